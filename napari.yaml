@@ -1,0 +1,3 @@
+name: napari-transduction
+display_name: Transduction
+categories: [Segmentation, Annotation]

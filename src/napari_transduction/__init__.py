@@ -1,0 +1,1 @@
+"""Seeded segmentation by transduction (Duchenne et al., 2008)."""
