@@ -1,1 +1,39 @@
 """Seeded segmentation by transduction (Duchenne et al., 2008)."""
+
+import importlib
+from typing import Any
+
+from ._design import Problem
+from ._errors import Cancelled, ConvergenceError
+from ._kernel import Kernel
+from ._result import Segmentation
+from ._segmenter import Segmenter, segment
+from ._user_prior import SurePrior
+from ._warm_up import warm_up
+
+# Names that load their module on first use, since it imports napari, Dask or much of SciPy.
+_LAZY = {
+    "refine": "._refine",
+}
+
+__all__ = [
+    "Cancelled",
+    "ConvergenceError",
+    "Kernel",
+    "Problem",
+    "Segmentation",
+    "Segmenter",
+    "SurePrior",
+    "segment",
+    "warm_up",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LAZY:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(_LAZY[name], __name__), name)
+
+
+def __dir__() -> list[str]:
+    return sorted([*__all__, *_LAZY])

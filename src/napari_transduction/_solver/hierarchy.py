@@ -1,0 +1,114 @@
+"""The set-up of the solver: ever smaller graphs, each made of aggregates of the one before."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from .._arrays import Array, Bools, Floats, Integers
+from .._threads import in_parallel
+from .aggregation import aggregate, contract, renumber, weigh
+from .chunks import Links
+from .elimination import eliminate, substitute
+
+#: A level with at most this many nodes is solved exactly.
+_COARSEST = 200
+_BLOCK = 30_000
+_MOST_BLOCKS = 16
+_NO_PLACES = np.empty(0, np.int64)
+
+
+class Level(NamedTuple):
+    """The matrix ``diag(links summed + ground) - links``, and the way down from it.
+
+    The diagonal is never formed: in float32 it would lose the weak links that decide the answer.
+    """
+
+    links: Links
+    ground: Floats
+    #: One over the diagonal; 0 at fixed nodes, which therefore never move.
+    inverse: Floats
+    #: Each node's node on the next level, or -1.
+    aggregates: Integers
+    #: Blocks of nodes for threads to share. They depend on the graph alone, so the answer does too.
+    bounds: Integers
+    #: The same blocks on the next level.
+    coarse_bounds: Integers
+
+
+class Hierarchy(NamedTuple):
+    """Levels from fine to coarse, and the factors and ground of the graph below the last."""
+
+    levels: list[Level]
+    factors: Array
+    ground: Floats
+
+
+def build_hierarchy(links: Links, ground: Floats, free: Bools, check: Callable[[], None]) -> Hierarchy:
+    """Coarsen a graph whose nodes are fixed unless `free`. `check` is called between levels, and may raise."""
+    levels: list[Level] = []
+    blocks = _MOST_BLOCKS
+    while not levels or len(ground) > _COARSEST:
+        check()
+        while blocks > 1 and len(ground) < blocks * _BLOCK:
+            blocks //= 2
+        level = _aggregate(links, ground, free, blocks)
+        levels.append(level)
+        links, ground = _contract(level)
+        free = np.ones(len(ground), bool)
+        if len(ground) > 0.7 * len(level.ground):  # the strong links run between blocks
+            blocks = max(1, blocks // 4)
+    return Hierarchy(levels, eliminate(links, ground), ground)
+
+
+def find_floating(hierarchy: Hierarchy) -> Bools | None:
+    """Mark the nodes that no path joins to ground or to a fixed node, and those fixed; None if all free ones move."""
+    levels, factors, ground = hierarchy
+    if factors.diagonal().all() and all(level.inverse.all() for level in levels[1:]):
+        return None
+    held = np.empty_like(ground)
+    substitute(factors, ground, np.empty(len(ground)), held)
+    floating = held < 0.5
+    for level in reversed(levels):
+        floating = np.append(floating, False)[level.aggregates] | (level.inverse == 0)
+    return floating
+
+
+def _aggregate(links: Links, ground: Floats, free: Bools, blocks: int) -> Level:
+    bounds = (np.arange(blocks + 1) * (len(ground) >> links.shift) // blocks) << links.shift
+    inverse, bar, aggregates = np.empty_like(ground), np.empty_like(ground), np.empty(len(ground), np.int32)
+    starts = np.zeros(blocks + 1, np.int64)
+
+    def share(first: int, last: int) -> None:
+        for block in range(first, last):
+            weigh(block, block + 1, bounds, links, ground, free, inverse, bar)
+            aggregate(block, block + 1, bounds, links, bar, aggregates, starts[1:])
+
+    in_parallel(share, blocks, work=10 * len(ground))
+    starts = np.cumsum(starts)
+    in_parallel(renumber, blocks, bounds, starts, aggregates, work=len(ground) // 2)
+    return Level(links, ground, inverse, aggregates, bounds, starts)
+
+
+def _contract(level: Level) -> tuple[Links, Floats]:
+    links, bounds, starts = level.links, level.bounds, level.coarse_bounds
+    ground, indptr = np.empty(starts[-1], np.float32), np.zeros(starts[-1] + 1, np.uint32)
+
+    def block_links(block: int) -> tuple[Integers, Floats]:
+        (low, high), (start, stop) = bounds[block : block + 2], starts[block : block + 2]
+        room = int(links.indptr[high >> links.shift] - links.indptr[low >> links.shift]) << links.shift
+        lengths = indptr[start + 1 : stop + 1]
+        part = Links(lengths, np.empty(room, np.uint32), _NO_PLACES, np.empty(room, np.float32), 0)
+        heads, slots = np.full(stop - start, -1, np.int32), np.full(len(ground), -1, np.int32)
+        following = np.empty(high - low, np.int32)
+        contract(low, high, start, links, level.ground, level.aggregates, heads, following, slots, part, ground)
+        used = lengths.sum()
+        return part.columns[:used].copy(), part.weights[:used].copy()
+
+    shares = in_parallel(
+        lambda first, last: [block_links(block) for block in range(first, last)],
+        len(bounds) - 1,
+        work=10 * len(level.ground),
+    )
+    columns, weights = map(np.concatenate, zip(*(part for share in shares for part in share), strict=True))
+    return Links(np.cumsum(indptr, dtype=np.uint32), columns, _NO_PLACES, weights, 0), ground
