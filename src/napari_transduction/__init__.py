@@ -8,6 +8,7 @@ from ._errors import Cancelled, ConvergenceError
 from ._kernel import Kernel
 from ._result import Segmentation
 from ._segmenter import Segmenter, segment
+from ._settings import Settings
 from ._user_prior import SurePrior
 from ._warm_up import warm_up
 
@@ -23,6 +24,7 @@ __all__ = [
     "Problem",
     "Segmentation",
     "Segmenter",
+    "Settings",
     "SurePrior",
     "segment",
     "warm_up",
