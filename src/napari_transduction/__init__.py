@@ -14,7 +14,15 @@ from ._warm_up import warm_up
 
 # Names that load their module on first use, since it imports napari, Dask or much of SciPy.
 _LAZY = {
+    "accept": "._jobs.accept",
+    "fill_between_slices": "._jobs.slices",
+    "least_certain_place": "._jobs.measure",
+    "measure": "._jobs.measure",
+    "propagate": "._jobs.timelapse",
     "refine": "._refine",
+    "seeds_from_points": "._jobs.points",
+    "segment_layers": "._widget.layers",
+    "segment_region": "._jobs.region",
 }
 
 __all__ = [

@@ -1,0 +1,59 @@
+"""Adding a result to the labels that were finished earlier."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+
+@dataclass(frozen=True, eq=False)
+class Additions:
+    """The pixels to write, and the labels that had to take a new number."""
+
+    index: tuple[NDArray[np.intp], ...]
+    values: NDArray[Any]
+    renumbered: dict[int, int]
+
+
+def accept(labels: ArrayLike, annotation: NDArray[Any], *, renumber: bool = True) -> dict[int, int]:
+    """Write a result into `annotation`, in place, and leave the objects that are there alone.
+
+    Parameters
+    ----------
+    labels : array of int
+        A result's labels, with the background as 0.
+    annotation : ndarray of int
+        The finished labels. Only its zeros are written to.
+    renumber : bool
+        Give a label that `annotation` holds already the next free number, so that two objects never merge. Turn it
+        off where labels are classes.
+
+    Returns
+    -------
+    dict
+        The new number of each label that was renumbered.
+    """
+    new = additions(np.asarray(labels), annotation, renumber=renumber)
+    annotation[new.index] = new.values
+    return new.renumbered
+
+
+def additions(labels: NDArray[Any], annotation: NDArray[Any], *, renumber: bool, highest: int = 0) -> Additions:
+    """Work out what `accept` writes. New numbers lie above `highest`, for an annotation that is part of more."""
+    if labels.shape != annotation.shape:
+        raise ValueError(f"The labels have shape {labels.shape} and the annotation {annotation.shape}.")
+    taken = annotation != 0
+    index = np.nonzero((labels != 0) & ~taken)
+    values = labels[index]
+    found = np.unique(values)
+    numbers = found.astype(np.uint64)
+    clash = np.isin(found, np.unique(annotation[taken])) & renumber
+    first_free = max(highest, int(annotation.max()), int(labels.max())) + 1
+    numbers[clash] = first_free + np.arange(clash.sum())
+    if numbers.max(initial=0) > np.iinfo(annotation.dtype).max:
+        raise ValueError(
+            f"Label {numbers.max()} does not fit in labels of type {annotation.dtype}. Convert them to a wider type."
+        )
+    renumbered = dict(zip(found[clash].tolist(), numbers[clash].tolist(), strict=True))
+    return Additions(index, numbers.astype(annotation.dtype)[np.searchsorted(found, values)], renumbered)

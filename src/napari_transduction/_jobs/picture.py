@@ -1,0 +1,55 @@
+"""The image side of a job: one or several layers' data, read as the channels of one frame."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .axes import Axes, Box
+from .placed import Placed
+
+
+@dataclass(frozen=True, eq=False)
+class Channels:
+    """One layer's pixels, with the intensity window to clip them to."""
+
+    pixels: Placed
+    key: Hashable
+    """Equal for two requests on the same array."""
+    window: tuple[float, float] | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Picture:
+    """What is to be segmented. Nothing is read until `read` asks for a box."""
+
+    layers: tuple[Channels, ...]
+    axes: Axes
+    spacing: tuple[float, ...]
+    """One step for each spatial axis."""
+
+    @property
+    def key(self) -> Hashable:
+        """Equal for two pictures that read the same arrays in the same way."""
+        return self.axes, self.spacing, tuple((layer.key, layer.pixels.steps, layer.window) for layer in self.layers)
+
+    @property
+    def in_memory(self) -> bool:
+        """Whether reading is free."""
+        return all(layer.pixels.in_memory for layer in self.layers)
+
+    def read(self, frame: int, region: Box) -> tuple[NDArray[Any], int | None]:
+        """Return a region of one frame, and its channel axis as `segment` takes it."""
+        space = self.axes.space
+        parts = []
+        for layer in self.layers:
+            block = layer.pixels[self.axes.box(frame, region)]
+            if block.ndim > len(self.axes.shape):
+                block = block[..., :3]  # alpha is no feature
+            block = np.moveaxis(block, space, range(len(space)))
+            block = block.reshape(*block.shape[: len(space)], -1)
+            parts.append(block if layer.window is None else np.clip(block.astype(np.float32), *layer.window))
+        image = parts[0] if len(parts) == 1 else np.concatenate(parts, axis=-1)
+        return (image[..., 0], None) if image.shape[-1] == 1 else (image, -1)

@@ -1,0 +1,211 @@
+"""Answering one request after another, and keeping what the next one can use again."""
+
+import threading
+import zlib
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._errors import Cancelled
+from .._refine import refine
+from .._result import Segmentation
+from .._segmenter import Segmenter
+from .._user_prior import SurePrior
+from . import preview
+from .axes import Box, whole
+from .measure import measure
+from .region import clip_region, enclosing, fit_region, grown_region
+from .request import Answer, Request
+from .slices import complete_slices
+from .timelapse import carry
+
+FEW_LABELS = 4
+# A job of more pixels than the first gets a provisional answer, solved on about as many as the second.
+PREVIEW_ABOVE = 1_500_000
+PREVIEW_PIXELS = 150_000
+
+
+class TooFewLabels(ValueError):
+    """The seeds do not hold two labels yet."""
+
+
+def checksum(array: NDArray[Any] | None) -> int | None:
+    """Return a number that changes when the array does."""
+    return None if array is None else zlib.crc32(np.ascontiguousarray(array).data)
+
+
+@dataclass
+class _Scene:
+    """One region of one frame, read and ready for seeds."""
+
+    key: object
+    image: NDArray[Any]
+    facts: dict[str, Any]
+    segmenter: Segmenter | None = None
+    coarse: Segmenter | None = None
+    shown: tuple[NDArray[Any], NDArray[Any]] | None = None
+    """The last exact labels, and the coarse labels that went before them."""
+
+
+class Session:
+    """Turns requests into answers. One thread at a time may use it."""
+
+    def __init__(self) -> None:
+        self._scene: _Scene | None = None
+        self._regions: tuple[object, Box, Box] | None = None
+
+    def answers(
+        self,
+        request: Request,
+        *,
+        provisional: bool = False,
+        progress: Callable[[float], None] = lambda share: None,
+        cancel: threading.Event | None = None,
+    ) -> Iterator[Answer]:
+        """Yield an exact answer for each frame. With `provisional`, a large frame gets a coarse one first."""
+        shape = request.picture.axes.frame_shape
+        previous: Answer | None = None
+        for done, frame in enumerate(request.frames):
+            watch = {"progress": partial(_share, progress, done, len(request.frames)), "cancel": cancel}
+            region = start = self._first_region(request) if previous is None else previous.region
+            if previous is None and self._regions and request.region and request.grow:
+                key, old_start, old_end = self._regions
+                if key == (request.picture.key, frame) and enclosing(old_start, start) == start:
+                    region = enclosing(old_end, start)
+            while True:
+                if cancel is not None and cancel.is_set():
+                    raise Cancelled
+                rough = provisional and len(request.frames) == 1
+                for answer in self._solve(request, frame, region, previous, rough, watch):
+                    if answer.result is None:
+                        yield answer
+                if not request.grow:
+                    break
+                background = 0 if request.complete else request.settings.background
+                if (larger := grown_region(region, answer.labels, shape, background)) == region:
+                    break
+                region = larger
+            self._regions = (request.picture.key, frame), start, region
+            previous = answer
+            yield answer
+
+    def _first_region(self, request: Request) -> Box:
+        shape = request.picture.axes.frame_shape
+        if request.region is None:
+            return whole(shape)
+        drawn = clip_region(request.region, shape)
+        if slice(None) not in request.region:
+            return drawn
+        seeds = request.read_seeds(request.frames[0], drawn)
+        if not seeds.any():
+            raise TooFewLabels("Paint inside the region of interest: the object, and what lies round it.")
+        fitted = fit_region(seeds, request.picture.spacing)
+        return tuple(f if side == slice(None) else d for side, f, d in zip(request.region, fitted, drawn, strict=True))
+
+    def _read(self, request: Request, frame: int, region: Box) -> _Scene:
+        picture, settings = request.picture, request.settings
+        mask = None if request.mask is None else request.read(request.mask, frame, region) != 0
+        # An array in memory can be edited in place, so its content is part of the key. Others are read once.
+        pixels = picture.read(frame, region) if picture.in_memory else None
+        content = checksum(None if pixels is None else pixels[0]), checksum(mask)
+        key = picture.key, frame, region, content, settings.kernel, settings.rescale
+        if self._scene is None or self._scene.key != key:
+            self._scene = None  # free the old graph before building the new one
+            image, channel_axis = pixels or picture.read(frame, region)
+            facts = {"channel_axis": channel_axis, "spacing": picture.spacing, "mask": mask}
+            if settings.rescale and len(picture.layers) == 1:
+                settings = replace(settings, window=picture.layers[0].window)
+            self._scene = _Scene(key, settings.intensities(image), facts)
+        return self._scene
+
+    def _solve(
+        self, request: Request, frame: int, region: Box, previous: Answer | None, rough: bool, watch: dict[str, Any]
+    ) -> Iterator[Answer]:
+        scene, spacing = self._read(request, frame, region), request.picture.spacing
+        seeds = request.read_seeds(frame, region)
+        options = request.settings.options()
+        if slices := _complete_in(request, frame, region):
+            seeds, options["background"] = complete_slices(seeds, slices, options["background"], spacing)
+        planes = [request.read(plane, frame, region) for plane in request.prior] if previous is None else []
+        kind = request.prior_kind
+        if previous is not None:
+            planes, kind = [_moved(previous.labels, previous.region, region)], "previous frame"
+        if not planes and seeds.max() == seeds.min(initial=seeds.max(), where=seeds != 0):
+            raise TooFewLabels("Paint at least two labels: the object, and what lies round it.")
+
+        coarse = None
+        if rough and seeds.size > PREVIEW_ABOVE and kind in ("labels", "plane", "stack"):
+            coarse, labels = self._preview(request, scene, seeds, planes, options | {"cancel": watch["cancel"]})
+            if labels is not None:
+                yield Answer(request, frame, region, labels)
+
+        if planes and kind == "rough mask":
+            result = refine(scene.image, planes[0], **scene.facts, **watch)
+        else:
+            if scene.segmenter is None:
+                scene.segmenter = Segmenter(scene.image, kernel=request.settings.kernel, **scene.facts)
+            if planes and kind == "previous frame":
+                result = carry(scene.segmenter, planes[0], seeds, spacing, options | watch)
+            else:
+                result = scene.segmenter.segment(seeds, **options | _prior(kind, planes) | watch)
+        scene.shown = None if coarse is None else (result.labels, coarse)
+        yield _exact(request, frame, region, result, None if previous is None else previous.frame)
+
+    def _preview(
+        self, request: Request, scene: _Scene, seeds: NDArray[Any], planes: list[NDArray[Any]], options: dict[str, Any]
+    ) -> tuple[NDArray[Any] | None, NDArray[Any] | None]:
+        spacing, mask = request.picture.spacing, scene.facts["mask"]
+        factors = preview.coarse_factors(seeds.shape, spacing, PREVIEW_PIXELS)
+        prior = _prior(request.prior_kind, [preview.sample(plane, factors) for plane in planes])
+        try:
+            if scene.coarse is None:
+                scene.coarse = Segmenter(
+                    preview.sample(scene.image, factors),
+                    channel_axis=scene.facts["channel_axis"],
+                    spacing=tuple(np.multiply(spacing, factors)),
+                    mask=None if mask is None else preview.sample(mask, factors),
+                )
+            coarse = scene.coarse.segment(preview.sample_seeds(seeds, factors), **options | prior)
+        except ValueError:
+            # A label can vanish on the coarse grid. If the fault is real, the exact solve reports it.
+            return None, None
+        labels = preview.enlarge(coarse.labels, factors, seeds.shape)
+        if scene.shown is not None:
+            # Keep the fine outlines wherever the stroke changed nothing, or the whole picture would flicker.
+            exact, before = scene.shown
+            labels = np.where(preview.enlarge(coarse.labels == before, factors, seeds.shape), exact, labels)
+        return coarse.labels, labels
+
+
+def _share(progress: Callable[[float], None], done: int, count: int, share: float) -> None:
+    progress((done + share) / count)
+
+
+def _complete_in(request: Request, frame: int, region: Box) -> list[tuple[int, int]]:
+    return [
+        (axis, index - region[axis].start)
+        for at, axis, index in request.complete
+        if at == frame and region[axis].start <= index < region[axis].stop
+    ]
+
+
+def _moved(labels: NDArray[Any], old: Box, new: Box) -> NDArray[Any]:
+    """Pad labels out to a region that has grown."""
+    return np.pad(labels, [(a.start - b.start, b.stop - a.stop) for a, b in zip(old, new, strict=True)])
+
+
+def _prior(kind: str, planes: list[NDArray[Any]]) -> dict[str, Any]:
+    if not planes:
+        return {}
+    return {"prior": SurePrior(planes[0]) if kind == "labels" else planes[0] if kind == "plane" else np.stack(planes)}
+
+
+def _exact(request: Request, frame: int, region: Box, result: Segmentation, carried_from: int | None) -> Answer:
+    few = len(result.label_values) <= FEW_LABELS
+    probabilities = {int(label): result.probability(label) for label in result.label_values} if few else {}
+    table = measure(result, spacing=request.picture.spacing)
+    return Answer(request, frame, region, result.labels, result, table, probabilities, carried_from)

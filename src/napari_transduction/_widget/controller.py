@@ -1,0 +1,393 @@
+"""The loop from a change to a job, and from its answers to the viewer."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+from napari.layers import Labels, Layer
+from napari.utils.theme import get_theme
+from qtpy.QtCore import QObject, QTimer
+
+from .._errors import Cancelled, ConvergenceError
+from .._jobs.axes import Axes
+from .._jobs.request import Answer, Request
+from .._jobs.session import Session, TooFewLabels
+from .._warm_up import warm_up
+from . import hints
+from .controls import Controls
+from .geometry import Grid
+from .notes import notes_of
+from .order import Order, contrast_windows
+from .outputs import Outputs
+from .runner import Job, Runner
+from .watcher import Watcher
+
+EXPECTED = (ValueError, MemoryError, ConvergenceError, OSError, ImportError)
+"""Errors whose message is meant for the user."""
+# A job quicker than this many seconds shows no progress bar, which would only flicker.
+_PATIENCE = 0.3
+
+
+class Incomplete(ValueError):
+    """The user has not got far enough yet, which is no fault."""
+
+
+@cache
+def _warming() -> threading.Thread:
+    thread = threading.Thread(target=warm_up, name="transduction warm-up", daemon=True)
+    thread.start()
+    return thread
+
+
+class Controller:
+    """Reads the controls, runs one job at a time, and keeps the result layers and the status line up to date."""
+
+    def __init__(self, viewer: Any, parent: QObject) -> None:
+        self.viewer = viewer
+        self.outputs: Outputs | None = None
+        self.controls = Controls(self._inputs)
+        self.runner = Runner()
+        self.watcher = Watcher(viewer.dims, self.changed, self._perhaps_changed)
+        self.shown: Order | None = None
+        """The order behind the result on show."""
+        self.afterwards: Callable[[], None] | None = None
+        """What to do once the exact result is there."""
+        self._session = Session()
+        self._request: Request | None = None
+        self._added: list[Layer] = []
+        self._began, self._waiting, self._own_change, self._remark = 0.0, False, False, ""
+        self._soon, self._poll, self._patrol = QTimer(parent), QTimer(parent), QTimer(parent)
+        self._soon.setSingleShot(True)
+        self._soon.timeout.connect(self._follow)
+        self._poll.timeout.connect(self._on_poll)
+        self._patrol.timeout.connect(self._on_patrol)
+        _warming()
+
+    @property
+    def idle(self) -> bool:
+        """Whether the result has caught up with everything that was asked."""
+        return self.runner.job is None and not self._soon.isActive()
+
+    def say(self, text: str, *, fault: bool = False) -> None:
+        """Put a line under the buttons."""
+        self.controls.status.value = text
+        style = f"color: {get_theme(self.viewer.theme).error.as_hex()}; font-weight: bold" if fault else ""
+        if style != self.controls.status.native.styleSheet():
+            self.controls.status.native.setStyleSheet(style)
+
+    @contextmanager
+    def reporting(self) -> Iterator[None]:
+        """Turn an expected error into the status line."""
+        try:
+            yield
+        except EXPECTED as error:
+            self.say(str(error), fault=not isinstance(error, Incomplete))
+
+    @contextmanager
+    def own_change(self) -> Iterator[None]:
+        """Keep what the plugin does to layers from passing for the user's edits."""
+        before, self._own_change = self._own_change, True
+        try:
+            yield
+        finally:
+            self._own_change = before
+
+    def view(self) -> tuple[Grid, Axes, Any]:
+        """Return the working grid, its axes, and the pixel that the sliders point at."""
+        order = self._order()
+        grid = order.level().grid
+        pixel = np.floor(grid.from_viewer(self.viewer.dims.point, self.viewer) + 0.5)
+        return grid, Axes(order.letters(), grid.shape), np.clip(pixel, 0, np.array(grid.shape) - 1).astype(int)
+
+    def frame(self) -> int:
+        """Return the frame in view, which is 0 without a time axis."""
+        _, axes, pixel = self.view()
+        return 0 if axes.time is None else int(pixel[axes.time])
+
+    def order(self, *, last_frame: int | None = None, refine: bool = False) -> Order:
+        """Read the controls, for the frame in view or from there to `last_frame`."""
+        _, axes, pixel = self.view()
+        controls, outputs = self.controls, self.outputs
+        if controls.seeds.value is None and controls.points.value is None and controls.prior.value is None:
+            raise Incomplete(hints.NO_SEEDS)
+        if axes.time is None:
+            return self._order(refine=refine)
+        first = int(pixel[axes.time])
+        last = first if last_frame is None else last_frame
+        previous = None
+        if (
+            outputs is not None
+            and outputs.image is controls.image.value
+            and outputs.carried.get(first) in outputs.boxes
+        ):
+            previous = outputs.labels, outputs.carried[first]
+        step = 1 if last >= first else -1
+        return self._order(refine=refine, frames=tuple(range(first, last + step, step)), previous=previous)
+
+    def _order(self, **more: Any) -> Order:
+        controls = self.controls
+        if controls.image.value is None:
+            raise Incomplete(hints.NO_IMAGE)
+        images = (
+            controls.image.value,
+            *(layer for layer in controls.channels.value if layer is not controls.image.value),
+        )
+        return Order(
+            images,
+            controls.settings(),
+            controls.seeds.value,
+            controls.points.value,
+            controls.prior.value,
+            controls.mask.value,
+            windows=contrast_windows(images) if controls.window.value else None,
+            axes=controls.axes.value,
+            region=controls.region.value,
+            grow=controls.grow.value,
+            complete_slices=tuple(notes_of(controls.seeds.value).get("complete", ())),
+            done=controls.annotation.value,
+            **more,
+        )
+
+    def segment(self, *, last_frame: int | None = None, refine: bool = False, asked: bool = True) -> None:
+        """Start on the order that the controls give. `asked` is false when Live does it."""
+        self._soon.stop()
+        self.runner.drop()
+        self._waiting, afterwards, self.afterwards = False, self.afterwards, None
+        with self.reporting():
+            order = self.order(last_frame=last_frame, refine=refine)
+            request, grid = order.request()
+            if asked and self.outputs is not None:
+                self.outputs.extras = {k: v for k, v in self.outputs.extras.items() if v in self.viewer.layers}
+            session, self._request, self._remark, self.afterwards = self._session, request, "", afterwards
+            self.start(
+                Job(
+                    lambda job: session.answers(request, provisional=True, progress=job.progress, cancel=job.cancel),
+                    partial(self._show, order, grid),
+                    partial(self._segmented, request),
+                    long=len(request.frames) > 1,
+                )
+            )
+
+    def start(self, job: Job) -> None:
+        """Run a job in place of the current one."""
+        self._began = time.perf_counter()
+        self.runner.start(job)
+        self._poll.start(4)
+
+    def cancel(self) -> None:
+        """Stop the job. What it has finished is still shown."""
+        self._soon.stop()
+        self._waiting, self.afterwards = False, None
+        if self.runner.job is not None:
+            self.runner.job.cancel.set()
+
+    def drop(self) -> None:
+        """Stop the job and forget all that it and earlier ones held. This touches nothing of Qt."""
+        self.runner.drop()
+        self._session, self._request, self.afterwards = Session(), None, None
+
+    def changed(self) -> None:
+        """Take note that the result may be out of date. Some events come before their edit, so look a moment later."""
+        if not self._own_change:
+            self._soon.start(0)
+
+    def follow_live(self) -> None:
+        """Begin or stop following edits."""
+        if self.controls.live.value:
+            self._patrol.start(500)
+            self.changed()
+        else:
+            self._patrol.stop()
+
+    def settle(self) -> None:
+        """Take the seeds as they are now for those of the last job, so that only a further edit starts one."""
+        self._soon.stop()
+        with self.reporting():
+            self._request = self.order().request()[0]
+
+    def _follow(self) -> None:
+        job = self.runner.job
+        if job is not None and (job.long or not self.controls.live.value):
+            self._waiting = True
+        elif self.controls.live.value:
+            self.segment(asked=False)
+        else:
+            with self.reporting():
+                self._request = self.order().request()[0]
+                if self.outputs is not None and self.outputs.answer is not None:
+                    self.say("Press Segment to update the result, or turn on Live.")
+                elif self.controls.prior.value is not None:
+                    self.say("Press Segment, then paint over the prediction's mistakes.")
+                else:
+                    self.say(f"{self._what_to_paint()} Then press Segment.")
+
+    def _what_to_paint(self) -> str:
+        return hints.what_to_paint(self.controls.target.value, self.controls.background_label)
+
+    def _perhaps_changed(self, layer: Labels) -> None:
+        if self._own_change or self._soon.isActive():
+            return
+        request = self._request
+        if layer is self.controls.seeds.value and request and request.seeds and request.seeds.in_memory:
+            with self.reporting():
+                now = self.order().request()[0]
+                same_frame = now.frames == request.frames
+                if not (same_frame and now.seeds and np.array_equal(now.seeds.data, request.seeds.data)):
+                    self.changed()
+        else:
+            self.changed()
+
+    def _on_patrol(self) -> None:
+        # Undo on a hidden layer emits no event at all.
+        seeds, request = self.controls.seeds.value, self._request
+        if seeds is not None and not seeds.visible and request and request.seeds and request.seeds.in_memory:
+            with self.reporting():
+                if request.frames == (self.frame(),):
+                    self._perhaps_changed(seeds)
+
+    def _on_poll(self) -> None:
+        self.runner.poll()
+        job, busy = self.runner.job, self.controls.busy.native
+        if job is None:
+            self._poll.stop()
+            busy.hide()
+            if self._waiting:
+                self._waiting = False
+                self.changed()
+        elif time.perf_counter() - self._began > _PATIENCE:
+            self.controls.progress.value = round(1000 * job.share)
+            busy.show()
+            if _warming().is_alive() and time.perf_counter() - self._began > 2:
+                self.say("Compiling the solver for this computer. This happens once, and takes up to a minute.")
+
+    def _inputs(self) -> list[Layer]:
+        own = [] if self.outputs is None else self.outputs.layers
+        return [layer for layer in self.viewer.layers if layer not in own]
+
+    def _show(self, order: Order, grid: Grid, answer: Answer) -> None:
+        outputs, axes = self.outputs, answer.request.picture.axes
+        with self.own_change():
+            if (
+                outputs is None
+                or outputs.image is not order.images[0]
+                or outputs.axes != axes
+                or not outputs.grid.same_as(grid)
+            ):
+                self.leave_outputs()
+                outputs = self.outputs = Outputs(order.images[0], grid, axes)
+            elif outputs.labels is not None and outputs.edited(answer.frame):
+                edited = outputs.labels
+                self.leave_labels()
+                edited.name += " (edited)"
+                edited.visible = axes.time is not None
+                self._remark = f" Your edits are kept in '{edited.name}'."
+            outputs.show_labels(answer, order.seeds)
+            if answer.result is None:
+                self.say("This is a provisional result. The exact one is on its way.")
+            elif answer.frame == answer.request.frames[-1]:
+                self.show_planes()
+            self.shown = order
+            self.sync_layers()
+            if len(answer.request.frames) > 1:
+                self.say(f"Frame {answer.frame} is done.")
+                self.move_to(grid, {axes.time: answer.frame})
+
+    def move_to(self, grid: Grid, place: dict[Any, int]) -> Any:
+        """Move the sliders to a pixel, of which `place` gives some axes. Return its position in the world."""
+        dims = self.viewer.dims
+        pixel = grid.from_viewer(dims.point, self.viewer)
+        pixel[list(place)] = list(place.values())
+        world = grid.to_viewer(pixel, self.viewer)
+        dims.point = (*dims.point[: dims.ndim - len(world)], *world)
+        return world
+
+    def show_planes(self) -> None:
+        """Bring the probability and confidence layers up to date."""
+        seeds = self.controls.seeds.value
+        if self.outputs is not None:
+            with self.own_change():
+                selected = None if seeds is None else seeds.selected_label
+                self.outputs.show_planes(selected, confidence=self.controls.confidence.value)
+                self.sync_layers()
+
+    def sync_layers(self) -> None:
+        """Add the outputs that are new, and remove those that are over."""
+        wanted = [] if self.outputs is None else self.outputs.layers
+        added, self._added = self._added, wanted
+        for layer in added:
+            if layer not in wanted and layer in self.viewer.layers:
+                with self.keeping_selection():
+                    self.viewer.layers.remove(layer)
+        for layer in wanted:
+            if layer not in added:
+                self.add_under_seeds(layer)
+
+    def add_under_seeds(self, layer: Layer) -> None:
+        """Add a layer above the image but under the strokes, and leave the brush in the user's hand."""
+        layers, seeds = self.viewer.layers, self.controls.seeds.value
+        place = len(layers)
+        if seeds in layers and layers.index(seeds) > layers.index(self.controls.image.value):
+            place = layers.index(seeds)
+        result = None if self.outputs is None else self.outputs.labels
+        if result in layers and not isinstance(layer, Labels):
+            place = min(place, layers.index(result))
+        with self.keeping_selection():
+            layers.insert(place, layer)
+
+    @contextmanager
+    def keeping_selection(self) -> Iterator[None]:
+        """Select the same layers afterwards."""
+        selection = self.viewer.layers.selection
+        before, active = list(selection), selection.active
+        yield
+        if active in self.viewer.layers:
+            selection.active = active
+        elif kept := [layer for layer in before if layer in self.viewer.layers]:
+            selection.clear()
+            selection.update(kept)
+
+    def leave_labels(self) -> None:
+        """Leave the labels layer to the user. The next result gets a new one."""
+        if self.outputs is not None:
+            self._added = [layer for layer in self._added if layer is not self.outputs.labels]
+            self.outputs.release()
+
+    def leave_outputs(self) -> None:
+        """Leave all result layers to the user."""
+        self.leave_labels()
+        self.outputs, self.shown, self._added = None, None, []
+
+    def report_end(self, error: Exception, cancelled: str = "Cancelled.") -> None:
+        """Say why a job did not finish."""
+        if isinstance(error, Cancelled):
+            self.say(cancelled)
+        elif isinstance(error, EXPECTED):
+            self.say(str(error), fault=True)
+        else:
+            logging.getLogger("napari_transduction").error("The job failed.", exc_info=error)
+            self.say(f"The job failed, and your strokes are safe. {type(error).__name__}: {error}", fault=True)
+
+    def _segmented(self, request: Request, error: Exception | None) -> None:
+        outputs, afterwards, self.afterwards = self.outputs, self.afterwards, None
+        if error is None:
+            assert outputs is not None
+            assert outputs.answer is not None
+            self.say(hints.summary(outputs.answer, time.perf_counter() - self._began) + self._remark)
+            if afterwards is not None:
+                afterwards()
+            return
+        frame = request.frames[0]
+        if outputs is not None and outputs.image is self.controls.image.value and not outputs.edited(frame):
+            with self.own_change():
+                if isinstance(error, TooFewLabels) or outputs.provisional:
+                    outputs.clear([frame])
+                self.show_planes()
+        if isinstance(error, TooFewLabels):
+            self.say(str(error) if request.region else self._what_to_paint())
+        else:
+            self.report_end(error, "Cancelled." + " The finished frames stay." * (len(request.frames) > 1))

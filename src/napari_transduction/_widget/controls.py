@@ -1,0 +1,222 @@
+"""The controls and their layout. What they do is wired up in `dock`."""
+
+import math
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from magicgui.widgets import CheckBox, ComboBox, Label, ProgressBar, PushButton, Slider, SpinBox, Widget
+from napari.layers import Image, Labels, Layer, Points, Shapes
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import QSizePolicy
+
+from .._settings import Settings
+from .method import Method
+from .notes import notes_of
+from .parts import Fold, LayerChoice, LayersChoice, OptionalNumber, group, row, shrinkable
+
+KEYS = {
+    "segment": "Shift-S",
+    "live": "Shift-W",
+    "accept": "Shift-Enter",
+    "swap": "Shift-B",
+    "merge": "Shift-M",
+    "complete": "Shift-F",
+    "uncertain": "Shift-U",
+}
+_TARGETS = [("strokes in regions", "regions"), ("a click in each cell", "objects"), ("examples of textures", "classes")]
+# The trust slider has this many steps for each factor of ten.
+_TRUST_STEPS = 4
+
+
+class Controls:
+    """Every control of the dock. `layers` lists those of the viewer that may serve as inputs."""
+
+    def __init__(self, layers: Callable[[], list[Layer]]) -> None:
+        def of(*kinds: type) -> Callable[[], list[Layer]]:
+            return lambda: [layer for layer in layers() if isinstance(layer, kinds)]
+
+        self.image = LayerChoice(of(Image), pick=_first, name="image", label="Image", tooltip="The image to segment.")
+        self.seeds = LayerChoice(
+            of(Labels), pick=_likely_seeds, name="seeds", tooltip="The Labels layer that holds your strokes."
+        )
+        self.new_seeds = _button("New", "Make a seeds layer that matches the image, and pick up the brush.")
+        self.target = ComboBox(
+            name="target",
+            choices=_TARGETS,
+            tooltip="What are you painting?\nRegions: each structure holds its own strokes.\n"
+            "Cells: each click starts a new object.\nTextures: each label may turn up anywhere in the image.",
+        )  # fmt: skip
+        self.background = OptionalNumber(
+            1, 2**32 - 1, 1, 0, "on no background", name="background",
+            tooltip=f"The label that means 'nothing here'. It is left empty in the result. {KEYS['swap']} swaps the "
+            "brush between it and your object.",
+        )  # fmt: skip
+        self.background.native.setPrefix("on background label ")
+        self.axes = ComboBox(name="axes", label="Axes", tooltip="The image does not say what its first axes are.")
+        self.segment = _button("Segment", "Segment the image from the seeds.", "segment")
+        self.live = _switch("Live", "Segment again after every stroke and change.", "live")
+        self.accept = _button("Accept", "Add the result to your finished labels, and start on the next.", "accept")
+        self.progress = ProgressBar(max=1000)
+        self.cancel = _button("Cancel", "Stop. Frames that are finished stay.")
+        self.status = _text("status")
+
+        self.points = LayerChoice(of(Points), name="points", label="Points", tooltip="Each point seeds one object.")
+        self.advance = _switch("Each click takes the next label", "Turn this off to give a cell several strokes.")
+        self.advance.value = True
+        self.channels = LayersChoice(
+            lambda: [layer for layer in of(Image)() if layer is not self.image.value],
+            name="channels",
+            label="Also use",
+            tooltip="Further Image layers, as more channels of the image.",
+        )
+
+        self.window = _switch("Use the contrast limits", "Ignore differences outside the range that you see.")
+        self.mask = LayerChoice(
+            of(Labels, Image), name="mask", label="Mask", tooltip="Only pixels where this is not 0 take part."
+        )
+        self.region = LayerChoice(
+            of(Shapes),
+            none="whole image",
+            others=[("(round the seeds)", "seeds")],
+            name="region",
+            tooltip="Work in a box only, which is quicker: round the seeds, or round a layer's shapes.",
+        )
+        self.draw_region = _button("Draw", "Make a Shapes layer, and drag a rectangle in it.")
+        self.grow = _switch("Grow when the object reaches its edge", "Off, the region stays as it is.")
+        self.grow.value = True
+        self.complete = _switch(
+            "This slice is fully labelled", "Whatever is not painted on this slice is background.", "complete"
+        )
+        self.confidence = _switch("Show the confidence", "The best label's probability minus the second best's.")
+        self.uncertain = _button("Go to the least certain place", "Press again for the next.", "uncertain")
+
+        self.last_frame = SpinBox(name="last_frame", label="To frame", tooltip="It may lie before this frame.")
+        self.carry = _button("Carry labels from this frame", "Segment each frame with the one before as its prior.")
+
+        self.prior = LayerChoice(
+            of(Image, Labels),
+            name="prior",
+            label="Prior",
+            tooltip="Another tool's probabilities or labels. Your strokes correct them.",
+        )
+        self.trust = Slider(
+            name="trust",
+            min=-2 * _TRUST_STEPS,
+            max=2 * _TRUST_STEPS,
+            value=0,
+            readout=False,
+            tooltip="To the left, strokes reach further and outlines follow the image. To the right, the prior stays.",
+        )
+        self._exact_trust: dict[int, float] = {}
+        self.refine = _button("Refine the outlines", "Take the prior for a rough mask, and fit it to the image.")
+
+        self.level = ComboBox(name="level", label="New seeds on", tooltip="The seeds' level is the one that is solved.")
+        self.level_in_use = _text("level_in_use")
+        self.refine_view = _button("Refine this view", "Solve what is on screen at full resolution.")
+        self.export = _button("Export…", "Solve everything at full resolution, into an OME-Zarr on disk.")
+
+        self.method = Method()
+
+        self.annotation = LayerChoice(
+            of(Labels), none="a new layer", name="annotation", label="Accept into", tooltip="Your finished labels."
+        )
+        self.copy = _button("Copy as Python", "Copy a script that gives this result in napari's console.")
+        self.save = _button("Save settings…", "The command line reads this file too.")
+        self.load = _button("Load settings…", "Set the controls from a saved file.")
+
+    def lay_out(self) -> list[Widget]:
+        """Arrange the controls: the few that a newcomer needs, then the folds."""
+        for widget in (self.target, self.axes, self.level, self.last_frame, self.segment, self.accept):
+            shrinkable(widget)
+        for button in (self.new_seeds, self.draw_region, self.cancel):
+            button.native.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)
+        self.segment.native.setStyleSheet("QPushButton {font-weight: bold}")
+        self.status.native.setMinimumHeight(3 * self.status.native.fontMetrics().lineSpacing() + 4)
+        self.progress.native.setTextVisible(False)
+        self.busy = row(self.progress, self.cancel)
+        policy = self.busy.native.sizePolicy()
+        policy.setRetainSizeWhenHidden(True)  # or the folds would jump with every stroke
+        self.busy.native.setSizePolicy(policy)
+        self.busy.native.hide()
+
+        region = row(self.region, self.draw_region, label="Region")
+        trust = row(Label(value="less"), self.trust, Label(value="more"), label="Trust")
+        self.time_fold = Fold("Time-lapse", [self.last_frame, self.carry])
+        self.large_fold = Fold("Large image", [self.level, self.level_in_use, row(self.refine_view, self.export)])
+        self.folds = {
+            "cells": Fold("Points and channels", [self.points, self.channels, self.advance]),
+            "region": Fold("Region and slices", [region, self.mask, self.grow, self.window, self.complete]),
+            "time": self.time_fold,
+            "prior": Fold("Correct a prediction", [self.prior, trust, self.refine]),
+            "large": self.large_fold,
+            "method": Fold("Method", self.method.widgets),
+            "finish": Fold(
+                "Check and finish",
+                [self.confidence, self.uncertain, self.annotation, self.copy, row(self.save, self.load)],
+            ),
+        }
+        for name, fold in self.folds.items():
+            fold.heading.changed.connect(partial(self._toggle, name))
+        painting = group(self.target, self.background, labels=False, label="Painting")
+        self.inputs = group(self.image, row(self.seeds, self.new_seeds, label="Seeds"), painting, self.axes)
+        return [self.inputs, row(self.segment, self.live, self.accept), self.status, self.busy, *self.folds.values()]
+
+    def open_fold(self, name: str | None) -> None:
+        """Open one fold and close the others, so that the dock stays short."""
+        for other, fold in self.folds.items():
+            fold.set_open(other == name)
+
+    def _toggle(self, name: str, *_: Any) -> None:
+        self.open_fold(None if self.folds[name].is_open else name)
+
+    def settings(self) -> Settings:
+        """Return the settings as the controls stand, less the intensity window, which belongs to the layers."""
+        trust = self._exact_trust.get(self.trust.value, round(10 ** (self.trust.value / _TRUST_STEPS), 4))
+        return self.method.settings(target=self.target.value, background=self.background_label, trust=trust)
+
+    def apply(self, settings: Settings) -> None:
+        """Set the controls."""
+        self.method.apply(settings)
+        self.target.value = settings.target
+        self.background.number = settings.background
+        step = int(min(max(round(_TRUST_STEPS * math.log10(settings.trust)), self.trust.min), self.trust.max))
+        self._exact_trust = {step: settings.trust}
+        self.trust.value = step
+
+    @property
+    def layer_choices(self) -> list[Any]:
+        """The controls that list layers."""
+        return [self.image, self.seeds, self.points, self.channels, self.mask, self.region, self.prior, self.annotation]
+
+    @property
+    def background_label(self) -> int | None:
+        """The label that means "nothing here"."""
+        return None if self.background.number is None else int(self.background.number)
+
+
+def _button(text: str, tip: str, key: str | None = None) -> PushButton:
+    return PushButton(text=text, tooltip=f"{tip} ({KEYS[key]})" if key else tip)
+
+
+def _switch(text: str, tip: str, key: str | None = None) -> CheckBox:
+    return CheckBox(text=text, tooltip=f"{tip} ({KEYS[key]})" if key else tip)
+
+
+def _text(name: str) -> Label:
+    label = Label(name=name, label="")
+    label.native.setTextFormat(Qt.TextFormat.PlainText)  # it quotes the names of layers
+    label.native.setWordWrap(True)
+    label.native.setAlignment(Qt.AlignmentFlag.AlignTop)
+    label.native.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+    return label
+
+
+def _first(layers: list[Layer]) -> Layer | None:
+    return next(iter(layers), None)
+
+
+def _likely_seeds(layers: list[Layer]) -> Layer | None:
+    layers = [layer for layer in layers if not notes_of(layer).get("output")]
+    named = [layer for layer in layers if any(word in layer.name.lower() for word in ("seed", "scribble", "stroke"))]
+    return _first((named or layers)[::-1])

@@ -1,0 +1,28 @@
+"""Open napari on a sample, with the widget docked."""
+
+import argparse
+from typing import Any
+
+import napari
+
+SAMPLES = ("coins", "cells", "organ", "timelapse", "prediction")
+
+
+def open_demo(viewer: Any, sample: str) -> Any:
+    """Open a sample in a viewer, with the brush ready. Return the docked widget."""
+    seeds = viewer.open_sample("napari-transduction", sample)[-1]
+    seeds.brush_size, seeds.selected_label, seeds.mode = 4, 2, "paint"
+    if sample == "organ":
+        viewer.dims.set_current_step(0, 15)
+    if sample == "timelapse":
+        viewer.dims.set_current_step(0, 0)
+    return viewer.window.add_plugin_dock_widget("napari-transduction")[1]
+
+
+def main() -> None:
+    """Run `napari-transduction-demo`."""
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sample", nargs="?", default=SAMPLES[0], choices=SAMPLES)
+    sample = parser.parse_args().sample
+    open_demo(napari.Viewer(), sample)
+    napari.run()

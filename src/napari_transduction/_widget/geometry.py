@@ -1,0 +1,123 @@
+"""Where a layer's pixels lie in the world."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from napari.layers import Layer
+from napari.utils.transforms import CompositeAffine
+from numpy.typing import ArrayLike, NDArray
+
+from .._jobs.axes import Axes, possible_axes, role_of
+from .._jobs.placed import Placed
+
+_POWERS = {1: "", 2: "²", 3: "³"}
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    """A shape, and the transforms that put it in the world."""
+
+    shape: tuple[int, ...]
+    scale: NDArray[Any]
+    translate: NDArray[Any]
+    rotate: NDArray[Any]
+    shear: NDArray[Any]
+    affine: NDArray[Any]
+    units: tuple[Any, ...]
+    axis_labels: tuple[str, ...]
+
+    @classmethod
+    def of(cls, layer: Layer) -> Self:
+        """Copy a layer's grid: that of its finest level, less any colour axis. Points and shapes have no shape."""
+        shape = tuple(int(size) for size in layer.level_shapes[0]) if hasattr(layer, "level_shapes") else ()
+        parts = layer.scale, layer.translate, layer.rotate, layer.shear, layer.affine.affine_matrix
+        scale, translate, rotate, shear, affine = (np.array(part, dtype=float) for part in parts)
+        return cls(shape, scale, translate, rotate, shear, affine, tuple(layer.units), tuple(layer.axis_labels))
+
+    @property
+    def placement(self) -> dict[str, Any]:
+        """The keywords that put a new layer on this grid."""
+        arrays = {name: getattr(self, name).copy() for name in ("scale", "translate", "rotate", "shear", "affine")}
+        return arrays | {"units": self.units, "axis_labels": self.axis_labels}
+
+    @property
+    def _physical(self) -> NDArray[Any]:
+        return np.array(CompositeAffine(self.scale, self.translate, rotate=self.rotate, shear=self.shear).affine_matrix)
+
+    def to_world(self, units: Sequence[Any] | None = None) -> NDArray[Any]:
+        """Return the homogeneous matrix from pixels to the world, in `units` wherever this grid's convert to them."""
+        factors = np.ones(len(self.scale) + 1)
+        for axis, (own, wanted) in enumerate(zip(self.units[::-1], (units or ())[::-1], strict=False)):
+            factors[-2 - axis] = _ratio(own, wanted)
+        return np.asarray(factors[:, None] * (self.affine @ self._physical))
+
+    def part(self, start: ArrayLike, shape: Sequence[int], steps: ArrayLike = 1) -> Self:
+        """Return the grid that begins at the pixel `start`, and whose pixels are each `steps` of these."""
+        centre = np.add(start, (np.asarray(steps) - 1) / 2)
+        return replace(self, shape=tuple(shape), scale=self.scale * steps, translate=_apply(self._physical, centre))
+
+    def pixels_to(self, other: Self) -> NDArray[Any]:
+        """Return the homogeneous matrix from these pixels to another grid's, on the last axes that both have."""
+        shared = min(len(self.scale), len(other.scale)) + 1
+        mine, theirs = self.to_world()[-shared:, -shared:], other.to_world(self.units)[-shared:, -shared:]
+        return np.asarray(np.linalg.solve(theirs, mine))
+
+    def same_as(self, other: Self, within: float = 0.02) -> bool:
+        """Tell whether both have one shape, and their corners lie `within` so many pixels of each other."""
+        if self.shape != other.shape:
+            return False
+        corners = np.vstack([np.zeros(len(self.shape)), np.diag(self.shape)])
+        return bool(np.abs(_apply(self.pixels_to(other), corners) - corners).max() <= within)
+
+    def place(self, data: Any, source: Self, *, exact: bool) -> Placed | None:
+        """See `data`, which lies on `source`, on this grid. It is repeated along first axes that it lacks."""
+        matrix = self.pixels_to(source)
+        lacking = len(self.shape) - (len(matrix) - 1)
+        placed = Placed.through(data, matrix, self.shape[lacking:], exact=exact)
+        return placed and replace(placed, steps=((None, 0.0, 0.0),) * lacking + placed.steps)
+
+    def pixels_of(self, positions: ArrayLike, layer: Layer) -> NDArray[Any]:
+        """Convert positions in a layer's own coordinates to these pixels, on the last axes that both have."""
+        matrix = Grid.of(layer).pixels_to(self)
+        return _apply(matrix, np.asarray(positions, dtype=float)[..., 1 - len(matrix) :])
+
+    def from_viewer(self, position: Sequence[float], viewer: Any) -> NDArray[Any]:
+        """Convert a position in the viewer's world to pixels."""
+        return _apply(np.linalg.inv(self.to_world(viewer.dims.units)), position[-len(self.shape) :])
+
+    def to_viewer(self, pixel: ArrayLike, viewer: Any) -> NDArray[Any]:
+        """Convert a position in pixels to the viewer's world."""
+        return _apply(self.to_world(viewer.dims.units), pixel)
+
+    def spacing(self, axes: Axes) -> tuple[float, ...]:
+        """Return the length of a step along each spatial axis, in the last one's unit."""
+        matrix = self.to_world([self.units[axes.space[-1]]] * len(self.shape))
+        return tuple(np.linalg.norm(matrix[:-1, list(axes.space)], axis=0).tolist())
+
+    def size_unit(self, axes: Axes) -> str:
+        """Name the unit of an area or a volume."""
+        return f"{self.units[axes.space[-1]]:~P}{_POWERS[len(axes.space)]}"
+
+    def possible_axes(self, other_names: Sequence[str] = ()) -> list[str]:
+        """List what the axes can be, going by their names and units, then by `other_names` such as the viewer's."""
+        names = ([""] * len(self.shape) + list(other_names))[-len(self.shape) :]
+        roles = []
+        for own, other, unit in zip(self.axis_labels, names, self.units, strict=True):
+            by_unit = {"[time]": "t", "[length]": "z"}.get(str(unit.dimensionality))
+            # One length unit for all axes is often set without a thought for time, so a name outranks it.
+            roles.append(role_of(own) or role_of(other) or by_unit)
+        if sum(role == "z" and size > 1 for role, size in zip(roles, self.shape, strict=True)) > 3:
+            roles = [role_of(own) or role_of(other) for own, other in zip(self.axis_labels, names, strict=True)]
+        return possible_axes(self.shape, roles)
+
+
+def _ratio(own: Any, wanted: Any) -> float:
+    if own == wanted or own.dimensionality != wanted.dimensionality:
+        return 1.0
+    return float((1 * own).to(wanted).magnitude)
+
+
+def _apply(matrix: NDArray[Any], positions: ArrayLike) -> NDArray[Any]:
+    return np.asarray(np.asarray(positions, dtype=float) @ matrix[:-1, :-1].T + matrix[:-1, -1])

@@ -1,0 +1,40 @@
+"""The one line that says what to do next."""
+
+from .._jobs.request import Answer
+from .controls import KEYS
+
+NO_IMAGE = "Choose an image, or try File ▸ Open Sample ▸ Transduction."
+NO_SEEDS = "Press New for a layer to paint on."
+
+
+def what_to_paint(target: str, background: int | None) -> str:
+    """Say how to begin."""
+    around = f"with label {background} ({KEYS['swap']} swaps)"
+    if target == "objects":
+        return "Click once in each cell" + (f", and stroke the background {around}." if background else ".")
+    if target == "classes":
+        return "Paint examples of each texture, each with its own label (M takes the next)."
+    if background:
+        return f"Paint a stroke in the object, and one round it {around}."
+    return "Paint a stroke in each region, each with its own label (M takes the next)."
+
+
+def summary(answer: Answer, seconds: float) -> str:
+    """Say what came of a job, and what may be amiss."""
+    assert answer.result is not None
+    result, settings, frames = answer.result, answer.request.settings, len(answer.request.frames)
+    text = f"{count(len(answer.table['label']), 'label')} in {seconds:.2g} s."
+    if frames > 1:
+        text = f"Carried through {frames} frames in {seconds:.1f} s."
+    if result.invalid_pixels:
+        text += f" {count(result.invalid_pixels, 'pixel')} left out for being NaN or infinite."
+    if result.unreached_pixels:
+        return f"{text} {count(result.unreached_pixels, 'pixel')} cut off by the mask: paint there too."
+    if settings.background and settings.background not in result.label_values and not answer.request.prior:
+        return f"{text} Now paint the background with label {settings.background} ({KEYS['swap']})."
+    return f"{text} Paint over any mistake, then Accept."
+
+
+def count(number: int, thing: str) -> str:
+    """Write a number with its noun."""
+    return f"{number:,} {thing}{'s' * (number != 1)}"

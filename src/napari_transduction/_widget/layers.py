@@ -1,0 +1,140 @@
+"""The widget's jobs for scripts: layers in, layers out."""
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import Any, Literal
+
+from napari.layers import Image, Labels, Layer, Points, Shapes
+
+from .._jobs.axes import Box
+from .._jobs.session import Session
+from .._kernel import Kernel
+from .._settings import Settings
+from .order import Order, contrast_windows
+from .outputs import Outputs
+
+
+def segment_layers(
+    image: Image | Sequence[Image],
+    seeds: Labels | Points | None,
+    *,
+    points: Points | None = None,
+    prior: Image | Labels | Literal["auto"] | None = "auto",
+    trust: float = 1.0,
+    refine: bool = False,
+    mask: Image | Labels | None = None,
+    window: bool | Sequence[tuple[float, float] | None] = False,
+    rescale: bool = False,
+    axes: str | None = None,
+    frames: int | Iterable[int] | None = None,
+    previous: tuple[Labels, int] | None = None,
+    region: Shapes | Box | Literal["seeds"] | None = None,
+    grow: bool = True,
+    complete_slices: Iterable[tuple[int, ...]] = (),
+    done: Labels | None = None,
+    confidence: bool = False,
+    kernel: Kernel | None = None,
+    target: Any = "regions",
+    background: int | None = None,
+    prior_weight: float | None = None,
+    seed_weight: float = math.inf,
+    threshold: Any = "fixed",
+    tolerance: float = 0.01,
+) -> list[Layer]:
+    """Segment napari layers, as the widget does.
+
+    Spacing comes from the image's whole transform, and the new layers lie exactly on it.
+
+    Parameters
+    ----------
+    image : Image layer, or several
+        Several are the channels of one image. The alpha of an RGBA layer is dropped.
+    seeds : Labels layer, Points layer or None
+        Strokes or clicks. Seeds on a level of a multiscale image choose that level.
+    points : Points layer, optional
+        Clicks, beside the strokes. Each has the next label, or the one in its ``seed_label`` feature.
+    prior : Image layer, Labels layer, "auto" or None
+        One plane of scores, a stack of them with labels first, or another tool's labels.
+    refine : bool
+        Take `prior` for a rough mask, and solve a band round its outlines again.
+    mask : Image or Labels layer, optional
+        Only pixels where it is not 0 take part.
+    window : bool, or one (low, high) for each image layer
+        Clip intensities to these limits. True takes the layers' contrast limits.
+    rescale : bool
+        Scale the image to 0–255, as `Kernel.paper` expects.
+    axes : str, optional
+        One of t, c, z, y and x for each of the image's axes, where their names and units do not tell. Three bare
+        axes are space.
+    frames : int or iterable of int, optional
+        For a time-lapse: one frame, or the frames to carry the first one's labels through.
+    previous : (Labels layer, int), optional
+        A result and a frame of it, to carry into the first of `frames`.
+    region : Shapes layer, tuple of slices or "seeds", optional
+        Segment only the box round the shapes, this box, or one fitted round the seeds.
+    grow : bool
+        Enlarge the region where an object reaches its edge.
+    complete_slices : iterable of (axis, index) or (frame, axis, index)
+        Fully labelled slices: whatever is not painted there is background. `axis` counts spatial axes.
+    done : Labels layer, optional
+        Finished objects. Points that lie on one are left out.
+    confidence : bool
+        Return a layer with the confidence too.
+    kernel, target, background, trust, prior_weight, seed_weight, threshold, tolerance
+        As for `segment`.
+
+    Returns
+    -------
+    list of layers
+        Not yet added to a viewer: the Labels layer, then the probability of each label (with more than four, of the
+        selected one), then the confidence and the region if there are any. The planes are those of the last frame.
+    """
+    images = (image,) if isinstance(image, Layer) else tuple(image)
+    if isinstance(seeds, Points):
+        seeds, points = None, seeds
+    for name, given, kinds in (
+        *(("image", layer, (Image,)) for layer in images or [None]),
+        ("seeds", seeds, (Labels, type(None))),
+        ("points", points, (Points, type(None))),
+        ("mask", mask, (Image, Labels, type(None))),
+        ("prior", None if isinstance(prior, str) and prior == "auto" else prior, (Image, Labels, type(None))),
+    ):
+        if not isinstance(given, kinds):
+            raise TypeError(f"{name} must be a napari {kinds[0].__name__} layer. For arrays, call segment.")
+    settings = Settings(
+        kernel=kernel,
+        target=target,
+        background=background,
+        learn_prior=prior is not None,
+        prior_weight=prior_weight,
+        trust=trust,
+        seed_weight=seed_weight,
+        threshold=threshold,
+        tolerance=tolerance,
+        rescale=rescale,
+    )
+    order = Order(
+        images,
+        settings,
+        seeds,
+        points,
+        prior if isinstance(prior, Layer) else None,
+        mask,
+        windows=contrast_windows(images) if window is True else tuple(w and (w[0], w[1]) for w in window or ()) or None,
+        axes=axes,
+        frames=None if frames is None else tuple(frames) if isinstance(frames, Iterable) else (frames,),
+        region=region,
+        grow=grow,
+        complete_slices=tuple(complete_slices),
+        refine=refine,
+        previous=previous,
+        done=done,
+    )
+    request, grid = order.request()
+    outputs = Outputs(images[0], grid, request.picture.axes)
+    for answer in Session().answers(request):
+        outputs.show_labels(answer, seeds)
+    outputs.show_planes(None if seeds is None else seeds.selected_label, confidence=confidence)
+    layers = sorted(outputs.layers, key=lambda layer: layer is outputs.extras.get("region"))
+    outputs.release()
+    return layers

@@ -1,0 +1,114 @@
+"""The controls for the paper's parameters, and the settings that they stand for."""
+
+import math
+from typing import Any
+
+from magicgui.widgets import CheckBox, ComboBox
+
+from .._kernel import Kernel
+from .._settings import Settings
+from .parts import OptionalNumber, shrinkable
+
+_PRESETS = {"automatic": Settings(), "paper": Settings.paper()}
+
+
+class Method:
+    """A preset, and the values that it fills in."""
+
+    def __init__(self) -> None:
+        self.preset = ComboBox(
+            name="preset",
+            label="Preset",
+            choices=[*_PRESETS, "custom"],
+            tooltip="Automatic chooses everything from the image and your strokes. Paper is the method as published.",
+        )
+        self.s = OptionalNumber(
+            0, 10, 0.5, 2, name="s", label="s",
+            tooltip="How firmly outlines are kept to places where similar pixels are rare. 2 is the random walker.",
+        )  # fmt: skip
+        self.sigma_g = OptionalNumber(
+            0.01, 1e6, 1, 2, name="sigma_g", label="σg",
+            tooltip="How far apart two pixels may be and still count as close, in pixels.",
+        )  # fmt: skip
+        self.sigma_c = OptionalNumber(
+            1e-4, 1e9, 1, 4, name="sigma_c", label="σc",
+            tooltip="How different two pixels may be and still count as alike, in the image's units. "
+            "Lower it if labels leak through faint edges, and raise it if they stop at noise.",
+        )  # fmt: skip
+        self.patch_radius = OptionalNumber(
+            0, 20, 1, 0, name="patch_radius", label="Patch radius",
+            tooltip="Compare patches that reach this far round each pixel (the paper's m). 0 compares single pixels.",
+        )  # fmt: skip
+        self.radius = OptionalNumber(
+            1, 50, 1, 1, name="radius", label="Radius",
+            tooltip="Link pixels up to this far apart. Wider links jump thin gaps, and take more time and memory.",
+        )  # fmt: skip
+        self.prior_weight = OptionalNumber(
+            0, 1e6, 0.01, 6, name="prior_weight", label="Prior weight",
+            tooltip="How strongly each pixel is drawn to the prior, where the strongest links weigh about 1.",
+        )  # fmt: skip
+        self.seed_weight = OptionalNumber(
+            1e-4, 1e9, 0.1, 4, "hard", name="seed_weight", label="Seed weight",
+            tooltip="Hard seeds always keep their label. A low weight forgives strokes that stray over an edge.",
+        )  # fmt: skip
+        self.learn_prior = CheckBox(
+            name="learn_prior",
+            text="Learn appearance from the seeds",
+            value=True,
+            tooltip="Let what the strokes look like speak for similar pixels elsewhere.",
+        )
+        self.rescale = CheckBox(
+            name="rescale", text="Scale the image to 0–255", tooltip="The paper's σc is meant for this range."
+        )
+        self.adaptive = CheckBox(
+            name="adaptive",
+            text="Adaptive threshold",
+            tooltip="For seeds that leave only a band round the outline unpainted.",
+        )
+        self._kernel = [self.s, self.sigma_g, self.sigma_c, self.patch_radius, self.radius]
+        self._values: list[Any] = [*self._kernel, self.prior_weight, self.seed_weight, self.learn_prior, self.rescale]
+        self.widgets: list[Any] = [shrinkable(self.preset), *self._values, self.adaptive]
+        self._tolerance, self._applying = Settings().tolerance, False
+        self._blank_kernel: Kernel | None = None
+        self.preset.changed.connect(self._on_preset)
+        for widget in self._values:
+            widget.changed.connect(self._name_preset)
+
+    def settings(self, **others: Any) -> Settings:
+        """Return the settings as the controls stand."""
+        given: dict[str, Any] = {box.name: box.number for box in self._kernel if box.number is not None}
+        if "patch_radius" in given:
+            given["patch_radius"] = int(given["patch_radius"])
+        values: dict[str, Any] = {
+            "kernel": Kernel(**given) if given else self._blank_kernel,
+            "learn_prior": self.learn_prior.value,
+            "rescale": self.rescale.value,
+            "prior_weight": self.prior_weight.number,
+            "seed_weight": self.seed_weight.number or math.inf,
+            "threshold": "adaptive" if self.adaptive.value else "fixed",
+            "tolerance": self._tolerance,
+        }
+        return Settings(**values | others)
+
+    def apply(self, settings: Settings) -> None:
+        """Set the controls."""
+        self._applying = True
+        self._tolerance, self._blank_kernel = settings.tolerance, Kernel() if settings.kernel == Kernel() else None
+        for box in self._kernel:
+            box.number = getattr(settings.kernel, box.name, None)
+        self.prior_weight.number = settings.prior_weight
+        self.seed_weight.number = settings.seed_weight if math.isfinite(settings.seed_weight) else None
+        self.learn_prior.value, self.rescale.value = settings.learn_prior, settings.rescale
+        self.adaptive.value = settings.threshold == "adaptive"
+        self._applying = False
+        self._name_preset()
+
+    def _on_preset(self, name: str) -> None:
+        if name in _PRESETS:
+            self.apply(_PRESETS[name])
+
+    def _name_preset(self) -> None:
+        if not self._applying:
+            now = self.settings(threshold="fixed")
+            with self.preset.changed.blocked():
+                self.preset.value = next((name for name, preset in _PRESETS.items() if preset == now), "custom")

@@ -1,0 +1,26 @@
+"""What the plugin remembers in a layer's metadata.
+
+Seeds may note their `target`, `background` and `complete` slices, and the names of their `image` and `prior`. Layers
+that hold results note `output`.
+"""
+
+from typing import Any
+
+from napari.layers import Layer
+
+_KEY = "transduction"
+
+
+def noted(**notes: Any) -> dict[str, Any]:
+    """Return the metadata for a new layer."""
+    return {_KEY: notes}
+
+
+def notes_of(layer: Layer | None) -> dict[str, Any]:
+    """Return what is noted on a layer."""
+    return {} if layer is None else dict(layer.metadata.get(_KEY, {}))
+
+
+def note(layer: Layer, **notes: Any) -> None:
+    """Add to a layer's notes, or change them."""
+    layer.metadata[_KEY] = notes_of(layer) | notes

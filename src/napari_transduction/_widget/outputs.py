@@ -1,0 +1,195 @@
+"""The layers that show answers. A layer that the user has edited is never written to again."""
+
+from copy import deepcopy
+from itertools import count
+from typing import Any
+
+import numpy as np
+from napari.layers import Image, Labels, Layer
+from numpy.typing import NDArray
+
+from .._jobs.axes import Axes, Box, box_shape
+from .._jobs.request import Answer
+from .._jobs.session import checksum
+from .geometry import Grid
+from .notes import noted
+from .pyramid import blank
+
+_PROVISIONAL = " (provisional)"
+_SERIALS = count(1)
+
+
+class Outputs:
+    """The result of one image: its labels, the planes that explain them, and the outline of the region.
+
+    It makes and updates layers. Whoever owns it adds `layers` to a viewer.
+    """
+
+    def __init__(self, image: Image, grid: Grid, axes: Axes) -> None:
+        self.image, self.grid, self.axes = image, grid, axes
+        self.labels: Labels | None = None
+        self.extras: dict[int | str, Layer] = {}
+        self.answer: Answer | None = None
+        """The last exact answer."""
+        self.serial = 0
+        """A number that tells `answer` from every earlier one."""
+        self.provisional = False
+        """Whether the labels show a provisional answer."""
+        self.carried: dict[int, int] = {}
+        """For each frame whose labels were carried into it, the frame they came from."""
+        self._written: dict[int, tuple[Box, int | None]] = {}
+        self._tables: dict[int, dict[str, NDArray[Any]]] = {}
+        self._data: Any = None
+        self._painted = False
+        self._region: Box | None = None
+
+    @property
+    def layers(self) -> list[Layer]:
+        """All layers, the labels first."""
+        return [*([] if self.labels is None else [self.labels]), *self.extras.values()]
+
+    @property
+    def boxes(self) -> dict[int, Box]:
+        """The part of the grid that holds a result, for each frame that has one."""
+        return {frame: box for frame, (box, _) in self._written.items()}
+
+    def edited(self, frame: int) -> bool:
+        """Tell whether the labels are no longer as they were written."""
+        if self.labels is None:
+            return False
+        if self._painted or self.labels.data is not self._data:
+            return True
+        box, written = self._written.get(frame, (None, None))
+        return box is not None and checksum(self._data[box]) != written
+
+    def release(self) -> None:
+        """Stop writing to the labels layer, and leave it to the user."""
+        if self.labels is not None:
+            self.labels.events.paint.disconnect(self._on_paint)
+            self._mark(provisional=False)
+        self.labels, self._data, self._painted = None, None, False
+        self._written, self._tables, self.carried = {}, {}, {}
+
+    def show_labels(self, answer: Answer, seeds: Labels | None) -> None:
+        """Write an answer into the labels layer, which is made if there is none."""
+        if self.labels is None:
+            self._data = blank(self.grid.shape, answer.labels.dtype)
+            colours = {} if seeds is None else {"colormap": deepcopy(seeds.colormap)}
+            name = f"{self.image.name} segmentation"
+            self.labels = Labels(
+                self._data, name=name, opacity=0.4, metadata=noted(output=True), **colours, **self.grid.placement
+            )
+            self.labels.events.paint.connect(self._on_paint)
+        elif not np.can_cast(answer.labels.dtype, self._data.dtype):
+            self.labels.data = self._data = self._data.astype(np.promote_types(answer.labels.dtype, self._data.dtype))
+        box = self.axes.box(answer.frame, answer.region)
+        if (old := self._written.get(answer.frame)) and old[0] != box:
+            self._data[old[0]] = 0
+        block = self.axes.expand(answer.labels).astype(self._data.dtype, copy=False)
+        self._data[box] = block
+        self._written[answer.frame] = box, checksum(block)
+        self._mark(provisional=answer.result is None)
+        self.labels.refresh(extent=False)
+        self._show_region(answer)
+        if answer.result is not None:
+            self.answer, self.serial = answer, next(_SERIALS)
+            self._tables[answer.frame] = answer.table
+            if answer.carried_from is not None:
+                self.carried[answer.frame] = answer.carried_from
+            self._show_table()
+
+    def clear(self, frames: list[int]) -> None:
+        """Take the result off some frames."""
+        if self.answer is not None and self.answer.frame in frames:
+            self.answer, self._region, self.extras = None, None, {}
+        if self.labels is None:
+            return
+        for frame in frames:
+            if frame in self._written:
+                self._data[self._written.pop(frame)[0]] = 0
+            self._tables.pop(frame, None)
+            self.carried.pop(frame, None)
+        self._mark(provisional=False)
+        self.labels.refresh(extent=False)
+        self._show_table()
+
+    def follows(self, label: int) -> bool:
+        """Tell whether selecting this label changes the probability on show."""
+        result = None if self.answer is None else self.answer.result
+        return "selected" in self.extras and result is not None and label in result.label_values
+
+    def show_planes(self, selected: int | None, *, confidence: bool) -> None:
+        """Show each label's probability, or only the `selected` one's if there are many, and perhaps the confidence."""
+        answer = self.answer
+        if answer is None or answer.result is None:
+            return
+        planes: dict[int | str, tuple[str, NDArray[Any]]] = {
+            label: (f"probability {label}", plane) for label, plane in answer.probabilities.items()
+        }
+        if not planes:
+            # Just after a click the brush has moved on to a label that is not painted yet.
+            values = answer.result.label_values
+            label = int(selected if selected is not None and selected in values else values[-1])
+            planes["selected"] = f"probability {label}", answer.result.probability(label)
+        if confidence:
+            planes["confidence"] = "confidence", answer.result.confidence
+        self.extras = {key: layer for key, layer in self.extras.items() if key in planes or key == "region"}
+        grid = self._part(answer)
+        for key, (name, plane) in planes.items():
+            data = self.axes.expand(plane)
+            if (layer := self.extras.get(key)) is None:
+                look = {"colormap": "magma", "contrast_limits": (0, 1), "opacity": 0.7, "visible": key == "confidence"}
+                self.extras[key] = Image(np.array(data), name=name, rgb=False, **look, **grid.placement)
+                continue
+            _update(layer, data, grid)
+            if key == "selected" and layer.name.startswith("probability "):
+                layer.name = name
+
+    def _show_region(self, answer: Answer) -> None:
+        region = None if answer.request.region is None else self.axes.box(answer.frame, answer.region)
+        if region != self._region or (region is not None and "region" not in self.extras):
+            self._region, grid = region, self._part(answer)
+            # A tint shows the box on every slice that it holds, in any orientation, and takes no memory.
+            tint = np.broadcast_to(np.uint8(1), grid.shape)
+            if region is None:
+                self.extras.pop("region", None)
+            elif layer := self.extras.get("region"):
+                layer.translate, layer.data = grid.translate, tint
+            else:
+                look = {"colormap": "cyan", "contrast_limits": (0, 1), "opacity": 0.12, "blending": "additive"}
+                self.extras["region"] = Image(tint, name="region of interest", rgb=False, **look, **grid.placement)
+
+    def _show_table(self) -> None:
+        assert self.labels is not None
+        tables = [
+            {"index": table["label"], **({} if self.axes.time is None else {"frame": np.full(len(table["label"]), at)})}
+            | table
+            for at, table in sorted(self._tables.items())
+        ]
+        columns = {name: np.concatenate([table[name] for table in tables]) for name in (tables[0] if tables else ())}
+        if columns:
+            columns["unit"] = np.full(len(columns["index"]), self.grid.size_unit(self.axes))
+        self.labels.features = columns
+
+    def _mark(self, *, provisional: bool) -> None:
+        assert self.labels is not None
+        self.provisional = provisional
+        self.labels.name = self.labels.name.replace(_PROVISIONAL, "") + _PROVISIONAL * provisional
+
+    def _part(self, answer: Answer) -> Grid:
+        box = self.axes.box(answer.frame, answer.region)
+        return self.grid.part([side.start for side in box], box_shape(box))
+
+    def _on_paint(self) -> None:
+        self._painted = True
+
+
+def _update(layer: Image, data: NDArray[Any], grid: Grid) -> None:
+    if not np.array_equal(layer.translate, grid.translate):
+        layer.translate = grid.translate
+    if layer.data.shape == data.shape:
+        # Assigning to `data` would make the viewer work out its extents again, on every stroke.
+        layer.data[...] = data
+        layer.refresh(extent=False)
+    else:
+        layer.data = np.array(data)

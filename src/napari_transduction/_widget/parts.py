@@ -1,0 +1,150 @@
+"""Small controls that magicgui lacks."""
+
+from collections.abc import Callable, Sequence
+from itertools import groupby
+from typing import Any
+
+from magicgui.widgets import ComboBox, Container, FloatSpinBox, PushButton, Select, Widget
+from magicgui.widgets.bases import ButtonWidget
+from napari.layers import Layer
+from qtpy.QtWidgets import QComboBox, QSizePolicy
+
+
+class LayerChoice(ComboBox):
+    """Chooses one layer, or none, and holds on to it when layers are renamed or reordered.
+
+    With `pick`, it takes the layer that this prefers among newcomers whenever it has none.
+    """
+
+    def __init__(
+        self,
+        candidates: Callable[[], list[Layer]],
+        *,
+        none: str = "none",
+        others: Sequence[tuple[str, Any]] = (),
+        pick: Callable[[list[Layer]], Layer | None] = lambda layers: None,
+        **options: Any,
+    ) -> None:
+        self._candidates, self._pick = candidates, pick
+        self._fixed = [(f"({none})", None), *others]
+        self._listed: list[tuple[str, Any]] = []
+        super().__init__(**options)
+        shrinkable(self)
+
+    def reset_choices(self, *_: Any) -> None:
+        """List the layers that are there now."""
+        listed = [*self._fixed, *((layer.name, layer) for layer in self._candidates())]
+        if listed == self._listed:
+            return
+        before, known = self.value, [value for _, value in self._listed]
+        values = [value for _, value in listed]
+        chosen = before if before in values else None
+        if chosen is None:
+            chosen = self._pick([value for value in values[len(self._fixed) :] if value not in known])
+        self._listed = listed
+        with self.changed.blocked():
+            self.native.clear()
+            self.choices = listed
+            self.value = chosen
+        if chosen is not before:
+            self.changed.emit(chosen)
+
+
+class LayersChoice(Select):
+    """Chooses any number of layers."""
+
+    def __init__(self, candidates: Callable[[], list[Layer]], **options: Any) -> None:
+        self._candidates = candidates
+        self._listed: list[tuple[str, Any]] = []
+        super().__init__(**options)
+        self.native.setSelectionMode(self.native.SelectionMode.MultiSelection)
+        self.native.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        self.native.setFixedHeight(64)
+
+    def reset_choices(self, *_: Any) -> None:
+        """List the layers that are there now."""
+        layers = self._candidates()
+        listed = [(layer.name, layer) for layer in layers]
+        if listed == self._listed:
+            return
+        self._listed, before = listed, self.value
+        with self.changed.blocked():
+            self.native.clear()
+            self.choices = listed
+            self.value = [layer for layer in before if layer in layers]
+        if len(self.value) != len(before):
+            self.changed.emit(self.value)
+
+
+class OptionalNumber(FloatSpinBox):
+    """A number that may be left to the data. One step below its lowest value, it reads as a word."""
+
+    def __init__(self, low: float, high: float, step: float, decimals: int, word: str = "automatic", **options: Any):
+        self._unset = round(low - 10.0**-decimals, decimals)
+        super().__init__(min=-1, max=high, step=step, **options)
+        self.native.setDecimals(decimals)
+        self.native.setMinimum(self._unset)
+        self.native.setSpecialValueText(word)
+        self.native.setKeyboardTracking(False)
+        self.number = None
+        shrinkable(self)
+
+    @property
+    def number(self) -> float | None:
+        """The number, or None for the word."""
+        return None if self.native.value() <= self.native.minimum() else float(self.native.value())
+
+    @number.setter
+    def number(self, number: float | None) -> None:
+        self.native.setValue(self._unset if number is None else number)
+
+
+class Fold(Container[Widget]):
+    """A heading that opens and closes a group of controls."""
+
+    def __init__(self, title: str, widgets: Sequence[Widget]) -> None:
+        self._title = title
+        self.heading = PushButton()
+        self.heading.native.setStyleSheet("QPushButton {text-align: left; background: transparent; padding: 3px 0}")
+        self.body = group(*widgets)
+        self.body.margins = (12, 0, 0, 8)
+        super().__init__(widgets=[self.heading, self.body], labels=False)
+        self.margins = (0, 0, 0, 0)
+        self.native.layout().setSpacing(2)
+        self.set_open(False)
+
+    def set_open(self, is_open: bool) -> None:
+        """Show or hide the controls."""
+        self.is_open = is_open
+        self.heading.text = f"{'▾' if is_open else '▸'}  {self._title}"
+        self.body.native.setVisible(is_open)
+
+
+def group(*widgets: Widget, labels: bool = True, label: str = "") -> Container[Widget]:
+    """Put controls under one another. Those with a label share a column for it, and the others span the width."""
+    column = _tight(Container(labels=False, label=label))
+    for has_label, run in groupby(widgets, lambda w: labels and bool(w.label) and not isinstance(w, ButtonWidget)):
+        part = _tight(Container(labels=has_label))
+        part.extend(run)  # unlike the constructor, this lines the labels up
+        column.append(part)
+    return column
+
+
+def row(*widgets: Widget, label: str = "") -> Container[Widget]:
+    """Put controls side by side."""
+    return _tight(Container(widgets=widgets, layout="horizontal", labels=False, label=label))
+
+
+def _tight(container: Container[Widget]) -> Container[Widget]:
+    container.margins = (0, 0, 0, 0)
+    container.native.layout().setSpacing(4)
+    return container
+
+
+def shrinkable(widget: Any) -> Any:
+    """Keep a long entry, such as a layer's name, from widening the dock."""
+    widget.native.setMinimumWidth(70)
+    widget.native.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
+    if isinstance(widget.native, QComboBox):
+        widget.native.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+    return widget

@@ -1,0 +1,124 @@
+import numpy as np
+import pytest
+from napari.components import ViewerModel
+from qtpy.QtCore import QPoint, Qt
+
+from napari_transduction._widget.dock import TransductionWidget
+
+
+class User:
+    """Works the widget as a person would. The mouse and the keys need a real viewer."""
+
+    def __init__(self, viewer, qtbot):
+        self.viewer, self.qtbot = viewer, qtbot
+
+    def dock(self):
+        if hasattr(self.viewer, "window"):
+            self.widget = self.viewer.window.add_plugin_dock_widget("napari-transduction")[1]
+        else:
+            self.widget = TransductionWidget(self.viewer)
+            self.qtbot.addWidget(self.widget.native)
+        self.controls = self.widget.controls
+        self.wait()
+        self.viewer.reset_view()
+        return self.controls
+
+    def open(self, sample):
+        layers = self.viewer.open_sample("napari-transduction", sample)
+        self.dock()
+        return layers
+
+    def wait(self):
+        # The first solve on a machine compiles.
+        self.qtbot.waitUntil(lambda: self.widget.idle, timeout=180_000)
+
+    def press(self, button):
+        button.native.click()
+        self.wait()
+
+    @property
+    def status(self):
+        return self.controls.status.value
+
+    @property
+    def result(self):
+        return self.widget.controller.outputs.labels
+
+    @property
+    def labels(self):
+        return np.asarray(self.result.data)
+
+    @property
+    def canvas(self):
+        return self.viewer.window._qt_viewer.canvas.native
+
+    def on_screen(self, layer, pixel):
+        """Find a pixel of the displayed plane on the canvas."""
+        dims, camera = self.viewer.dims, self.viewer.scene.camera
+        shown = [axis - dims.ndim for axis in dims.displayed]
+        position = np.array(layer.world_to_data(dims.point))
+        position[shown] = pixel
+        down, right = (np.array(layer.data_to_world(position))[shown] - camera.center[-2:]) * camera.zoom
+        return QPoint(round(self.canvas.width() / 2 + right), round(self.canvas.height() / 2 + down))
+
+    def drag(self, layer, *pixels, label=None, mode="paint", wait=True):
+        self.viewer.layers.selection.active = layer
+        layer.mode = mode
+        if label is not None:
+            layer.selected_label = label
+        points = [self.on_screen(layer, pixel) for pixel in pixels]
+        self.qtbot.mouseMove(self.canvas, points[0])
+        self.qtbot.mousePress(self.canvas, Qt.MouseButton.LeftButton, pos=points[0])
+        for point in points[1:]:
+            self.qtbot.wait(25)  # napari throttles moves
+            self.qtbot.mouseMove(self.canvas, point)
+        self.qtbot.wait(25 * (len(points) > 1))
+        self.qtbot.mouseRelease(self.canvas, Qt.MouseButton.LeftButton, pos=points[-1])
+        if wait:
+            self.wait()
+
+    def key(self, key, modifier=Qt.KeyboardModifier.ShiftModifier):
+        self.qtbot.keyClick(self.canvas, getattr(Qt.Key, f"Key_{key}"), modifier)
+        self.wait()
+
+    def undo(self):
+        self.key("Z", Qt.KeyboardModifier.ControlModifier)
+
+    def redo(self):
+        self.key("Z", Qt.KeyboardModifier.ControlModifier | Qt.KeyboardModifier.ShiftModifier)
+
+
+@pytest.fixture
+def user(make_napari_viewer, qtbot):
+    """A user at a real window."""
+    viewer = make_napari_viewer(show=True)
+    viewer.window._qt_window.resize(1200, 860)
+    return User(viewer, qtbot)
+
+
+@pytest.fixture
+def model(qtbot):
+    """A user of the widget on a viewer without a window, which is much quicker."""
+    user = User(ViewerModel(), qtbot)
+    yield user
+    if hasattr(user, "widget"):
+        user.widget.controller.drop()
+
+
+@pytest.fixture
+def discs():
+    """An image of three discs, their true labels 2 to 4 on the background 1, and seeds for the first two."""
+    y, x = np.ogrid[:96, :128]
+    truth = np.ones((96, 128), np.uint16)
+    for label, (row, column) in enumerate([(30, 30), (30, 95), (70, 62)], 2):
+        truth[np.hypot(y - row, x - column) < 15] = label
+    image = np.array([0, 40, 200, 150, 110])[truth] + np.random.default_rng(0).normal(0, 3, truth.shape)
+    seeds = np.zeros_like(truth)
+    seeds[4:7, 5:120] = seeds[50:53, 5:120] = seeds[90:93, 5:120] = 1
+    seeds[29:32, 22:38], seeds[29:32, 87:103] = 2, 3
+    return image.astype(np.float32), truth, seeds
+
+
+@pytest.fixture
+def dice():
+    return lambda a, b: 2 * np.sum(a & b) / (np.sum(a) + np.sum(b))
