@@ -113,7 +113,8 @@ class KernelGraph:
 
 def _box(reach: list[int]) -> Integers:
     """All offsets of at most `reach` along each axis, in raster order."""
-    return np.indices([2 * each + 1 for each in reach]).reshape(len(reach), -1).T - np.array(reach)
+    offsets: Integers = np.argwhere(np.ones([2 * each + 1 for each in reach], bool)) - reach
+    return offsets
 
 
 def _centred(channel: Array, mask: Bools | None) -> Array:

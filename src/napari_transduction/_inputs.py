@@ -119,7 +119,7 @@ def checked_labels(name: str, labels: Array, shape: tuple[int, ...]) -> tuple[Ru
     """Check a label image, and return its runs and its ascending values, 0 included if it occurs."""
     runs = Runs(same_shape(name, labels, shape))
     values = np.unique(runs.values)
-    if not (np.isfinite(values).all() and np.all(values == np.floor(values, dtype=float)) and values[-1] < 2.0**64):
+    if values.dtype.kind == "f" and not (np.all(values == np.floor(values)) and float(values[-1]) < 2**64):
         raise ValueError(f"The values of {name} must be whole numbers. Was the array resized with interpolation?")
     if values[0] < 0:
         raise ValueError(

@@ -1,8 +1,10 @@
 """The parameters of the paper's kernel."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from numbers import Real
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -32,13 +34,14 @@ class Kernel:
     radius: float | None = None
 
     def __post_init__(self) -> None:
-        for name, wanted, allowed in (
+        rules: tuple[tuple[str, str, Callable[[Any], bool]], ...] = (
             ("s", "a finite number, 0 or more", lambda value: 0 <= value < math.inf),
             ("sigma_g", "a positive number", lambda value: value > 0),
             ("sigma_c", "a positive number", lambda value: value > 0),
             ("patch_radius", "a whole number, 0 or more", lambda value: 0 <= value < math.inf and value % 1 == 0),
             ("radius", "a finite number, 1 or more", lambda value: 1 <= value < math.inf),
-        ):
+        )
+        for name, wanted, allowed in rules:
             value = getattr(self, name)
             if value is not None and not (isinstance(value, Real) and allowed(value)):
                 raise ValueError(f"{name} must be {wanted}, not {value!r}. Leave it out to have it chosen.")

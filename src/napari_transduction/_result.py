@@ -43,7 +43,7 @@ class Segmentation:
         """One label's probability at each pixel. With two zones this is the alpha matte."""
         if label not in self.label_values.tolist():
             raise ValueError(f"There is no label {label!r}: label_values is {self.label_values}.")
-        return self._planes(np.array([label], self.label_values.dtype))[0]  # type: ignore[no-any-return]
+        return self._planes(np.array([label], self.label_values.dtype)).reshape(self.labels.shape)
 
     @functools.cached_property
     def probabilities(self) -> Floats:
@@ -69,7 +69,7 @@ class Segmentation:
         return planes
 
     def _leaders(self) -> tuple[Array, Integers, Floats]:
-        """The label values, each pixel's two best as places among them, and their shares of 1: the result as a prior."""
+        """The result as a prior: label values, each pixel's two best as places among them, and their shares of 1."""
         labels, scores = (
             np.zeros((2, *self.labels.shape), self._seeds.dtype),
             np.zeros((2, *self.labels.shape), np.float32),

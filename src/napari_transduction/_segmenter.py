@@ -55,7 +55,8 @@ class Segmenter:
         if not isinstance(kernel, Kernel | None):
             raise ValueError(f"kernel must be a Kernel, such as Kernel.paper(), or None, not {kernel!r}.")
         self._image = _inputs.checked_image(image, channel_axis, spacing, mask)
-        self._graph = kernel and KernelGraph(self._image.values, kernel, self._image.spacing, self._image.mask)
+        values, steps, inside, _ = self._image
+        self._graph = None if kernel is None else KernelGraph(values, kernel, steps, inside)
 
     @functools.cached_property
     def _automatic(self) -> Automatic:

@@ -34,7 +34,7 @@ def share_solves(system: System, waiting: Bools) -> Iterator[Integers]:
 
 
 def separate(system: System, chosen: Bools, x: Floats, level: float) -> tuple[Integers, Integers]:
-    """Find which label owns each stored pixel where the group's score `x` exceeds `level`, and the labels so settled."""
+    """Find the owner of each stored pixel where the group's score `x` exceeds `level`, and the labels so settled."""
     owners = (system.seeds * chosen.take(system.seeds)).astype(index_type(len(chosen) - 1))
     clashed = np.zeros(len(chosen), bool)
     if system.prior is not None:
@@ -149,6 +149,6 @@ def _spread(links: Links, moving: Bools, unseen: Bools, owners: Integers, clashe
                 elif owners[other] and (other == node or not moving[other]):
                     if owner and owner != owners[other]:
                         clashed[owner] = clashed[owners[other]] = True
-                    owner = np.int64(owners[other])
+                    owner = int(owners[other])
         for member in range(size):
             owners[patch[member]] = owner

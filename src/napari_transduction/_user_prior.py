@@ -44,7 +44,7 @@ class Opinion(NamedTuple):
         scores = np.stack([row[free] for row in self.scores])
         labels = self.labels if self.labels.shape != self.scores.shape else np.stack([row[free] for row in self.labels])
         weight = weight.reshape(-1)[free] if isinstance(weight, np.ndarray) else weight
-        return Prior(scores, labels, (scores.any(0) * np.asarray(weight, np.float32)))
+        return Prior(scores, labels, np.where(scores.any(0), np.float32(weight), np.float32(0)))
 
 
 def read_prior(prior: UserPrior, painted: Array, background: int | None, shape: tuple[int, ...]) -> Opinion:

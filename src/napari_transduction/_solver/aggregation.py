@@ -5,12 +5,12 @@ Each works on blocks ``first`` to ``last`` of the nodes, which `bounds` delimits
 
 import numpy as np
 
-from .._arrays import Floats, Integers
+from .._arrays import Bools, Floats, Integers
 from .._compile import compiled
 from .chunks import Links
 
 #: A link is strong for a node if it weighs at least this share of the node's heaviest.
-STRONG = 0.5
+STRONG = 0.4
 #: A node whose links to free nodes make up less than this share of its diagonal is left to the smoother.
 LOOSE = 0.5
 #: The aggregate of a node that is fixed, or left to the smoother.
@@ -20,7 +20,7 @@ _WAITING = -2
 
 @compiled
 def weigh(
-    first: int, last: int, bounds: Integers, links: Links, ground: Floats, free: Floats, inverse: Floats, bar: Floats
+    first: int, last: int, bounds: Integers, links: Links, ground: Floats, free: Bools, inverse: Floats, bar: Floats
 ) -> None:
     """Find each node's inverse diagonal, and the `bar` that its strong links reach: 0 if it joins no aggregate."""
     indptr, columns, places, weights, shift = links
@@ -126,10 +126,10 @@ def contract(
     """
     indptr, columns, places, weights, shift = links
     coarse_indptr, coarse_columns, _, coarse_weights, _ = coarse
-    for node in range(high - 1, low - 1, -1):
-        if aggregates[node] >= 0:
-            following[node - low] = heads[aggregates[node] - start]
-            heads[aggregates[node] - start] = node
+    for member in range(high - 1, low - 1, -1):
+        if aggregates[member] >= 0:
+            following[member - low] = heads[aggregates[member] - start]
+            heads[aggregates[member] - start] = member
     filled = 0
     for index in range(len(heads)):
         begin, grounded, node = filled, 0.0, np.int64(heads[index])

@@ -1,7 +1,7 @@
 """Which pixels the solver stores, and where it finds their neighbours.
 
 The flattened grid is cut into chunks of `LANES` pixels. Only chunks near a free pixel are stored, in raster order, so
-a narrow band costs what its pixels do. A chunk's neighbours at one offset are then consecutive too, and load as one vector.
+a narrow band costs what its pixels do. A chunk's neighbours at one offset are consecutive, and load as one vector.
 """
 
 import math

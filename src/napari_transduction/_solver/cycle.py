@@ -68,8 +68,8 @@ def gauss_seidel(first: int, last: int, level: Level, b: Floats, x: Floats, out:
     inverse = level.inverse
     for block in range(first, last):
         low, high = np.uint32(level.bounds[block]), np.uint32(level.bounds[block + 1])
-        for node in range(low, high):
-            out[node] = x[node] if len(x) else 0
+        for turn in range(low, high):
+            out[turn] = x[turn] if len(x) else 0
         for turn in range(low, high):
             node = np.uint32(high - 1 - (turn - low) if len(x) else turn)
             total, entry = b[node], np.uint64(indptr[node])

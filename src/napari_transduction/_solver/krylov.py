@@ -16,6 +16,8 @@ from .hierarchy import Hierarchy, Level
 MOST_ITERATIONS = 200
 # The inverse roots of the Chebyshev polynomial that best damps eigenvalues 0.25 to 2 of the scaled matrix.
 _DAMPING = (0.573, 1.975)
+# The slowest pockets seen, on real and random images, were wrong by 2.3 times the last move.
+_SAFETY = 4
 _ZERO = np.empty(0, np.float32)
 
 
@@ -61,11 +63,9 @@ def _estimate_error(moves: list[float]) -> float:
     The residual is no guide: in a pocket behind weak links it is tiny while the scores are still wrong. The cycle
     turns each pocket's residual into its error, so moves do show it.
     """
-    if len(moves) < 3 or not moves[-1]:
-        return 4 * moves[-1]
     span = min(len(moves) - 1, 5)
-    rate = min((moves[-1] / moves[-1 - span]) ** (1 / span), 0.95)
-    return 2 * max(moves[-1], rate * moves[-2]) * max(0.5, rate / (1 - rate))
+    rate = min((moves[-1] / moves[-1 - span]) ** (1 / span), 0.98) if span else 0.0
+    return moves[-1] * max(_SAFETY, 3 * rate / (1 - rate))
 
 
 class _Coarsest:

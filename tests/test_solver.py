@@ -1,0 +1,116 @@
+"""The solver's work is bounded, can be stopped, and does not depend on the threads."""
+
+import pickle
+import threading
+import tracemalloc
+
+import numba
+import numpy as np
+import plain
+import pytest
+from skimage import data
+
+from napari_transduction import Cancelled, ConvergenceError, Kernel, Segmenter, SurePrior, segment
+from napari_transduction._solver import Chunks, Solver, krylov
+
+
+def strokes(shape):
+    seeds = np.zeros(shape, np.uint8)
+    seeds[..., shape[-2] // 2, 5:15], seeds[..., -2, -20:-5] = 1, 2
+    return seeds
+
+
+@pytest.mark.parametrize("sigma_c", [1, 5, 50])
+@pytest.mark.parametrize("side", [64, 256, 1024])
+def test_iterations_do_not_grow_with_the_image(side, sigma_c):
+    image = np.tile(data.camera(), (2, 2))[200 - side // 6 :][:side, :side]
+    result = segment(image, strokes(image.shape), kernel=Kernel(1.5, 10, sigma_c, 0, 1), prior=None)
+    assert result.iterations <= 14
+
+
+@pytest.mark.parametrize("spacing", [(1, 1, 1), (8, 1, 1), (1, 8, 8)])
+def test_iterations_in_a_volume(spacing):
+    image = plain.terrain(np.random.default_rng(0), (24, 100, 100))[..., 0]
+    result = segment(image, strokes(image.shape), spacing=spacing, kernel=Kernel(1.5, 2, 0.1, 0, 1), prior=None)
+    assert result.iterations <= 16
+
+
+def test_a_pocket_behind_the_weakest_links_gets_its_score():
+    image = 100.0 * plain.disc((120, 120), (60, 25), 18)
+    seeds = np.zeros(image.shape, int)
+    seeds[:, 0], seeds[:, -1] = 1, 2
+    kernel = Kernel(2, 10, 1, 0, 1)
+    exact = plain.scores(plain.weights(image[..., None], kernel), seeds)
+    assert exact[1, 60, 25] < 0.3
+    np.testing.assert_allclose(segment(image, seeds, kernel=kernel, prior=None).probabilities, exact, atol=0.01)
+
+
+@pytest.mark.parametrize("kernel", [None, Kernel(radius=1.5)])
+def test_threads_change_nothing(monkeypatch, kernel):
+    results = []
+    for threads in (1, 2, 16):
+        monkeypatch.setattr(numba.config, "NUMBA_NUM_THREADS", threads)
+        results.append(segment(data.camera(), strokes((512, 512)), kernel=kernel).probabilities)
+    np.testing.assert_allclose(results[0], results[1], atol=1e-4)
+    np.testing.assert_allclose(results[0], results[2], atol=1e-4)
+
+
+def test_failure_to_converge_raises(monkeypatch):
+    monkeypatch.setattr(krylov, "MOST_ITERATIONS", 2)
+    with pytest.raises(ConvergenceError, match=r"below 0\.01"):
+        segment(data.camera(), strokes((512, 512)), kernel=Kernel(), prior=None)
+
+
+def test_progress_rises_to_one_and_cancelling_loses_nothing():
+    segmenter, seeds, shares = Segmenter(data.coins(), kernel=Kernel()), strokes(data.coins().shape), []
+    whole = segmenter.segment(seeds, prior=None, progress=shares.append)
+    assert len(shares) > 4
+    assert shares == sorted(shares)
+    assert shares[-1] == 1
+    cancel = threading.Event()
+    with pytest.raises(Cancelled):
+        segmenter.segment(seeds, prior=None, cancel=cancel, progress=lambda share: share > 0.5 and cancel.set())
+    np.testing.assert_allclose(segmenter.segment(seeds, prior=None).probabilities, whole.probabilities, atol=0.02)
+
+
+def test_a_band_stores_few_pixels():
+    band = plain.disc((1000, 1000), (500, 500), 300) & ~plain.disc((1000, 1000), (500, 500), 290)
+    assert Chunks(band, np.eye(2, dtype=int)).size < 6 * band.sum()
+
+
+def cells(across, side=12):
+    """A grid of numbered squares between dark walls."""
+    rows, columns = np.indices((across * side,) * 2)
+    labels = (rows // side * across + columns // side + 1).astype(np.uint16)
+    return 1.0 * ((rows % side > 0) & (columns % side > 0)), labels, (rows % side == 6) & (columns % side == 6)
+
+
+def test_distant_labels_share_solves_and_no_stack_exists(monkeypatch):
+    image, labels, _ = cells(30)
+    solves, solve = [], Solver.solve
+    monkeypatch.setattr(Solver, "solve", lambda *arguments: solves.append(1) or solve(*arguments))
+    options = {"kernel": Kernel(2, 10, 0.2, 0, 1), "prior": SurePrior(labels), "prior_weight": 0.5}
+    segment(image, 0 * labels, **options)
+    solves.clear()
+    tracemalloc.start()
+    result = segment(image, 0 * labels, **options)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    np.testing.assert_array_equal(result.labels[image > 0], labels[image > 0])
+    assert len(solves) <= 16
+    assert peak < 900 * image.size / 3
+
+
+@pytest.mark.parametrize("weight", [0, 0.003, 0.3])
+def test_many_labels_match_a_direct_solve(weight):
+    image, labels, centres = cells(7)
+    segmenter = Segmenter(image, kernel=Kernel(2, 10, 0.5, 0, 1))
+    options = {"prior": SurePrior(np.roll(labels, 2, 0)), "prior_weight": weight}
+    result = pickle.loads(pickle.dumps(segmenter.segment(labels * centres, **options)))
+    exact = plain.solve(segmenter.problem(labels * centres, **options))
+    np.testing.assert_allclose(result.probabilities, exact, atol=0.01)
+    np.testing.assert_allclose(result.probabilities.sum(0), 1, atol=1e-5)
+    np.testing.assert_array_equal(result.probability(20), result.probabilities[19])
+    second, best = np.sort(result.probabilities, 0)[-2:]
+    np.testing.assert_allclose(result.confidence, best - second, atol=1e-6)
+    np.testing.assert_array_equal(np.take_along_axis(result.probabilities, result.labels[None] - 1, 0)[0], best)
