@@ -16,6 +16,7 @@ LOOSE = 0.5
 #: The aggregate of a node that is fixed, or left to the smoother.
 NONE = -1
 _WAITING = -2
+_WINDOW, _LONGEST = 1024, 62
 
 
 @compiled
@@ -122,7 +123,8 @@ def contract(
 ) -> None:
     """Sum the links of nodes `low` to `high` into rows of `coarse`, one for each of their aggregates from `start` on.
 
-    Links to nodes without an aggregate become ground. `heads` and `slots` (-1 at first) and `following` are scratch.
+    Its `indptr` gets the rows' lengths. Links to nodes without an aggregate become ground. `heads` and `slots`
+    (-1 at first) and `following` are scratch.
     """
     indptr, columns, places, weights, shift = links
     coarse_indptr, coarse_columns, _, coarse_weights, _ = coarse
@@ -150,3 +152,40 @@ def contract(
                         filled += 1
             node = np.int64(following[node - low])
         coarse_indptr[index], coarse_ground[start + index] = filled - begin, grounded
+
+
+@compiled
+def sort_rows(start: int, lengths: Integers, ranks: Integers, sorted_lengths: Integers) -> None:
+    """Rank the coarse nodes from `start` on by their number of links, within windows that keep neighbours close.
+
+    Sweeps then run twice as fast, since the processor can foresee where each row ends.
+    """
+    counts = np.empty(_LONGEST + 2, np.int64)
+    for low in range(0, len(lengths), _WINDOW):
+        window = lengths[low : low + _WINDOW]
+        for length in range(len(counts)):
+            counts[length] = 0
+        for length in window:
+            counts[min(length, _LONGEST) + 1] += 1
+        for length in range(_LONGEST):
+            counts[length + 1] += counts[length]
+        for index, length in enumerate(window):
+            ranks[start + low + index] = rank = start + low + counts[min(length, _LONGEST)]
+            sorted_lengths[rank] = length
+            counts[min(length, _LONGEST)] += 1
+
+
+@compiled
+def place_rows(start: int, part: Links, ranks: Integers, coarse: Links, aggregates: Integers) -> None:
+    """Copy the rows from `contract` into `coarse` in their ranked order, and rename the `aggregates` to match."""
+    lengths, columns, _, weights, _ = part
+    indptr, coarse_columns, _, coarse_weights, _ = coarse
+    source = np.uint64(0)
+    for index in range(len(lengths)):
+        rank = ranks[start + index]
+        for entry in range(indptr[rank], indptr[rank + 1]):
+            coarse_columns[entry], coarse_weights[entry] = ranks[columns[source]], weights[source]
+            source += np.uint64(1)
+    for node in range(len(aggregates)):
+        if aggregates[node] >= 0:
+            aggregates[node] = ranks[aggregates[node]]

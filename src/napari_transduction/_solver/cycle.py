@@ -76,7 +76,7 @@ def gauss_seidel(first: int, last: int, level: Level, b: Floats, x: Floats, out:
             while entry < indptr[node + np.uint32(1)]:
                 other = columns[entry]
                 # Other blocks count as they were before the sweep, whichever thread has them.
-                if low <= other < high:
+                if np.uint32(other - low) < np.uint32(high - low):
                     total += weights[entry] * out[other]
                 elif len(x):
                     total += weights[entry] * x[other]

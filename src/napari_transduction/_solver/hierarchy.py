@@ -7,15 +7,14 @@ import numpy as np
 
 from .._arrays import Array, Bools, Floats, Integers
 from .._threads import in_parallel
-from .aggregation import aggregate, contract, renumber, weigh
+from .aggregation import aggregate, contract, place_rows, renumber, sort_rows, weigh
 from .chunks import Links
 from .elimination import eliminate, substitute
 
 #: A level with at most this many nodes is solved exactly.
-_COARSEST = 200
+_COARSEST = 320
 _BLOCK = 30_000
 _MOST_BLOCKS = 16
-_NO_PLACES = np.empty(0, np.int64)
 
 
 class Level(NamedTuple):
@@ -92,23 +91,33 @@ def _aggregate(links: Links, ground: Floats, free: Bools, blocks: int) -> Level:
 
 def _contract(level: Level) -> tuple[Links, Floats]:
     links, bounds, starts = level.links, level.bounds, level.coarse_bounds
-    ground, indptr = np.empty(starts[-1], np.float32), np.zeros(starts[-1] + 1, np.uint32)
+    size, blocks = starts[-1], len(bounds) - 1
+    ground, ranks, indptr = np.empty(size, np.float32), np.empty(size, np.uint32), np.zeros(size + 1, np.uint32)
+    parts: dict[int, Links] = {}
 
-    def block_links(block: int) -> tuple[Integers, Floats]:
-        (low, high), (start, stop) = bounds[block : block + 2], starts[block : block + 2]
-        room = int(links.indptr[high >> links.shift] - links.indptr[low >> links.shift]) << links.shift
-        lengths = indptr[start + 1 : stop + 1]
-        part = Links(lengths, np.empty(room, np.uint32), _NO_PLACES, np.empty(room, np.float32), 0)
-        heads, slots = np.full(stop - start, -1, np.int32), np.full(len(ground), -1, np.int32)
-        following = np.empty(high - low, np.int32)
-        contract(low, high, start, links, level.ground, level.aggregates, heads, following, slots, part, ground)
-        used = lengths.sum()
-        return part.columns[:used].copy(), part.weights[:used].copy()
+    def sum_links(first: int, last: int) -> None:
+        for block in range(first, last):
+            (low, high), (start, stop) = bounds[block : block + 2], starts[block : block + 2]
+            room = int(links.indptr[high >> links.shift] - links.indptr[low >> links.shift]) << links.shift
+            part = _rows(np.empty(stop - start, np.uint32), room)
+            heads, slots = np.full(stop - start, -1, np.int32), np.full(size, -1, np.int32)
+            following = np.empty(high - low, np.int32)
+            contract(low, high, start, links, level.ground, level.aggregates, heads, following, slots, part, ground)
+            sort_rows(start, part.indptr, ranks, indptr[1:])
+            ground[ranks[start:stop]] = ground[start:stop].copy()
+            used = part.indptr.sum()
+            parts[block] = part._replace(columns=part.columns[:used].copy(), weights=part.weights[:used].copy())
 
-    shares = in_parallel(
-        lambda first, last: [block_links(block) for block in range(first, last)],
-        len(bounds) - 1,
-        work=10 * len(level.ground),
-    )
-    columns, weights = map(np.concatenate, zip(*(part for share in shares for part in share), strict=True))
-    return Links(np.cumsum(indptr, dtype=np.uint32), columns, _NO_PLACES, weights, 0), ground
+    def place(first: int, last: int) -> None:
+        for block in range(first, last):
+            members = level.aggregates[bounds[block] : bounds[block + 1]]
+            place_rows(starts[block], parts.pop(block), ranks, coarse, members)
+
+    in_parallel(sum_links, blocks, work=10 * len(level.ground))
+    coarse = _rows(np.cumsum(indptr, dtype=np.uint32), int(indptr.sum()))
+    in_parallel(place, blocks, work=2 * len(level.ground))
+    return coarse, ground
+
+
+def _rows(indptr: Integers, entries: int) -> Links:
+    return Links(indptr, np.empty(entries, np.uint32), np.empty(0, np.int64), np.empty(entries, np.float32), 0)

@@ -90,8 +90,9 @@ class _Stage:
         self._sums = np.empty((self._blocks, 3))
         self._curvature = 0.0
         self._work = len(level.links.columns) * (2 if level.links.shift else 1)
-        # A second step on the next level pays only if that level is much smaller.
-        self._steps = 2 if len(coarser.r) < 0.4 * size else 1
+        # A second step on the next level pays only if that level is much smaller. A tiny level costs what its calls
+        # do, which is not much less than this one.
+        self._steps = 2 if len(coarser.r) < (0.4 if size > 3000 else 0.2) * size else 1
 
     def run(self, kernel: Callable[..., None], *args: Any) -> None:
         in_parallel(kernel, self._blocks, self._level, *args, work=self._work)
