@@ -93,7 +93,7 @@ class Segmenter:
 
         report(0)
         design, used, label_values, seed_weight = self._request(
-            seeds, target, background, prior, prior_weight, trust, seed_weight
+            seeds, target, background, prior, prior_weight, trust, seed_weight, lambda: report(0)
         )
         report(0.3)
         system = System(design, self._image.mask, seed_weight, lambda: report(0.35))
@@ -147,6 +147,7 @@ class Segmenter:
         prior_weight: ArrayLike | None,
         trust: float,
         seed_weight: float,
+        check: Callable[[], None] = lambda: None,
     ) -> _Request:
         _inputs.checked_choice("target", target, ("regions", "objects", "classes"))
         seed_weight = _inputs.checked_number("seed_weight", seed_weight, 1e-12)
@@ -172,9 +173,12 @@ class Segmenter:
             if self._graph is not None:
                 design = design._replace(graph=self._graph, seeds=design.seeds.reshape(self._image.shape))
         if opinion is not None:
-            design = design._replace(
-                prior=opinion.on(design.free(self._image.mask), 0.01 if weight is None else weight)
-            )
+            design = design._replace(seeds=numbered)
+            if weight is None:
+                image = self._image.squeezed()
+                opinion, weight = opinion.overturned(image, numbered.reshape(image.shape), check)
+                weight *= 1 if self._graph is None else self._graph.stiffness
+            design = design._replace(prior=opinion.on(design.free(self._image.mask), weight))
             if not design.seeds.any() and not np.any(design.prior.weight):  # type: ignore[union-attr]
                 raise ValueError("There are no seeds, and the prior has no weight. Paint seeds, or raise prior_weight.")
         elif design.prior is not None and weight is not None:

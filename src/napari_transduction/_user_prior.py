@@ -1,6 +1,6 @@
 """The forms that a caller's own prior may take, brought to one."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
@@ -9,12 +9,14 @@ from numpy.typing import ArrayLike
 
 from ._arrays import Array, Bools, Floats, Integers
 from ._design import Prior
-from ._inputs import checked_label, checked_labels, numbers, same_shape
+from ._inputs import Image, checked_label, checked_labels, numbers, same_shape
 from ._result import Segmentation
 from ._runs import index_type
 
 # Scores may overshoot 0 and 1 by this much, as resampled ones do.
 _SLACK = 0.01
+# The default weight against links of 1: outlines move about three pixels to reach an edge, and no further.
+_WEIGHT = 0.07
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +39,28 @@ class Opinion(NamedTuple):
     label_values: Array
     scores: Floats
     labels: Integers
+
+    def overturned(self, image: Image, seeds: Integers, check: Callable[[], None]) -> tuple["Opinion", Floats]:
+        """Hand each region that a stroke contradicts to that stroke, and choose a weight for every pixel."""
+        from ._overturn import find_mistakes
+
+        best, predicted = np.zeros(seeds.size, np.float32), np.zeros(seeds.size, self.labels.dtype)
+        for row, label in zip(self.scores, self.labels, strict=True):
+            np.copyto(predicted, label, where=row > best)
+            np.maximum(best, row, out=best)
+        predicted = predicted.reshape(seeds.shape) * (True if image.mask is None else image.mask)
+        weight, amended = np.full(seeds.shape, _WEIGHT, np.float32), self
+        for box, region, border, label in find_mistakes(image, predicted, seeds, check):
+            if amended is self:
+                amended = self._replace(scores=self.scores.copy(), labels=self.labels.copy())
+            scores = amended.scores.reshape(-1, *seeds.shape)[:, *box]
+            scores[:, region] = 0
+            if self.labels.shape == self.scores.shape:
+                scores[0][region], amended.labels[0].reshape(seeds.shape)[box][region] = 1, label
+            else:
+                scores[label - 1][region] = 1
+            weight[box][border] = _WEIGHT / 20
+        return amended, weight
 
     def on(self, free: Bools, weight: float | Array) -> Prior:
         """Keep the `free` pixels. `weight` is a number, or one for each pixel of the grid."""
