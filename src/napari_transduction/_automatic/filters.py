@@ -1,0 +1,76 @@
+"""Filters on a grid of shape (z, y, x); `planes` have one more axis in front."""
+
+import math
+
+import numpy as np
+
+from .._arrays import Array, Bools, Floats
+from .._compile import compiled
+from .._threads import in_parallel
+from .scale import THICK
+
+
+def smooth(planes: Floats, sigma: float, spacing: Array, mask: Bools | None = None) -> Floats:
+    """Blur each plane with a Gaussian of `sigma` finest steps, ignoring what lies outside `mask`."""
+    if mask is not None:
+        share = smooth(mask[None].astype(np.float32), sigma, spacing)
+        return smooth(planes * mask, sigma, spacing) / np.maximum(share, np.float32(1e-12)) * mask
+    for axis, step in enumerate(spacing, 1):
+        size, reach = planes.shape[axis], int(2.5 * sigma / step + 0.25)
+        if size > 1 and reach:
+            taps = np.exp(-0.5 * (np.arange(reach + 1) * step / sigma) ** 2)
+            taps /= 2 * taps.sum() - taps[0]
+            if reach == 1:
+                # Sixteenths leave quantised features exact, so the order of the axes cannot matter.
+                taps[1] = round(16 * taps[1]) / 16
+                taps[0] = 1 - 2 * taps[1]
+            inner = math.prod(planes.shape[axis + 1 :])
+            lines = planes.reshape(-1, size * inner)
+            out = np.empty_like(lines)
+            count = len(lines) * size
+            in_parallel(_convolve, count, lines, taps.astype(np.float32), inner, out, work=planes.size * reach // 4)
+            planes = out.reshape(planes.shape)
+    return planes
+
+
+def outline(labels: Array) -> Bools:
+    """Mark the pixels of a (z, y, x) grid that differ from a face neighbour."""
+    marked = np.zeros(labels.shape, bool)
+    for axis in np.flatnonzero(np.greater(labels.shape, 1)):
+        values, out = np.moveaxis(labels, axis, 0), np.moveaxis(marked, axis, 0)
+        differs = values[1:] != values[:-1]
+        out[1:] |= differs
+        out[:-1] |= differs
+    return marked
+
+
+def squared_slope(planes: Floats, spacing: Array) -> Floats:
+    """Sum the squared gradients of the planes, along the axes that are finely sampled."""
+    total = np.zeros(planes.shape[1:], np.float32)
+    for axis in np.flatnonzero(np.greater(total.shape, 2) & (spacing < THICK)):
+        out = np.moveaxis(total, axis, 0)[1:-1]
+        for plane in np.moveaxis(planes, axis + 1, 1):
+            change = plane[2:] - plane[:-2]
+            change *= np.float32(0.5 / spacing[axis])
+            out += np.square(change, out=change)
+    return total
+
+
+@compiled
+def _convolve(first: int, last: int, lines: Floats, taps: Floats, inner: int, out: Floats) -> None:
+    """Filter along an axis whose entries are runs of `inner` values, repeating its ends."""
+    size, reach = lines.shape[1] // inner, len(taps) - 1
+    while first < last:
+        line, at = divmod(first, size)
+        # Away from the ends, many runs are one stretch of memory.
+        count = max(1, min(size - reach - at, last - first, 4096 // inner)) if at >= reach else 1
+        source, target = lines[line], out[line, at * inner : (at + count) * inner]
+        middle = source[at * inner :]
+        for i in range(len(target)):
+            target[i] = taps[0] * middle[i]
+        for tap in range(1, reach + 1):
+            before, after = source[max(at - tap, 0) * inner :], source[min(at + tap, size - 1) * inner :]
+            weight = taps[tap]
+            for i in range(len(target)):
+                target[i] += weight * (before[i] + after[i])
+        first += count

@@ -1,0 +1,101 @@
+"""Bring any image's channels to one scale, whatever their units."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._arrays import Array, Bools, Floats
+from .._threads import in_parallel
+
+#: An axis whose step is this many times the finest has thick slices, and says little about noise or detail.
+THICK = 2.0
+
+_SAMPLES = 20_000
+# Values are whole multiples of this, so that sums of them do not depend on their order.
+_QUANTUM = np.float32(2**-11)
+# Values further than this many spans from the usual range are hot pixels, or as good as.
+_REACH = 3.0
+
+
+@dataclass(frozen=True)
+class IntensityScale:
+    """A map from an image's channels to features that span about 0 to 1.
+
+    Channels are first stretched by their own usual range, then mixed so that neighbouring pixels differ equally in
+    every direction of colour space. That makes a change of hue count for more than shading, and a noisy channel for
+    less than a clean one.
+    """
+
+    low: Array
+    span: Array
+    mixing: Floats
+    #: The root mean square difference between the features of neighbouring pixels, once denoised.
+    difference: float
+
+    @classmethod
+    def measure(cls, image: Array, spacing: tuple[float, ...], mask: Bools | None) -> "IntensityScale":
+        """Measure an image of shape (channels, *shape) on a sample of the pixels in `mask`."""
+        shape = image.shape[1:]
+        points = lattice(shape, mask)
+        values = image[:, *points].astype(np.float64)
+        low, high = np.quantile(values, [0.002, 0.998], axis=1)
+        for channel in np.flatnonzero(low == high):
+            plane = image[channel] if mask is None else image[channel][mask]
+            high[channel] += float(plane.max()) - float(plane.min())
+        span = np.where(high > low, high - low, np.inf)
+        changes = []
+        for axis in np.flatnonzero(np.less(spacing, THICK)):
+            for step in (-2, 2):
+                beside = (*points[:axis], np.clip(points[axis] + step, 0, shape[axis] - 1), *points[axis + 1 :])
+                valid = slice(None) if mask is None else mask[beside]
+                changes.append(np.clip((image[:, *beside][:, valid] - values[:, valid]) / span[:, None], -1, 1))
+        change = np.concatenate(changes, axis=1)
+        scatter = change @ change.T / max(change.shape[1], 1)
+        scatter += np.diag(1e-4 * (np.isfinite(span) & (np.diag(scatter) == 0)))
+        variances, directions = np.linalg.eigh(scatter)
+        largest = variances[-1] + 1e-30
+        kept = (variances > 1e-9 * largest) | (variances == variances[-1])
+        directions *= np.where(directions.T @ np.sqrt(np.arange(2, len(image) + 2)) < 0, -1, 1)
+        mixing = directions[:, kept] / np.sqrt((variances[kept] / largest + 0.03) * len(image))
+        # Steps of one pixel in the denoised image are about 0.4 times those of two in the raw one.
+        difference = max(0.4 * np.trace(mixing.T @ scatter @ mixing) ** 0.5, 1e-3)
+        return cls(low, span, mixing.T[::-1].astype(np.float32), float(difference))
+
+    def features(self, image: Array, mask: Bools | None) -> Floats:
+        """Map an image, or any block of one, to features; they are 0 outside `mask`."""
+        features = np.empty((len(self.mixing), *image.shape[1:]), np.float32)
+        in_parallel(self._fill, image.shape[1], image, features, work=image.size)
+        if mask is not None:
+            features *= mask
+        return features
+
+    def _fill(self, first: int, last: int, image: Array, features: Floats) -> None:
+        rows = max(1, 2**16 * image.shape[1] // image[0].size)
+        exact = np.result_type(image.dtype, np.float32)
+        for start in range(first, last, rows):
+            part = slice(start, min(start + rows, last))
+            out = features[:, part]
+            out[...] = 0
+            for channel, low, span, weights in zip(image[:, part], self.low, self.span, self.mixing.T, strict=True):
+                with np.errstate(over="ignore"):
+                    unit = np.subtract(channel, low, dtype=exact)
+                    unit /= exact.type(span)
+                unit.clip(-_REACH, 1 + _REACH, out=unit)
+                for plane, weight in zip(out, weights, strict=True):
+                    plane += unit * (weight / _QUANTUM)
+            out += np.float32(0.3183)  # keeps simple fractions away from the point where rounding turns
+            np.floor(out, out=out)
+            out *= _QUANTUM
+
+
+def lattice(shape: tuple[int, ...], mask: Bools | None) -> tuple[Array, ...]:
+    """Index an even sample of the pixels in `mask`, the same one however the image is flipped or transposed."""
+    count = np.prod(shape) if mask is None else np.count_nonzero(mask)
+    stride = max(1, int((count / _SAMPLES) ** (1 / len(shape))))
+    halves = [np.arange((size - 1) // 2, -1, -stride) for size in shape]
+    lines = [np.union1d(half, size - 1 - half) for half, size in zip(halves, shape, strict=True)]
+    points = tuple(grid.ravel() for grid in np.meshgrid(*lines, indexing="ij"))
+    if mask is None:
+        return points
+    inside = mask[points]
+    return tuple(line[inside] for line in points) if inside.any() else np.nonzero(mask)

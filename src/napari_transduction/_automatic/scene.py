@@ -1,0 +1,71 @@
+"""What the automatic design knows of an image before any seed is painted."""
+
+from functools import cached_property
+
+import numpy as np
+
+from .._arrays import Array, Bools, Floats
+from .._graph import FLOOR, NeighbourGraph
+from .filters import smooth
+from .merging import Hierarchy
+from .scale import IntensityScale
+
+BLUR = 0.6
+CONTRAST = 2.0
+
+
+class Scene:
+    """An image of shape (channels, *shape) as features on a (z, y, x) grid, and what follows from them.
+
+    Blocks of one large image agree with each other when they are given the same `scale`.
+    """
+
+    def __init__(
+        self, image: Array, spacing: tuple[float, ...], mask: Bools | None, scale: IntensityScale | None = None
+    ) -> None:
+        self.scale = scale or IntensityScale.measure(image, spacing, mask)
+        self.ndim = image.ndim - 1
+        self.shape = (1,) * (3 - self.ndim) + image.shape[1:]
+        self.spacing = np.array((1.0,) * (3 - self.ndim) + tuple(spacing))
+        self.mask = None if mask is None else np.ascontiguousarray(mask).reshape(self.shape)
+        self.features = self.scale.features(image, mask).reshape(-1, *self.shape)
+
+    def smooth(self, planes: Floats, sigma: float) -> Floats:
+        """Blur one plane or a stack of them, within the mask."""
+        return smooth(planes.reshape(-1, *self.shape), sigma, self.spacing, self.mask).reshape(planes.shape)
+
+    @cached_property
+    def denoised(self) -> Floats:
+        """The features, slightly blurred."""
+        return self.smooth(self.features, BLUR)
+
+    @cached_property
+    def roughness(self) -> Floats:
+        """How much fine detail there is at each pixel, as a stack of one plane."""
+        total = np.zeros((1, *self.shape), np.float32)
+        for plane, blurred in zip(self.features, self.denoised, strict=True):
+            total += np.abs(plane - blurred)
+        return total
+
+    @cached_property
+    def hierarchy(self) -> Hierarchy:
+        """Nested superpixels of the whole image."""
+        return Hierarchy(self.denoised, self.spacing, self.mask)
+
+    def graph(self, contrast: float) -> NeighbourGraph:
+        """Link neighbours by ``exp(-contrast * difference / usual difference)``, over their squared distance."""
+        weights = np.zeros((self.ndim, *self.shape), np.float32)
+        for axis, plane in enumerate(weights, 3 - self.ndim):
+            out = np.moveaxis(plane, axis, 0)[:-1]
+            for feature in np.moveaxis(self.denoised, axis + 1, 1):
+                change = feature[1:] - feature[:-1]
+                out += np.square(change, out=change)
+            np.sqrt(out, out=out)
+            out *= np.float32(-contrast / (self.scale.difference * self.spacing[axis] ** 0.5))
+            np.exp(np.maximum(out, -30, out=out), out=out)
+            out += np.float32(FLOOR)
+            out *= np.float32(self.spacing[axis] ** -2)
+            if self.mask is not None:
+                inside = np.moveaxis(self.mask, axis, 0)
+                out *= inside[1:] & inside[:-1]
+        return NeighbourGraph(weights.reshape(self.ndim, *self.shape[3 - self.ndim :]))
