@@ -19,7 +19,8 @@ def classes(scene: Scene, seeds: Integers, label_count: int, background: int | N
     classifier = Classifier.learn(planes, seeds, label_count)
     free = seeds == 0 if scene.mask is None else (seeds == 0) & scene.mask
     scores = classifier.predict(planes).reshape(label_count, -1).compress(free.ravel(), 1)
-    return Verdict(seeds, Prior(scores, np.arange(1, label_count + 1, dtype=seeds.dtype)[:, None], P["w"]))
+    weight = P["w"] if scene.mask is None else np.float32(P["w"]) * (scene.spread(seeds)[0][free] > 0)
+    return Verdict(seeds, Prior(scores, np.arange(1, label_count + 1, dtype=seeds.dtype)[:, None], weight))
 
 
 def responses(scene: Scene) -> list[Floats]:

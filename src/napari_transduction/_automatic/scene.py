@@ -4,9 +4,10 @@ from functools import cached_property
 
 import numpy as np
 
-from .._arrays import Array, Bools, Floats
+from .._arrays import Array, Bools, Floats, Integers
 from .._graph import FLOOR, NeighbourGraph
 from .filters import smooth
+from .geodesic import nearest
 from .merging import Hierarchy
 from .scale import IntensityScale
 
@@ -33,6 +34,10 @@ class Scene:
     def smooth(self, planes: Floats, sigma: float) -> Floats:
         """Blur one plane or a stack of them, within the mask."""
         return smooth(planes.reshape(-1, *self.shape), sigma, self.spacing, self.mask).reshape(planes.shape)
+
+    def spread(self, labels: Array, cost: Floats | None = None) -> tuple[Integers, Floats]:
+        """Give each pixel the nearest of `labels` within the mask, and the distance to it; see `nearest`."""
+        return nearest(labels, np.ones(self.shape, np.float32) if cost is None else cost, self.spacing, self.mask)
 
     @cached_property
     def denoised(self) -> Floats:
