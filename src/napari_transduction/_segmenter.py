@@ -20,7 +20,6 @@ from ._memory import require_memory
 from ._result import Segmentation
 from ._runs import Runs
 from ._system import HEAVIEST, System
-from ._threshold import adaptive_labels
 from ._user_prior import UserPrior, read_prior
 from ._zones import Zones
 
@@ -102,8 +101,10 @@ class Segmenter:
         numbers = design.seeds.copy()
         numbers[zones.unknown] = zones.labels[0]
         if threshold == "adaptive":
+            from ._threshold import adapt  # SciPy's filters are slow to import
+
             painted = self._painted(seeds)[0].number(used)
-            adaptive_labels(numbers.reshape(self._image.shape), painted, zones, self._image.spacing)
+            adapt(numbers.reshape(self._image.shape), painted, zones, self._image.spacing)
         runs = Runs(numbers.reshape(self._image.shape))
         labels = runs.paint(np.insert(used * (used != background), 0, 0)[runs.values])
         report(1)
