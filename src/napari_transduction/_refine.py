@@ -6,10 +6,12 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import ndimage
+from skimage import measure
 
 from . import _inputs
+from ._arrays import Integers
 from ._result import Segmentation
-from ._segmenter import Segmenter
+from ._segmenter import Segmenter, Threshold
 
 
 def refine(
@@ -17,17 +19,62 @@ def refine(
     labels: ArrayLike,
     *,
     width: float | None = None,
+    threshold: Threshold = "fixed",
     channel_axis: int | None = None,
     spacing: ArrayLike | None = None,
     mask: ArrayLike | None = None,
     progress: Callable[[float], None] | None = None,
     cancel: threading.Event | None = None,
 ) -> Segmentation:
-    """Move the outlines of a rough label image onto the image's edges."""
+    """Move the outlines of a rough label image onto the image's edges.
+
+    Parameters
+    ----------
+    image, channel_axis, spacing, mask, progress, cancel
+        As for `segment`.
+    labels : array_like
+        The rough mask or label image, with 0 for the background. Every object keeps its core, so none vanishes.
+    width : float, optional
+        How far an outline may move, in steps along the finest axis. By default it follows the size of the objects.
+    threshold : {"fixed", "adaptive"}
+        ``"adaptive"`` keeps nearer to the rough outline wherever the image leaves doubt.
+
+    Returns
+    -------
+    Segmentation
+        With the same label values; the background is label 0.
+    """
     segmenter = Segmenter(image, channel_axis=channel_axis, spacing=spacing, mask=mask)
     rough = _inputs.numbers("labels", labels)
-    background = int(rough.max()) + 1
-    seeds = np.where(rough == 0, background, rough.astype(np.uint32))
-    size = 2 * int(width or 4) + 1
-    seeds[ndimage.maximum_filter(seeds, size) != ndimage.minimum_filter(seeds, size)] = 0
-    return segmenter.segment(seeds, background=background, threshold="adaptive", progress=progress, cancel=cancel)
+    runs, values = _inputs.checked_labels("labels", rough, segmenter._image.shape)
+    if len(values) < 2:
+        raise ValueError(f"labels has no outline to refine: every pixel is {values[0]}.")
+    numbered = runs.paint((np.searchsorted(values, runs.values.astype(values.dtype)) + 1).astype(np.int32))
+    grid = segmenter._image.squeezed()
+    width = None if width is None else _inputs.checked_number("width", width, 1, 1e6)
+    seeds = _cores(numbered.reshape(grid.shape), grid.spacing, width, background=values[0] == 0).reshape(rough.shape)
+    background = 1 if values[0] == 0 else None
+    result = segmenter.segment(seeds, background=background, threshold=threshold, progress=progress, cancel=cancel)
+    return result._renamed(np.insert(values, 0, 0).astype(rough.dtype))
+
+
+def _cores(labels: Integers, spacing: tuple[float, ...], width: float | None, *, background: bool) -> Integers:
+    """Keep the pixels deeper than `width` in their region, and the middle of any region that has none."""
+    depth = np.full(labels.shape, np.inf, np.float32)
+    for axis, step in enumerate(spacing):
+        along, near = labels.swapaxes(0, axis), depth.swapaxes(0, axis)
+        outline = along[1:] != along[:-1]
+        for side in (near[1:], near[:-1]):
+            side[outline] = np.minimum(side[outline], step / 2)
+    distance, nearest = ndimage.distance_transform_edt(np.isinf(depth), spacing, return_indices=True)
+    depth = distance + depth[*nearest]
+    regions = measure.label(labels, connectivity=1)
+    deepest = np.zeros(regions.max() + 1)
+    np.maximum.at(deepest, regions.ravel(), depth.ravel())
+    if width is None:
+        objects = deepest[np.unique(regions[labels > background])]
+        width = max(3.0, 0.33 * float(np.average(objects, weights=np.sqrt(objects))))
+    # Without its spine a limb would have nothing to hold it.
+    spine = (depth > 2.5) & (depth + 0.5 >= ndimage.maximum_filter(depth, [2 * int(2 / step) + 1 for step in spacing]))
+    cores: Integers = labels * (spine | (depth >= np.minimum(width, 0.6 * deepest)[regions]))
+    return cores

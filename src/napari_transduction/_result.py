@@ -68,6 +68,11 @@ class Segmentation:
             planes[plane_of[number]][self._unknown] = probability
         return planes
 
+    def _renamed(self, values: Array) -> "Segmentation":
+        """The same result with ``values[label]``, which must ascend, in place of each label."""
+        labels, label_values, used = (values[each] for each in (self.labels, self.label_values, self._used))
+        return Segmentation(labels, label_values, used, self._seeds, self._zones, self.invalid_pixels)
+
     def _leaders(self) -> tuple[Array, Integers, Floats]:
         """The result as a prior: label values, each pixel's two best as places among them, and their shares of 1."""
         labels, scores = (

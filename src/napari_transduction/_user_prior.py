@@ -59,7 +59,7 @@ class Opinion(NamedTuple):
                 scores[0][region], amended.labels[0].reshape(seeds.shape)[box][region] = 1, label
             else:
                 scores[label - 1][region] = 1
-            weight[box][border] = _WEIGHT / 20
+            weight[box][border] = 0
         return amended, weight
 
     def on(self, free: Bools, weight: float | Array) -> Prior:
