@@ -14,6 +14,7 @@ from ._warm_up import warm_up
 
 # Names that load their module on first use, since it imports napari, Dask or much of SciPy.
 _LAZY = {
+    "TiledSegmenter": "._tiles.segmenter",
     "accept": "._jobs.accept",
     "fill_between_slices": "._jobs.slices",
     "least_certain_place": "._jobs.measure",

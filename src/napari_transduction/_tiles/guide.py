@@ -1,0 +1,115 @@
+"""The coarse answer, as far as one block needs it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import ndimage
+
+from .._arrays import Array, Bools, Floats, Integers
+from .._design import Prior
+from .._result import Segmentation
+from .._runs import index_type
+from .grids import Region, cells, interpolate, whole, widen
+from .plan import BAND
+from .shared import X
+
+# With more labels than this, only each pixel's best two are kept.
+_MOST_PLANES = 6
+
+
+@dataclass(frozen=True)
+class Guide:
+    """A box of the coarse grid. Labels are numbered from 1 by their place in the job's values; 0 is no answer."""
+
+    covered: Region
+    factors: tuple[int, ...]
+    answer: Integers
+    #: Rows of scores that sum to 1 where there is an answer, and the label of each.
+    scores: Floats
+    labels: Integers
+    #: The label that a prior of the user's favours.
+    favoured: Integers | None
+
+    @classmethod
+    def of(
+        cls,
+        coarse: Segmentation,
+        values: Array,
+        background: int | None,
+        factors: tuple[int, ...],
+        favoured: Integers | None,
+    ) -> "Guide":
+        """Take the whole of a coarse answer, for a job with the ascending label `values`."""
+        shape, kind = coarse.labels.shape, index_type(len(values))
+        used, places, scores = coarse._leaders()
+        labels, scores = number(used, values)[places].reshape(2, *shape), scores.reshape(2, *shape)
+        # The labels may have been thresholded otherwise than by the best score, and show the background as 0.
+        shown = np.where(coarse.labels == 0, np.uint64(background or 0), coarse.labels.astype(np.uint64))
+        answer = (number(shown, values) * (scores[0] > 0)).astype(kind)
+        if 2 < len(coarse.label_values) <= _MOST_PLANES:
+            scores = np.stack([coarse.probability(label) for label in coarse.label_values.tolist()])
+            labels = np.broadcast_to(number(coarse.label_values, values).reshape(-1, *[1] * len(shape)), scores.shape)
+        return cls(whole(shape), factors, answer, scores, labels, favoured)
+
+    def round(self, region: Region) -> "Guide":
+        """Cut out what bears on a box of the full grid."""
+        shape = self.answer.shape
+        touched = tuple(
+            slice(min(p.start, n - 1), p.stop) for p, n in zip(cells(region, self.factors), shape, strict=True)
+        )
+        part = widen(touched, [BAND + 1] * len(shape), shape)
+        favoured = None if self.favoured is None else self.favoured[part]
+        return Guide(part, self.factors, self.answer[part], self.scores[:, *part], self.labels[:, *part], favoured)
+
+    def places(self, region: Region) -> list[Integers]:
+        """Give, for each axis, the index here of each pixel of a box of the full grid."""
+        return [
+            np.minimum(np.arange(part.start, part.stop) // factor, covered.stop - 1) - covered.start
+            for part, factor, covered in zip(region, self.factors, self.covered, strict=True)
+        ]
+
+    def enlarge(self, coarse: Array, region: Region) -> Array:
+        """Repeat an array on this grid over a box of the full one."""
+        for axis, place in reversed(list(enumerate(self.places(region)))):
+            coarse = coarse.take(place, axis)
+        return coarse
+
+    def band(self, disputed: Bools | None, region: Region) -> Bools:
+        """Mark the coarse pixels near an outline, or near a pixel of `region` that is `disputed`."""
+        unsure = np.zeros(self.answer.shape, bool)
+        for axis in range(unsure.ndim):
+            answer, marks = np.moveaxis(self.answer, axis, 0), np.moveaxis(unsure, axis, 0)
+            outline = (answer[1:] != answer[:-1]) & (answer[1:] > 0) & (answer[:-1] > 0)
+            marks[1:] |= outline
+            marks[:-1] |= outline
+        if disputed is not None:
+            unsure[tuple(p[i] for p, i in zip(self.places(region), np.nonzero(disputed), strict=True))] = True
+        return grow(unsure, [X["band"] - 1] * unsure.ndim)
+
+    def as_prior(self, free: Bools, region: Region, spacing: tuple[float, ...]) -> Prior:
+        """Give the scores at the `free` pixels of a box."""
+        source: Any = tuple(place[index] for place, index in zip(self.places(region), np.nonzero(free), strict=True))
+        weight = X["pull"] / min(np.multiply(self.factors, spacing)) ** 2
+        return Prior(self.scores[:, *source], self.labels[:, *source], (self.answer[source] > 0) * np.float32(weight))
+
+    def probability(self, label: int, region: Region) -> Floats:
+        """Interpolate one label's probability over a box of the full grid, from the pixels that have an answer."""
+        plane = interpolate((self.scores * (self.labels == label)).sum(0), self.covered, region, self.factors)
+        if not self.answer.all():
+            known = interpolate((self.answer > 0).astype(np.float32), self.covered, region, self.factors)
+            np.divide(plane, known, out=plane, where=known > 0)
+        return plane.clip(0, 1, out=plane)
+
+
+def number(labels: Array, values: Array) -> Integers:
+    """Number labels by their place in the ascending `values`, from 1."""
+    places = np.searchsorted(values, labels.astype(values.dtype))
+    return np.minimum(places + 1, len(values)).astype(index_type(len(values)))
+
+
+def grow(marked: Bools, reach: Sequence[int]) -> Bools:
+    """Add every pixel within `reach` along each axis."""
+    grown: Bools = ndimage.maximum_filter(marked, [2 * each + 1 for each in reach])
+    return grown

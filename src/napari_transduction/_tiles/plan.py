@@ -1,0 +1,149 @@
+"""Sharing out a memory budget: how coarse the whole solve is, how large the blocks, and how many run at once."""
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numba
+import numpy as np
+import psutil
+
+from .._inputs import MOST_PIXELS
+from .._kernel import Kernel
+from .._memory import available_memory
+
+#: Python with the libraries and compiled code loaded, and what the allocator holds back.
+BASELINE = 400_000_000
+#: How far an outline may move from the coarse answer, in coarse pixels.
+BAND = 2
+_BLOCK_SIDES = {1: 1 << 20, 2: 1024, 3: 128}
+_SMALLEST_BLOCK = 16
+_LEAST = 450_000_000
+
+
+@dataclass(frozen=True)
+class Plan:
+    """How an image will be solved. Tuples follow its spatial axes.
+
+    Attributes
+    ----------
+    level : int
+        The level of the image's pyramid from which the coarse image is averaged.
+    factors : tuple of int
+        The size of a coarse pixel, in pixels of the finest level.
+    shape : tuple of int
+        The shape of the coarse grid.
+    bytes : int
+        The memory that the coarse solve needs.
+    block, halo : tuple of int
+        The shape of a block, and the margin that is solved with it.
+    block_bytes : int
+        The memory that one block needs.
+    threads : int
+        How many blocks are solved at once without a cluster.
+    """
+
+    level: int
+    factors: tuple[int, ...]
+    shape: tuple[int, ...]
+    bytes: int
+    block: tuple[int, ...]
+    halo: tuple[int, ...]
+    block_bytes: int
+    threads: int
+
+    @property
+    def whole(self) -> bool:
+        """The image fits in memory as it is."""
+        return max(self.factors) == 1
+
+
+def parse_memory(memory: str | float | None) -> int:
+    """Turn a size such as "2GB" or "512 MiB" into bytes. None is half of the machine's, or what is free if less."""
+    if memory is None:
+        # In powers of two, so that a resumed run is likely to get the same plan.
+        room = min(psutil.virtual_memory().total / 2, 0.9 * available_memory() + BASELINE)
+        return int(2 ** math.floor(math.log2(room)))
+    found = re.fullmatch(r"(\d+\.?\d*(?:e\+?\d+)?) *(?:([kmgt])(i?))?b?", str(memory).strip().lower())
+    if found is None:
+        raise ValueError(f"memory must be a size such as 2GB or 512MiB, not {memory!r}.")
+    return int(float(found[1]) * (1024 if found[3] else 1000) ** " kmgt".index(found[2] or " "))
+
+
+def room(memory: int) -> int:
+    """Give what is left of a budget for pixels."""
+    if memory < _LEAST:
+        raise MemoryError(
+            f"{memory / 1e6:.4g} MB of memory is too little: Python and the libraries take up to "
+            f"{BASELINE // 10**6} MB. Allow at least {_LEAST // 10**6}MB."
+        )
+    return memory - BASELINE
+
+
+def bytes_per_pixel(ndim: int, channels: int, kernel: Kernel | None, planes: int = 0) -> int:
+    """Bound what one pixel of a solve takes, with `planes` of prior or probabilities."""
+    reach = int((kernel and kernel.radius) or 1)
+    ball = {1: 2, 2: math.pi, 3: 4.19}[min(ndim, 3)] * reach**ndim / 2
+    return 130 + 24 * channels + 16 * planes + int(11 * max(0, ball - ndim))
+
+
+def make_plan(
+    shapes: Sequence[tuple[int, ...]],
+    spacing: Sequence[float],
+    cost: int,
+    memory: int,
+    *,
+    kernel: Kernel | None = None,
+    coarse_pixels: int | None = None,
+    block: int | None = None,
+) -> Plan:
+    """Plan for a pyramid of spatial `shapes`, finest first, at `cost` bytes for each pixel that is solved."""
+    shape = np.array(shapes[0])
+    most = max(1, min(room(memory) // cost, coarse_pixels or MOST_PIXELS, MOST_PIXELS))
+    factors = _coarsen(shape, spacing, np.ones_like(shape), most)
+    level, base = 0, np.ones_like(shape)
+    for index, smaller in enumerate(shapes):
+        steps = level_factors(shapes[0], smaller)
+        # A stored level saves reading the finest, and is worth a somewhat coarser grid.
+        if steps is not None and (steps <= 1.5 * factors).all() and (steps[factors == 1] == 1).all():
+            level, base = index, steps
+    extra = _coarsen(np.array(shapes[level]), spacing * base, np.ones_like(shape), most)
+    factors, coarse = base * extra, -(-np.array(shapes[level]) // extra)
+
+    reach = int((kernel and kernel.radius) or 1) + ((kernel and kernel.patch_radius) or 0)
+    halo = np.where(shape > 1, np.maximum((BAND + 1) * factors, 8) + reach, 0).astype(int)
+    side = block or _BLOCK_SIDES[max(1, int((shape > 1).sum()))]
+    # The coarse answer stays while the blocks are solved.
+    left = room(memory) - int(coarse.prod()) * cost // 3
+    while (needed := cost * int(np.minimum(side + 2 * halo, shape).prod())) > left:
+        if block or side <= _SMALLEST_BLOCK:
+            raise MemoryError(
+                f"One block with its margin needs {needed / 1e9:.3g} GB, and {left / 1e9:.3g} GB is left of the "
+                f"memory allowed. Allow more{', or use smaller blocks' if block else ''}."
+            )
+        side //= 2
+    threads = min(numba.config.NUMBA_NUM_THREADS, int(left // needed))
+    sizes = (tuple(each.tolist()) for each in (factors, coarse, np.minimum(side, shape), halo))
+    factors_, coarse_, block_, halo_ = sizes
+    return Plan(level, factors_, coarse_, cost * math.prod(coarse_), block_, halo_, needed, threads)
+
+
+def level_factors(full: Sequence[int], smaller: Sequence[int]) -> np.ndarray | None:
+    """Give the whole factors by which `full` shrinks to `smaller`, rounded either way, if there are any."""
+    factors = []
+    for n, m in zip(full, smaller, strict=True):
+        likely = dict.fromkeys([2 ** round(math.log2(max(n / m, 1))), max(round(n / m), 1), -(-n // m), n // m or 1])
+        fitting = [factor for factor in likely if m in (n // factor, -(-n // factor))]
+        if not fitting:
+            return None
+        factors.append(fitting[0])
+    return np.array(factors)
+
+
+def _coarsen(shape: np.ndarray, spacing: Sequence[float] | np.ndarray, factors: np.ndarray, most: int) -> np.ndarray:
+    """Grow the finest axes first, keeping coarse pixels near to cubes, until there are at most `most`."""
+    while math.prod((-(-shape // factors)).tolist()) > most:
+        grown = np.where(factors < shape, (factors + 1) * np.asarray(spacing), np.inf)
+        factors = factors + (grown <= 1.05 * grown.min())
+    return factors

@@ -1,0 +1,118 @@
+"""Independent tasks on Dask's local threads or on a cluster, with progress and cancelling."""
+
+import itertools
+import queue
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
+
+from .._errors import Cancelled
+from .._extras import needs_extra
+
+with needs_extra("tiles", "Segmenting block by block"):
+    import dask.threaded
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class Progress:
+    """Reports one stage of a job as the part from `low` to `high` of the whole, and stops it on request."""
+
+    callback: Callable[[float], None] | None = None
+    cancel: threading.Event | None = None
+    low: float = 0.0
+    high: float = 1.0
+
+    def __call__(self, share: float) -> None:
+        """Report a share of this stage."""
+        if self.cancel is not None and self.cancel.is_set():
+            raise Cancelled("The segmentation was cancelled.")
+        if self.callback is not None:
+            self.callback(self._overall(share))
+
+    def stage(self, low: float, high: float) -> "Progress":
+        """Give a part of this stage."""
+        return replace(self, low=self._overall(low), high=self._overall(high))
+
+    def _overall(self, share: float) -> float:
+        return self.high if share >= 1 else min(self.high, self.low + share * (self.high - self.low))
+
+
+@dataclass(frozen=True)
+class Workers:
+    """Where tasks run: on `threads` of this process, or at `scheduler`, an address or a `distributed.Client`."""
+
+    threads: int
+    scheduler: Any = None
+
+    def run(
+        self,
+        prepare: Callable[[Item], Callable[[], Result]],
+        items: Sequence[Item],
+        collect: Callable[[Item, Result], None],
+        progress: Progress,
+    ) -> None:
+        """Run the task that `prepare` makes of each item, and hand its result to `collect` on the calling thread.
+
+        Tasks are made only when there is room for them, and run again if their worker dies.
+        """
+        done = itertools.count(1)
+
+        def finished(index: int, result: Result) -> None:
+            collect(items[index], result)
+            progress(next(done) / len(items))
+
+        progress(0)
+        if self.scheduler is None:
+            self._on_threads(lambda index: prepare(items[index])(), len(items), finished)
+        elif items:
+            self._on_cluster(enumerate(map(prepare, items)), finished, lambda: replace(progress, callback=None)(0))
+        progress(1)
+
+    def _on_threads(self, task: Callable[[int], Any], count: int, finished: Callable[[int, Any], None]) -> None:
+        # Results travel in a list that is emptied on arrival, since Dask keeps each one to the end.
+        graph = {("block", index): (lambda index: [task(index)], index) for index in range(count)}
+        hooks = (None, None, None, lambda key, result, *_: finished(key[1], result.pop()), None)
+        with ThreadPoolExecutor(self.threads) as pool:
+            dask.threaded.get(graph, list(graph), pool=pool, callbacks=[hooks], chunksize=1)
+
+    def _on_cluster(
+        self,
+        tasks: Iterator[tuple[int, Callable[[], Any]]],
+        finished: Callable[[int, Any], None],
+        check: Callable[[], None],
+    ) -> None:
+        with needs_extra("cluster", "Running on a cluster"):
+            import distributed
+        with ExitStack() as stack:
+            client: Any = self.scheduler
+            if not isinstance(client, distributed.Client):
+                client = stack.enter_context(distributed.Client(client, set_as_default=False))
+            running: dict[str, tuple[int, Any]] = {}
+            arrivals: queue.SimpleQueue[str] = queue.SimpleQueue()
+            try:
+                while True:
+                    # Enough to keep every thread busy as workers come and go, without holding all blocks at once.
+                    room = 2 * sum(client.nthreads().values()) + 2 - len(running)
+                    for index, task in itertools.islice(tasks, max(room, 0)):
+                        future = client.submit(_call, task, pure=False)
+                        running[future.key] = index, future
+                        future.add_done_callback(lambda each: arrivals.put(each.key))
+                    if not running:
+                        return
+                    with suppress(queue.Empty):
+                        index, future = running.pop(arrivals.get(timeout=0.5))
+                        finished(index, future.result())
+                    check()
+            finally:
+                for _, future in running.values():
+                    future.release()
+
+
+def _call(task: Callable[[], Result]) -> Result:
+    return task()

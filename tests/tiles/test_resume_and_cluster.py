@@ -1,0 +1,130 @@
+import subprocess
+import sys
+import threading
+import time
+
+import distributed
+import numpy as np
+import psutil
+import pytest
+import yaozarrs
+import zarr
+from scenes import balls
+
+from napari_transduction import Cancelled, TiledSegmenter
+from napari_transduction._cli import main
+
+IMAGE, SEEDS, _ = balls((300, 340))
+
+
+def overview(image=IMAGE, seeds=SEEDS, block=32, scheduler=None, **options):
+    tiled = TiledSegmenter(image, block=block, coarse_pixels=12_000, memory="1GB", scheduler=scheduler)
+    return tiled.overview(seeds, **options)
+
+
+def interrupt(path, at=0.5, **options):
+    cancel = threading.Event()
+    with pytest.raises(Cancelled):
+        overview().export(path, progress=lambda share: share > at and cancel.set(), cancel=cancel, **options)
+
+
+@pytest.fixture(scope="module")
+def expected():
+    return overview().refine()
+
+
+@pytest.mark.parametrize("at", [0.5, 0.96])
+def test_an_interrupted_run_looks_unfinished_and_resumes(tmp_path, expected, at):
+    interrupt(tmp_path / "o.zarr", at)
+    assert [path.name for path in tmp_path.iterdir()] == ["o.zarr.partial"]
+    assert not zarr.open_group(tmp_path / "o.zarr.partial", mode="r").attrs
+    done = overview().export(tmp_path / "o.zarr")
+    assert done.resumed == done.blocks if at > 0.95 else 0.4 * done.blocks < done.resumed < 0.7 * done.blocks
+    assert [path.name for path in tmp_path.iterdir()] == ["o.zarr"]
+    assert sorted(path.name for path in (tmp_path / "o.zarr").iterdir()) == ["0", "1", "zarr.json"]
+    yaozarrs.validate_zarr_store(tmp_path / "o.zarr")
+    np.testing.assert_array_equal(zarr.load(tmp_path / "o.zarr/0"), expected)
+    np.testing.assert_array_equal(zarr.load(tmp_path / "o.zarr/1"), expected[::2, ::2])
+
+
+def test_lost_and_damaged_chunks_are_solved_again(tmp_path, expected):
+    interrupt(tmp_path / "o.zarr", 0.96)
+    (tmp_path / "o.zarr.partial/0/c/0/0").unlink()
+    (tmp_path / "o.zarr.partial/0/c/3/3").write_bytes(b"torn")
+    done = overview().export(tmp_path / "o.zarr")
+    assert done.blocks - done.resumed == 2
+    np.testing.assert_array_equal(zarr.load(tmp_path / "o.zarr/0"), expected)
+
+
+def nudged(array):
+    array = array.copy()
+    array[290, 5] += 1
+    return array
+
+
+@pytest.mark.parametrize(
+    "change", [{"image": nudged(IMAGE)}, {"seeds": nudged(SEEDS)}, {"tolerance": 0.02}, {"block": 64}]
+)
+def test_it_refuses_to_resume_another_job(tmp_path, change):
+    interrupt(tmp_path / "o.zarr", 0.2)
+    with pytest.raises(ValueError, match=f"have changed: .*{next(iter(change))}"):
+        overview(**change).export(tmp_path / "o.zarr")
+    assert overview(**change).export(tmp_path / "o.zarr", overwrite=True).resumed == 0
+
+
+def test_the_old_output_stays_until_the_new_is_done(tmp_path):
+    overview(background=1).export(tmp_path / "o.zarr")
+    with pytest.raises(FileExistsError):
+        overview().export(tmp_path / "o.zarr")
+    interrupt(tmp_path / "o.zarr", overwrite=True)
+    assert zarr.load(tmp_path / "o.zarr/0").min() == 0
+
+
+def save_case(folder):
+    for name, array in (("i", IMAGE), ("s", SEEDS)):
+        zarr.create_array(folder / f"{name}.zarr", data=array, chunks=(64, 64))
+    return ["segment", str(folder / "i.zarr"), str(folder / "s.zarr"), "--memory", "1GB"]
+
+
+def test_a_killed_command_resumes(tmp_path, capsys):
+    command = [*save_case(tmp_path), "--block", "16", "-o"]
+    log = tmp_path / "o.zarr.partial/unfinished.log"
+    with subprocess.Popen(
+        [sys.executable, "-m", "napari_transduction", *command, tmp_path / "o.zarr", "-q"]
+    ) as process:
+        while process.poll() is None and not (log.exists() and log.read_text().count("done") > 20):
+            time.sleep(0.005)
+        process.kill()
+    assert not (tmp_path / "o.zarr").exists()
+    assert main([*command, str(tmp_path / "o.zarr")]) == 0
+    assert "resumed" in capsys.readouterr().err
+    assert main([*command, str(tmp_path / "straight.zarr")]) == 0
+    np.testing.assert_array_equal(zarr.load(tmp_path / "o.zarr/0"), zarr.load(tmp_path / "straight.zarr/0"))
+
+
+@pytest.fixture
+def cluster():
+    # Even with the dashboard off, the scheduler serves a status page.
+    quiet = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    sizes = {"n_workers": 2, "threads_per_worker": 1}
+    with distributed.LocalCluster(**sizes, host="127.0.0.1", dashboard_address=None, scheduler_kwargs=quiet) as cluster:
+        yield cluster
+
+
+def test_a_cluster_gives_the_same_labels_also_when_a_worker_is_killed(tmp_path, cluster, expected):
+    command = [*save_case(tmp_path), "--block", "64", "-o"]
+    assert main([*command, str(tmp_path / "local.zarr")]) == 0
+    assert main([*command, str(tmp_path / "remote.zarr"), "--scheduler", cluster.scheduler_address]) == 0
+    np.testing.assert_array_equal(zarr.load(tmp_path / "remote.zarr/0"), zarr.load(tmp_path / "local.zarr/0"))
+    assert cluster.scheduler.n_tasks > 30
+
+    workers = [psutil.Process(nanny.pid) for nanny in cluster.workers.values()]
+    alive = list(workers)
+
+    def kill_one(share):
+        if share > 0.3 and len(alive) == 2:
+            alive.pop().kill()
+
+    overview(scheduler=cluster.scheduler_address).export(tmp_path / "o.zarr", progress=kill_one)
+    assert [worker.is_running() for worker in workers] == [True, False]
+    np.testing.assert_array_equal(zarr.load(tmp_path / "o.zarr/0"), expected)
