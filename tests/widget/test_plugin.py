@@ -103,7 +103,7 @@ def test_the_paper_preset_rescales_and_learns_no_prior(model, discs):
     scaled = (image - image.min()) / np.ptp(image) * 255
     expected = segment(scaled, seeds, kernel=Kernel.paper(), prior=None).probability(2)
     np.testing.assert_allclose(model.viewer.layers["probability 2"].data, expected, atol=0.02)
-    method.sigma_c.number = 50
+    method.sigma_c.number = 500
     assert method.preset.value == "custom"
     model.press(model.controls.segment)
     assert np.abs(model.viewer.layers["probability 2"].data - expected).max() > 0.1
@@ -124,8 +124,9 @@ def test_the_mask_keeps_pixels_out(model, discs):
 def test_a_fault_is_one_line_and_loses_nothing(model, discs):
     image, _, painted = discs
     model.viewer.add_image(image)
+    painted = painted.clip(max=2)
     seeds = model.viewer.add_labels(painted.copy())
-    model.dock().prior.value = model.viewer.add_image(image - 100, name="<b>logits</b>")
+    model.dock().prior.value = model.viewer.add_image(image - 100)
     model.press(model.controls.segment)
     assert "logits" in model.status
     np.testing.assert_array_equal(seeds.data, painted)

@@ -62,4 +62,5 @@ def carry(
     options: dict[str, Any],
 ) -> Segmentation:
     """Segment a frame with its neighbour's labels as the prior."""
-    return segmenter.segment(seeds, **dict(options, prior=SurePrior(previous)))
+    options = options | {"prior": SurePrior(previous)}
+    return segmenter.segment(seeds, **options)

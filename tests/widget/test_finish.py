@@ -1,0 +1,157 @@
+import napari
+import numpy as np
+import pytest
+from qtpy.QtWidgets import QApplication, QFileDialog
+
+from napari_transduction import Kernel, Settings, segment
+
+
+def test_accept_is_one_undo_step_and_readies_the_next(user, discs, dice):
+    image, truth, painted = discs
+    user.viewer.add_image(image)
+    earlier = np.zeros(image.shape, np.uint8)
+    earlier[25:35, 38:60] = 2
+    mine = user.viewer.add_labels(earlier.copy(), name="mine")
+    seeds = user.viewer.add_labels(painted.copy(), name="seeds")
+    controls = user.dock()
+    controls.background.number, controls.annotation.value = 1, mine
+    user.press(controls.live)
+    result = user.labels.copy()
+    user.key("Return")
+    np.testing.assert_array_equal(mine.data, np.where(earlier, earlier, np.where(result == 2, 4, result)))
+    np.testing.assert_array_equal(seeds.data, painted == 1)
+    assert (seeds.selected_label, user.labels.any()) == (5, False)
+    assert "Added 2 labels to 'mine'" in user.status
+
+    first = mine.data.copy()
+    seeds.brush_size = 3
+    user.drag(seeds, (70, 54), (70, 70))
+    user.press(controls.accept)
+    assert dice(mine.data == 5, truth == 4) > 0.95
+    user.viewer.layers.selection.active = mine
+    for expected in (first, earlier):
+        user.undo()
+        np.testing.assert_array_equal(mine.data, expected)
+
+
+def test_accept_takes_the_users_edits_of_the_result(model):
+    model.open("coins")
+    model.press(model.controls.accept)
+    assert "no result" in model.status
+    model.press(model.controls.segment)
+    result = model.result
+    result.paint((290, 5), 9)
+    edited = result.data.copy()
+    model.press(model.controls.accept)
+    np.testing.assert_array_equal(model.viewer.layers["coins labels"].data, edited)
+    np.testing.assert_array_equal(result.data, edited)
+
+
+@pytest.mark.parametrize(("shape", "complaint"), [((96, 128), "uint8"), ((96, 100), "does not lie")])
+def test_a_refused_accept_changes_nothing(model, discs, shape, complaint):
+    image, _, painted = discs
+    model.viewer.add_image(image)
+    seeds = model.viewer.add_labels(painted * 100, name="seeds")
+    model.dock().annotation.value = mine = model.viewer.add_labels(np.zeros(shape, np.uint8))
+    model.press(model.controls.segment)
+    model.press(model.controls.accept)
+    assert complaint in model.status
+    assert not mine.data.any()
+    assert model.labels.any()
+    np.testing.assert_array_equal(seeds.data, painted * 100)
+
+
+def test_accept_in_a_time_lapse_leaves_other_frames_strokes(model):
+    _, seeds = model.open("timelapse")
+    seeds.data[5] = seeds.data[0]
+    model.viewer.dims.set_current_step(0, 0)
+    model.press(model.controls.segment)
+    model.press(model.controls.accept)
+    assert (seeds.data[0].max(), seeds.data[5].max()) == (1, 15)
+    assert model.controls.annotation.value.data.any(axis=(1, 2)).tolist() == [True] + [False] * 11
+
+
+def test_the_features_table_has_physical_sizes(model, discs):
+    image, _, seeds = discs
+    place = {"scale": (0.5, 250), "units": ("um", "nm")}
+    model.viewer.add_image(image, **place)
+    model.viewer.add_labels(seeds, **place)
+    model.dock().background.number = 1
+    model.press(model.controls.segment)
+    table, expected = model.result.features, segment(image, seeds, spacing=(2, 1), background=1)
+    assert table["label"].tolist() == [2, 3]
+    for row in table.itertuples():
+        inside = expected.labels == row.label
+        assert (row.size, row.unit) == (pytest.approx(inside.sum() * 500 * 250), "nm²")
+        assert row.mean_confidence == pytest.approx(expected.confidence[inside].mean(), abs=1e-4)
+
+
+def plain(model):
+    image, seeds = model.open("coins")
+    image.name, seeds.name = "it's \"a\"\n']); raise SystemExit #", "{seeds}\\"
+
+
+def tuned(model):
+    image, _ = model.open("coins")
+    image.contrast_limits = (40, 200)
+    controls = model.controls
+    controls.method.apply(Settings(kernel=Kernel(s=1, radius=2), seed_weight=3, learn_prior=False, rescale=True))
+    controls.window.value, controls.region.value = True, "seeds"
+    controls.points.value = model.viewer.add_points([(260, 170)])
+
+
+def corrected(model):
+    model.open("prediction")[-1].paint((10, 40), 1)
+    model.controls.trust.value = -3
+
+
+def carried(model):
+    _, seeds = model.open("timelapse")
+    model.viewer.dims.set_current_step(0, 0)
+    model.controls.last_frame.value = 2
+    model.press(model.controls.carry)
+    seeds.paint((2, 10, 10), 30)
+
+
+@pytest.mark.parametrize("set_up", [plain, tuned, corrected, carried])
+def test_copy_as_python_reproduces_the_result(model, monkeypatch, set_up):
+    set_up(model)
+    model.press(model.controls.segment)
+    model.press(model.controls.copy)
+    monkeypatch.setattr(napari, "current_viewer", lambda: model.viewer)
+    names = {}
+    exec(QApplication.clipboard().text(), names)
+    again = names["layers"][0]
+    assert again in model.viewer.layers
+    frame = 2 if set_up is carried else ...
+    assert again.data[frame].any()
+    np.testing.assert_array_equal(again.data[frame], model.labels[frame])
+
+
+def test_settings_survive_a_file(model, monkeypatch, tmp_path):
+    image, _ = model.open("coins")
+    settings = Settings(
+        Kernel(s=0, sigma_c=2.5e-7, patch_radius=1),
+        "classes",
+        7,
+        False,
+        1.234567e-8,
+        0.3,
+        20,
+        "adaptive",
+        0.002,
+        (10, 90),
+    )
+    settings.save(tmp_path / "in.json")
+    monkeypatch.setattr(QFileDialog, "getOpenFileName", lambda *_: (str(tmp_path / "in.json"), ""))
+    monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda *_: (str(tmp_path / "out.json"), ""))
+    model.press(model.controls.load)
+    assert image.contrast_limits == [10, 90]
+    model.press(model.controls.save)
+    assert Settings.load(tmp_path / "out.json") == settings
+
+    (tmp_path / "in.json").write_text("{}")
+    before = model.controls.settings()
+    model.press(model.controls.load)
+    assert "cannot be read as settings" in model.status
+    assert model.controls.settings() == before

@@ -1,0 +1,130 @@
+import threading
+
+import numpy as np
+import pytest
+from napari.layers import Image, Labels
+
+from napari_transduction import propagate, segment, segment_layers
+from napari_transduction._widget import samples
+
+TRUTH = samples.drifting()
+
+
+class Reel:
+    """An array on disk that notes which frames a worker reads, and can hold one back."""
+
+    def __init__(self, array, held=None):
+        self.array, self.shape, self.dtype, self.ndim, self.size = (
+            array,
+            array.shape,
+            array.dtype,
+            array.ndim,
+            array.size,
+        )
+        self.held, self.go, self.reads = held, threading.Event(), []
+
+    def __getitem__(self, index):
+        if threading.current_thread() is not threading.main_thread():
+            self.reads.append(index[0])
+            if index[0].start == self.held:
+                self.go.wait(60)
+        return self.array[index]
+
+
+def test_one_frame_then_carried_then_corrected(user, dice):
+    image, seeds = user.open("timelapse")
+    controls, dims = user.controls, user.viewer.dims
+    assert not controls.axes.visible
+    dims.set_current_step(0, 0)
+    user.press(controls.segment)
+    assert user.labels[0].any()
+    assert not user.labels[1:].any()
+    controls.last_frame.value = 6
+    user.press(controls.carry)
+    assert dims.current_step[0] == 6
+    assert not user.labels[7:].any()
+    assert min(dice(user.labels[6] == label, TRUTH[6] == label) for label in range(2, 16)) > 0.85
+    assert set(user.result.features["frame"]) == set(range(7))
+    scripted = dict(propagate(image.data, seeds.data, frames=range(7), target="objects", background=1))
+    assert np.mean(user.labels[6] == scripted[6].labels) > 0.999
+
+    user.press(controls.live)
+    row, column = np.argwhere(TRUTH[6] == 2).mean(axis=0)
+    seeds.brush_size = 3
+    user.drag(seeds, (row, column), label=40)
+    controls.last_frame.value = 8
+    user.press(controls.carry)
+    for frame in (6, 8):
+        assert dice(user.labels[frame] == 40, TRUTH[frame] == 2) > 0.85
+        assert dice(user.labels[frame] == 3, TRUTH[frame] == 3) > 0.85
+    assert not (user.labels[5] == 40).any()
+
+
+def test_frames_are_read_one_at_a_time_and_cancel_keeps_the_finished(model):
+    (image, look, _), (seeds, seeds_look, _) = samples.timelapse()
+    reel = Reel(image, held=3)
+    model.viewer.add_image(reel, contrast_limits=(0, 300), **look)
+    model.viewer.add_labels(seeds, **seeds_look)
+    model.viewer.dims.set_current_step(0, 0)
+    model.dock().carry.native.click()
+    model.qtbot.waitUntil(lambda: len(reel.reads) == 4, timeout=60_000)
+    model.controls.cancel.native.click()
+    reel.go.set()
+    model.wait()
+    assert [(read.start, read.stop) for read in reel.reads] == [(frame, frame + 1) for frame in range(4)]
+    assert model.labels.any(axis=(1, 2)).tolist() == [True] * 3 + [False] * 9
+    assert "finished frames stay" in model.status
+
+
+def test_a_volume_in_time_is_asked_about_and_carried_backwards(model):
+    z, y, x = np.ogrid[:12, :32, :48]
+    balls = np.stack([(2 * z - 11) ** 2 + (y - 16) ** 2 + (x - 18 - 2 * frame) ** 2 < 70 for frame in range(4)])
+    seeds = np.zeros(balls.shape, np.uint8)
+    seeds[3, 6, 16, 22:27], seeds[3, 6, 2], seeds[3, 6, 29] = 2, 1, 1
+    model.viewer.add_image(balls + np.random.default_rng(0).normal(0, 0.05, balls.shape), scale=(1, 2, 1, 1))
+    model.viewer.add_labels(seeds, scale=(1, 2, 1, 1))
+    controls = model.dock()
+    model.press(controls.segment)
+    assert "time from depth" in model.status
+    assert len(model.viewer.layers) == 2
+    controls.axes.value = "tzyx"
+    model.viewer.dims.set_current_step(0, 3)
+    controls.last_frame.value = 0
+    model.press(controls.carry)
+    assert np.mean((model.labels == 2) == balls) > 0.995
+
+
+@pytest.mark.parametrize(
+    ("told", "possible"),
+    [
+        ({}, ("zyx", "tyx", "cyx")),
+        ({"axis_labels": ("Time", "y", "x")}, ("tyx",)),
+        ({"units": ("s", "um", "um")}, ("tyx",)),
+        ({"units": "um"}, ("zyx",)),
+        ({"units": "um", "axis_labels": ("t", "y", "x")}, ("tyx",)),
+        ({"axis_labels": ("channel", "y", "x")}, ("cyx",)),
+    ],
+)
+def test_it_asks_only_when_names_and_units_do_not_tell(model, told, possible):
+    model.viewer.add_image(np.zeros((5, 8, 8)), **told)
+    axes = model.dock().axes
+    assert axes.choices == possible
+    model.widget.show()
+    assert axes.visible == (len(possible) > 1)
+
+
+def test_a_name_typed_on_the_slider_counts(model):
+    model.viewer.add_image(np.zeros((5, 8, 8)))
+    model.dock()
+    model.viewer.dims.axis_labels = ("t", "y", "x")
+    assert model.controls.axes.value == "tyx"
+
+
+def test_a_script_never_takes_time_for_depth(discs):
+    image, _, seeds = discs
+    layers = Image(np.stack([image] * 2), units=("s", "px", "px")), Labels(np.stack([0 * seeds, seeds]))
+    with pytest.raises(ValueError, match="time-lapse"):
+        segment_layers(*layers)
+    labels = segment_layers(*layers, frames=1)[0].data
+    assert not labels[0].any()
+    np.testing.assert_array_equal(labels[1], segment(image, seeds).labels)
