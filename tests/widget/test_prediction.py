@@ -38,7 +38,7 @@ def test_another_tools_labels_get_a_background_to_paint(model, discs):
     predicted = model.viewer.add_labels(truth - 1)
     controls = model.dock()
     controls.prior.value = predicted
-    assert (controls.seeds.value, controls.background_label) == (None, 4)
+    assert (controls.seeds.value, controls.background.number) == (None, 4)
     model.press(controls.new_seeds)
     controls.seeds.value.paint((30, 30), 4)
     model.press(controls.segment)

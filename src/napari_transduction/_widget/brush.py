@@ -58,10 +58,10 @@ class Brush:
         layer.brush_size = max(2, round(min(grid.shape[-2:]) / 80))
         controller.viewer.add_layer(layer)
         controls.seeds.value = layer
-        if controls.background_label is None and controls.target.value != "classes":
+        if controls.background.number is None and controls.target.value != "classes":
             controls.background.number = 1
         self.fit_background()
-        self._select(2 if controls.background_label == 1 else 1)
+        self._select(2 if controls.background.number == 1 else 1)
         layer.mode = "paint"
 
     def draw_region(self) -> None:
@@ -76,7 +76,7 @@ class Brush:
 
     def fit_background(self) -> None:
         """Give the empty part of a Labels prior a label that none of its objects has, so that it can be painted."""
-        prior, background = self._controls.prior.value, self._controls.background_label
+        prior, background = self._controls.prior.value, self._controls.background.number
         if not isinstance(prior, Labels) or is_lazy(prior) or prior.data.all():
             return
         if background is None or ((prior.data == background).any() and not self._is_painted(background)):
@@ -85,13 +85,13 @@ class Brush:
     def begin_cells(self) -> None:
         """Get ready for a click in each cell."""
         if self._clicking() and self._seeds is not None:
-            if self._controls.background_label is None and self.next_label() == 1:
+            if self._controls.background.number is None and self.next_label() == 1:
                 self._controls.background.number = 1
             self.take_next_label()
 
     def swap(self) -> None:
         """Swap the brush between the background and the object."""
-        seeds, background = self._painted_layer(), self._controls.background_label
+        seeds, background = self._painted_layer(), self._controls.background.number
         if background is None:
             raise Incomplete("Choose a background label first, under Painting.")
         if seeds.selected_label != background:
@@ -104,7 +104,7 @@ class Brush:
 
     def next_label(self) -> int:
         """Return a label above all that are in use."""
-        used = [self._highest, self._controls.background_label or 0]
+        used = [self._highest, self._controls.background.number or 0]
         for layer in (self._seeds, self._controls.prior.value):
             if isinstance(layer, Labels) and not is_lazy(layer):
                 used.append(int(layer.data.max()))
@@ -183,7 +183,7 @@ class Brush:
     def _on_paint(self) -> None:
         seeds = self._painted_layer()
         label = seeds.selected_label
-        if self.paused or seeds.mode == "erase" or label in (0, self._controls.background_label):
+        if self.paused or seeds.mode == "erase" or label in (0, self._controls.background.number):
             return
         if self._clicking():
             self._highest = max(self._highest, label * is_lazy(seeds))
@@ -202,7 +202,7 @@ class Brush:
         labels[self._numbered :] = self.next_label() + np.arange(count - self._numbered)
         self._numbered = count
         points.features = features.assign(**{POINT_LABELS: labels})
-        if self._seeds is not None and self._seeds.selected_label != self._controls.background_label:
+        if self._seeds is not None and self._seeds.selected_label != self._controls.background.number:
             self.take_next_label()
 
 

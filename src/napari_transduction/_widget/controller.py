@@ -227,7 +227,7 @@ class Controller:
                     self.say(f"{self._what_to_paint()} Then press Segment.")
 
     def _what_to_paint(self) -> str:
-        return hints.what_to_paint(self.controls.target.value, self.controls.background_label)
+        return hints.what_to_paint(self.controls.target.value, self.controls.background.number)
 
     def _perhaps_changed(self, layer: Labels) -> None:
         if self._own_change or self._soon.isActive():

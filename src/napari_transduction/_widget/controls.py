@@ -13,7 +13,7 @@ from qtpy.QtWidgets import QSizePolicy
 from .._settings import Settings
 from .method import Method
 from .notes import notes_of
-from .parts import Fold, LayerChoice, LayersChoice, OptionalNumber, group, row, shrinkable
+from .parts import Fold, LayerChoice, LayersChoice, OptionalLabel, group, row, shrinkable
 
 KEYS = {
     "segment": "Shift-S",
@@ -46,13 +46,14 @@ class Controls:
             choices=_TARGETS,
             tooltip="What are you painting?\nRegions: each structure holds its own strokes.\n"
             "Cells: each click starts a new object.\nTextures: each label may turn up anywhere in the image.",
-        )  # fmt: skip
-        self.background = OptionalNumber(
-            1, 2**32 - 1, 1, 0, "on no background", name="background",
+        )
+        self.background = OptionalLabel(
+            "on no background",
+            "on background label ",
+            name="background",
             tooltip=f"The label that means 'nothing here'. It is left empty in the result. {KEYS['swap']} swaps the "
             "brush between it and your object.",
-        )  # fmt: skip
-        self.background.native.setPrefix("on background label ")
+        )
         self.axes = ComboBox(name="axes", label="Axes", tooltip="The image does not say what its first axes are.")
         self.segment = _button("Segment", "Segment the image from the seeds.", "segment")
         self.live = _switch("Live", "Segment again after every stroke and change.", "live")
@@ -173,7 +174,7 @@ class Controls:
     def settings(self) -> Settings:
         """Return the settings as the controls stand, less the intensity window, which belongs to the layers."""
         trust = self._exact_trust.get(self.trust.value, round(10 ** (self.trust.value / _TRUST_STEPS), 4))
-        return self.method.settings(target=self.target.value, background=self.background_label, trust=trust)
+        return self.method.settings(target=self.target.value, background=self.background.number, trust=trust)
 
     def apply(self, settings: Settings) -> None:
         """Set the controls."""
@@ -188,11 +189,6 @@ class Controls:
     def layer_choices(self) -> list[Any]:
         """The controls that list layers."""
         return [self.image, self.seeds, self.points, self.channels, self.mask, self.region, self.prior, self.annotation]
-
-    @property
-    def background_label(self) -> int | None:
-        """The label that means "nothing here"."""
-        return None if self.background.number is None else int(self.background.number)
 
 
 def _button(text: str, tip: str, key: str | None = None) -> PushButton:

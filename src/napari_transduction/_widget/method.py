@@ -1,6 +1,7 @@
 """The controls for the paper's parameters, and the settings that they stand for."""
 
 import math
+from contextlib import suppress
 from typing import Any
 
 from magicgui.widgets import CheckBox, ComboBox
@@ -23,34 +24,42 @@ class Method:
             tooltip="Automatic chooses everything from the image and your strokes. Paper is the method as published.",
         )
         self.s = OptionalNumber(
-            0, 10, 0.5, 2, name="s", label="s",
-            tooltip="How firmly outlines are kept to places where similar pixels are rare. 2 is the random walker.",
-        )  # fmt: skip
+            "s",
+            "s",
+            "How firmly outlines are kept to places where similar pixels are rare. 2 is the random walker.",
+        )
         self.sigma_g = OptionalNumber(
-            0.01, 1e6, 1, 2, name="sigma_g", label="σg",
-            tooltip="How far apart two pixels may be and still count as close, in pixels.",
-        )  # fmt: skip
+            "sigma_g",
+            "σg",
+            "How far apart two pixels may be and still count as close, in pixels.",
+        )
         self.sigma_c = OptionalNumber(
-            1e-4, 1e9, 1, 4, name="sigma_c", label="σc",
-            tooltip="How different two pixels may be and still count as alike, in the image's units. "
+            "sigma_c",
+            "σc",
+            "How different two pixels may be and still count as alike, in the image's units. "
             "Lower it if labels leak through faint edges, and raise it if they stop at noise.",
-        )  # fmt: skip
+        )
         self.patch_radius = OptionalNumber(
-            0, 20, 1, 0, name="patch_radius", label="Patch radius",
-            tooltip="Compare patches that reach this far round each pixel (the paper's m). 0 compares single pixels.",
-        )  # fmt: skip
+            "patch_radius",
+            "Patch radius",
+            "Compare patches that reach this far round each pixel (the paper's m). 0 compares single pixels.",
+        )
         self.radius = OptionalNumber(
-            1, 50, 1, 1, name="radius", label="Radius",
-            tooltip="Link pixels up to this far apart. Wider links jump thin gaps, and take more time and memory.",
-        )  # fmt: skip
+            "radius",
+            "Radius",
+            "Link pixels up to this far apart. Wider links jump thin gaps, and take more time and memory.",
+        )
         self.prior_weight = OptionalNumber(
-            0, 1e6, 0.01, 6, name="prior_weight", label="Prior weight",
-            tooltip="How strongly each pixel is drawn to the prior, where the strongest links weigh about 1.",
-        )  # fmt: skip
+            "prior_weight",
+            "Prior weight",
+            "How strongly each pixel is drawn to the prior, where the strongest links weigh about 1.",
+        )
         self.seed_weight = OptionalNumber(
-            1e-4, 1e9, 0.1, 4, "hard", name="seed_weight", label="Seed weight",
-            tooltip="Hard seeds always keep their label. A low weight forgives strokes that stray over an edge.",
-        )  # fmt: skip
+            "seed_weight",
+            "Seed weight",
+            "Hard seeds always keep their label. A low weight forgives strokes that stray over an edge.",
+            empty="hard",
+        )
         self.learn_prior = CheckBox(
             name="learn_prior",
             text="Learn appearance from the seeds",
@@ -77,14 +86,14 @@ class Method:
     def settings(self, **others: Any) -> Settings:
         """Return the settings as the controls stand."""
         given: dict[str, Any] = {box.name: box.number for box in self._kernel if box.number is not None}
-        if "patch_radius" in given:
+        if given.get("patch_radius", 0.5).is_integer():
             given["patch_radius"] = int(given["patch_radius"])
         values: dict[str, Any] = {
             "kernel": Kernel(**given) if given else self._blank_kernel,
             "learn_prior": self.learn_prior.value,
             "rescale": self.rescale.value,
             "prior_weight": self.prior_weight.number,
-            "seed_weight": self.seed_weight.number or math.inf,
+            "seed_weight": math.inf if self.seed_weight.number is None else self.seed_weight.number,
             "threshold": "adaptive" if self.adaptive.value else "fixed",
             "tolerance": self._tolerance,
         }
@@ -109,6 +118,8 @@ class Method:
 
     def _name_preset(self) -> None:
         if not self._applying:
-            now = self.settings(threshold="fixed")
+            now = None
+            with suppress(ValueError):  # the status line reports it
+                now = self.settings(threshold="fixed")
             with self.preset.changed.blocked():
                 self.preset.value = next((name for name, preset in _PRESETS.items() if preset == now), "custom")

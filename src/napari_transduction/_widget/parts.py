@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from itertools import groupby
 from typing import Any
 
-from magicgui.widgets import ComboBox, Container, FloatSpinBox, PushButton, Select, Widget
+from magicgui.widgets import ComboBox, Container, FloatSpinBox, LineEdit, PushButton, Select, Widget
 from magicgui.widgets.bases import ButtonWidget
 from napari.layers import Layer
 from qtpy.QtWidgets import QComboBox, QSizePolicy
@@ -76,27 +76,45 @@ class LayersChoice(Select):
             self.changed.emit(self.value)
 
 
-class OptionalNumber(FloatSpinBox):
-    """A number that may be left to the data. One step below its lowest value, it reads as a word."""
+class OptionalNumber(LineEdit):
+    """A number of any size, which may be left empty for the data to choose."""
 
-    def __init__(self, low: float, high: float, step: float, decimals: int, word: str = "automatic", **options: Any):
-        self._unset = round(low - 10.0**-decimals, decimals)
-        super().__init__(min=-1, max=high, step=step, **options)
-        self.native.setDecimals(decimals)
-        self.native.setMinimum(self._unset)
-        self.native.setSpecialValueText(word)
-        self.native.setKeyboardTracking(False)
-        self.number = None
-        shrinkable(self)
+    def __init__(self, name: str, label: str, tooltip: str, empty: str = "automatic") -> None:
+        super().__init__(name=name, label=label, tooltip=tooltip)
+        self.native.setPlaceholderText(empty)
 
     @property
     def number(self) -> float | None:
-        """The number, or None for the word."""
-        return None if self.native.value() <= self.native.minimum() else float(self.native.value())
+        """The number, or None if the field is empty."""
+        try:
+            return float(self.value) if self.value.strip() else None
+        except ValueError:
+            raise ValueError(f"{self.label} must be a number such as 0.5, or empty, not {self.value!r}.") from None
 
     @number.setter
     def number(self, number: float | None) -> None:
-        self.native.setValue(self._unset if number is None else number)
+        self.value = "" if number is None else str(float(number)).removesuffix(".0")
+
+
+class OptionalLabel(FloatSpinBox):
+    """A label's value, or none. An integer box would stop at 31 bits."""
+
+    def __init__(self, none: str, prefix: str, **options: Any) -> None:
+        super().__init__(min=0, max=2**53, step=1, **options)
+        self.native.setDecimals(0)
+        self.native.setSpecialValueText(none)
+        self.native.setPrefix(prefix)
+        self.native.setKeyboardTracking(False)
+        shrinkable(self)
+
+    @property
+    def number(self) -> int | None:
+        """The label, or None."""
+        return int(self.value) or None
+
+    @number.setter
+    def number(self, number: int | None) -> None:
+        self.value = number or 0
 
 
 class Fold(Container[Widget]):
