@@ -114,7 +114,7 @@ def test_a_placed_array_reads_as_indexing_each_pixel_would():
         ((3, 5, 8, 8), ["t", None, None, None], ["tzyx", "tcyx"]),
         ((3, 5, 8, 8), [None, "z", None, None], ["tzyx", "czyx"]),
         ((1, 5, 8, 8), [None] * 4, ["zzyx", "ztyx", "zcyx"]),
-        ((8, 8, 5), [None, None, "t"], ["yxt", "cxt"]),
+        ((8, 8, 5), [None, None, "t"], ["yxt"]),
     ],
 )
 def test_what_unnamed_axes_can_be(shape, roles, expected):

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import permutations
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -39,17 +39,21 @@ def possible_axes(shape: Sequence[int], roles: Sequence[str | None]) -> list[str
     # An axis of length 1 is nothing to ask about, and the two last axes are the picture unless named otherwise.
     known = [role or ("z" if size == 1 else None) for role, size in zip(roles, shape, strict=True)]
     known[-2:] = [role or "z" for role in known[-2:]]
-    free = [role for role in "ztc" if role not in known]
-    if sum(role == "z" and size > 1 for role, size in zip(known[:-2], shape, strict=False)) == 0 and "z" not in free:
-        free.insert(0, "z")
     found = []
-    for guess in permutations(free, known.count(None)):
-        rest = iter(guess)
-        letters = [role or next(rest) for role in known]
-        for letter, axis in zip("xy", np.flatnonzero(np.array(letters) == "z")[::-1], strict=False):
-            letters[axis] = letter
-        found.append("".join(letters))
-    return sorted(found, key=lambda axes: ("z" not in axes, "t" not in axes, ["tczyx".index(a) for a in axes]))
+    for guess in product(*(role or "ztc" for role in known)):
+        space = [axis for axis, role in enumerate(guess) if role == "z"]
+        long = sum(shape[axis] > 1 for axis in space)
+        if guess.count("t") <= 1 and guess.count("c") <= 1 and len(space) >= 2 and long <= 3:
+            names = {space[-2]: "y", space[-1]: "x"}
+            found.append("".join(names.get(axis, role) for axis, role in enumerate(guess)))
+    return sorted(found, key=lambda axes: (-axes.count("z"), "t" not in axes, ["tczyx".index(a) for a in axes]))
+
+
+def default_axes(possible: Sequence[str]) -> str | None:
+    """Take unknown axes for space where there is room for that. Return None where someone has to say."""
+    if not possible or (len(possible) > 1 and possible[0].count("z") == possible[1].count("z")):
+        return None
+    return possible[0]
 
 
 @dataclass(frozen=True)

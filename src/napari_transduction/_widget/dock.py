@@ -8,7 +8,7 @@ from magicgui.widgets import Container, Widget
 from napari.utils.key_bindings import coerce_keybinding
 from qtpy.QtWidgets import QFileDialog
 
-from .._jobs.axes import Axes
+from .._jobs.axes import Axes, default_axes
 from .brush import Brush
 from .controller import Controller
 from .controls import KEYS
@@ -188,7 +188,7 @@ class TransductionWidget(Container[Widget]):
         if (id(image), possible) != self._axes_asked:
             self._axes_asked = id(image), possible
             choices: list[tuple[str, str | None]] = [(_in_words(letters), letters) for letters in possible]
-            if not possible or (len(possible) > 1 and len(possible[0]) > 3):
+            if default_axes(possible) is None:
                 choices.insert(0, ("(please choose)", None))
             with controls.axes.changed.blocked():
                 controls.axes.native.clear()

@@ -8,7 +8,7 @@ import numpy as np
 from napari.layers import Image, Labels, Layer, Points, Shapes
 
 from .._jobs import request as jobs
-from .._jobs.axes import Axes, Box
+from .._jobs.axes import Axes, Box, default_axes
 from .._jobs.picture import Channels, Picture
 from .._jobs.placed import Placed
 from .._settings import Settings
@@ -48,13 +48,13 @@ class Order:
     def letters(self) -> str:
         """Return what each of the image's axes is."""
         image = self.images[0]
-        possible = [self.axes] if self.axes else Grid.of(image).possible_axes()
-        if not possible or (len(possible) > 1 and image.ndim > 3):
+        letters = self.axes or default_axes(Grid.of(image).possible_axes())
+        if letters is None:
             raise ValueError(
                 f"The names and units of the axes of '{image.name}' do not tell time from depth. "
                 "Say what they are under Axes, or in a script with axes='tzyx' or the like."
             )
-        return possible[0]
+        return letters
 
     def level(self) -> Level:
         """Return the resolution to work at: that of the seeds, or of a prior that stands in for them."""
