@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 
-def coarse_factors(shape: Sequence[int], spacing: Sequence[float], pixels: int) -> tuple[int, ...]:
+def coarse_factors(shape: Sequence[int], spacing: ArrayLike, pixels: int) -> tuple[int, ...]:
     """Choose steps that leave at most `pixels`, thinning the most finely sampled axis first."""
     factors = np.ones(len(shape), int)
     while np.prod(sizes := -(-np.array(shape) // factors), dtype=float) > pixels:

@@ -32,7 +32,9 @@ class Request:
     points: Points | None = None
     mask: Placed | None = None
     prior: tuple[Placed, ...] = ()
-    prior_kind: Literal["labels", "plane", "stack", "rough mask", "previous frame"] = "labels"
+    prior_kind: Literal["labels", "plane", "stack", "rough mask"] = "labels"
+    carried_from: int | None = None
+    """The frame that the prior's labels belong to, if that is not the first of `frames`."""
     frames: tuple[int, ...] = (0,)
     """The first is segmented, and its labels are carried through the others."""
     region: Box | None = None

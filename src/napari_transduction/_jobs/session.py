@@ -4,7 +4,7 @@ import threading
 import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -21,7 +21,7 @@ from .measure import measure
 from .region import clip_region, enclosing, fit_region, grown_region
 from .request import Answer, Request
 from .slices import complete_slices
-from .timelapse import carry
+from .timelapse import Glimpse
 
 FEW_LABELS = 4
 # A job of more pixels than the first gets a provisional answer, solved on about as many as the second.
@@ -49,6 +49,11 @@ class _Scene:
     coarse: Segmenter | None = None
     shown: tuple[NDArray[Any], NDArray[Any]] | None = None
     """The last exact labels, and the coarse labels that went before them."""
+    carried: tuple[object, NDArray[Any]] | None = None
+
+    @cached_property
+    def glimpse(self) -> Glimpse:
+        return Glimpse.of(self.image, self.facts["channel_axis"], self.facts["spacing"])
 
 
 class Session:
@@ -57,6 +62,7 @@ class Session:
     def __init__(self) -> None:
         self._scene: _Scene | None = None
         self._regions: tuple[object, Box, Box] | None = None
+        self._glimpse: tuple[object, Glimpse] | None = None
 
     def answers(
         self,
@@ -130,15 +136,20 @@ class Session:
         options = request.settings.options()
         if slices := _complete_in(request, frame, region):
             seeds, options["background"] = complete_slices(seeds, slices, options["background"], spacing)
-        planes = [request.read(plane, frame, region) for plane in request.prior] if previous is None else []
-        kind = request.prior_kind
-        if previous is not None:
-            planes, kind = [_moved(previous.labels, previous.region, region)], "previous frame"
+        if previous is None:
+            planes = [request.read(plane, frame, region) for plane in request.prior]
+            kind, source = request.prior_kind, request.carried_from
+        else:
+            planes, kind, source = [_padded(previous.labels, previous.region, region)], "labels", previous.frame
+        if source is not None:
+            planes = [self._carried(request, scene, source, region, planes[0])]
+        if len(request.frames) > 1:
+            self._glimpse = (request.picture.key, frame, region), scene.glimpse
         if not planes and seeds.max() == seeds.min(initial=seeds.max(), where=seeds != 0):
             raise TooFewLabels("Paint at least two labels: the object, and what lies round it.")
 
         coarse = None
-        if rough and seeds.size > PREVIEW_ABOVE and kind in ("labels", "plane", "stack"):
+        if rough and seeds.size > PREVIEW_ABOVE and kind != "rough mask":
             coarse, labels = self._preview(request, scene, seeds, planes, options | {"cancel": watch["cancel"]})
             if labels is not None:
                 yield Answer(request, frame, region, labels)
@@ -148,12 +159,20 @@ class Session:
         else:
             if scene.segmenter is None:
                 scene.segmenter = Segmenter(scene.image, kernel=request.settings.kernel, **scene.facts)
-            if planes and kind == "previous frame":
-                result = carry(scene.segmenter, planes[0], seeds, spacing, options | watch)
-            else:
-                result = scene.segmenter.segment(seeds, **options | _prior(kind, planes) | watch)
+            result = scene.segmenter.segment(seeds, **options | _prior(kind, planes) | watch)
         scene.shown = None if coarse is None else (result.labels, coarse)
-        yield _exact(request, frame, region, result, None if previous is None else previous.frame)
+        yield _exact(request, frame, region, result, source)
+
+    def _carried(self, request: Request, scene: _Scene, source: int, region: Box, labels: NDArray[Any]) -> NDArray[Any]:
+        """Move the labels of the frame `source` into the scene."""
+        key, picture = (source, checksum(labels)), request.picture
+        if scene.carried is None or scene.carried[0] != key:
+            if self._glimpse is not None and self._glimpse[0] == (picture.key, source, region):
+                before = self._glimpse[1]
+            else:
+                before = Glimpse.of(*picture.read(source, region), picture.spacing)
+            scene.carried = key, scene.glimpse.follow(before, labels)
+        return scene.carried[1]
 
     def _preview(
         self, request: Request, scene: _Scene, seeds: NDArray[Any], planes: list[NDArray[Any]], options: dict[str, Any]
@@ -193,7 +212,7 @@ def _complete_in(request: Request, frame: int, region: Box) -> list[tuple[int, i
     ]
 
 
-def _moved(labels: NDArray[Any], old: Box, new: Box) -> NDArray[Any]:
+def _padded(labels: NDArray[Any], old: Box, new: Box) -> NDArray[Any]:
     """Pad labels out to a region that has grown."""
     return np.pad(labels, [(a.start - b.start, b.stop - a.stop) for a, b in zip(old, new, strict=True)])
 

@@ -1,15 +1,22 @@
 """Carrying labels through a time-lapse."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import ndimage
+from skimage.registration import optical_flow_ilk
 
 from .._kernel import Kernel
 from .._result import Segmentation
 from .._segmenter import Segmenter
 from .._user_prior import SurePrior
+from . import preview
+
+# Motion is estimated on at most this many pixels. The solve puts the outlines right afterwards.
+_GLIMPSE_PIXELS = 80_000
 
 
 def propagate(
@@ -24,6 +31,8 @@ def propagate(
     **options: Any,
 ) -> Iterator[tuple[int, Segmentation]]:
     """Segment one frame from its seeds, and each later frame with the one before as its prior.
+
+    The labels are moved along the optical flow between the two frames first.
 
     Parameters
     ----------
@@ -42,25 +51,46 @@ def propagate(
     result : Segmentation
         Its result.
     """
-    previous = None
-    for frame in range(len(images)) if frames is None else frames:
-        image, painted = np.asarray(images[frame]), np.asarray(seeds[frame])
+    before: tuple[Glimpse, NDArray[Any]] | None = None
+    for frame in range(images.shape[0]) if frames is None else frames:
+        image = np.asarray(images[frame])
         segmenter = Segmenter(image, channel_axis=channel_axis, spacing=spacing, mask=mask, kernel=kernel)
-        if previous is None:
-            result = segmenter.segment(painted, **options)
-        else:
-            result = carry(segmenter, previous, painted, spacing, options)
-        previous = result.labels
+        glimpse = Glimpse.of(image, channel_axis, spacing)
+        if before is not None:
+            options["prior"] = SurePrior(glimpse.follow(*before))
+        result = segmenter.segment(np.asarray(seeds[frame]), **options)
+        before = glimpse, result.labels
         yield frame, result
 
 
-def carry(
-    segmenter: Segmenter,
-    previous: NDArray[Any],
-    seeds: NDArray[Any],
-    spacing: Sequence[float] | None,
-    options: dict[str, Any],
-) -> Segmentation:
-    """Segment a frame with its neighbour's labels as the prior."""
-    options = options | {"prior": SurePrior(previous)}
-    return segmenter.segment(seeds, **options)
+@dataclass(frozen=True, eq=False)
+class Glimpse:
+    """A small grey copy of a frame, which is enough to see what has moved."""
+
+    grey: NDArray[np.float32]
+    factors: tuple[int, ...]
+
+    @classmethod
+    def of(cls, image: NDArray[Any], channel_axis: int | None, spacing: Sequence[float] | None) -> Self:
+        """Average a frame down. Every channel gets the same say, and bleaching none."""
+        channels = image[None] if channel_axis is None else np.moveaxis(image, channel_axis, 0)
+        shape = channels.shape[1:]
+        factors = preview.coarse_factors(shape, np.ones(len(shape)) if spacing is None else spacing, _GLIMPSE_PIXELS)
+        grey = np.zeros(-(-np.array(shape) // factors), np.float32)
+        for channel in channels:
+            values = np.nan_to_num(channel.astype(np.float32), copy=False, posinf=0, neginf=0)
+            small = preview.sample(ndimage.uniform_filter(values, factors), factors).astype(float)
+            small = small.clip(*np.quantile(small, [0.0005, 0.9995]))
+            grey += (small - small.mean()) / (small.std() or 1)
+        return cls(grey, factors)
+
+    def follow(self, before: Self, labels: NDArray[Any]) -> NDArray[Any]:
+        """Move the labels of the frame `before` to where their pixels are in this one."""
+        index = list(np.indices(labels.shape, np.int32, sparse=True))
+        moving = [axis for axis, size in enumerate(self.grey.shape) if size > 1]
+        flow = optical_flow_ilk(self.grey.squeeze(), before.grey.squeeze(), radius=7, num_warp=3)
+        for axis, shifts in zip(moving, flow, strict=True):
+            size = labels.shape[axis]
+            steps = np.rint(np.clip(shifts * self.factors[axis], -size, size)).astype(np.int32).reshape(self.grey.shape)
+            index[axis] = np.clip(index[axis] + preview.enlarge(steps, self.factors, labels.shape), 0, size - 1)
+        return np.asarray(labels[tuple(index)])

@@ -97,7 +97,7 @@ class Order:
         if self.previous is not None and not self.refine:
             layer, frame = self.previous
             steps = tuple((a, 0.0, float(frame)) if a == axes.time else (a, 1.0, 0.0) for a in range(len(axes.shape)))
-            return replace(request, prior=(Placed(layer.data, steps),), prior_kind="previous frame")
+            return replace(request, prior=(Placed(layer.data, steps),), carried_from=frame)
         if prior is None:
             return request
         placed = _sampled(prior, grid)
