@@ -131,11 +131,11 @@ class Session:
     def _solve(
         self, request: Request, frame: int, region: Box, previous: Answer | None, rough: bool, watch: dict[str, Any]
     ) -> Iterator[Answer]:
-        scene, spacing = self._read(request, frame, region), request.picture.spacing
+        scene = self._read(request, frame, region)
         seeds = request.read_seeds(frame, region)
         options = request.settings.options()
         if slices := _complete_in(request, frame, region):
-            seeds, options["background"] = complete_slices(seeds, slices, options["background"], spacing)
+            seeds, options["background"] = complete_slices(seeds, slices, options["background"])
         if previous is None:
             planes = [request.read(plane, frame, region) for plane in request.prior]
             kind, source = request.prior_kind, request.carried_from

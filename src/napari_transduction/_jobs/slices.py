@@ -17,7 +17,6 @@ def fill_between_slices(
     *,
     axis: int = 0,
     background: int | None = None,
-    spacing: Sequence[float] | None = None,
     **options: Any,
 ) -> Segmentation:
     """Segment a volume in which some slices are fully labelled.
@@ -30,7 +29,7 @@ def fill_between_slices(
         The slices of `seeds` that are complete: whatever is not painted there is background.
     axis : int
         The spatial axis that those indices count along.
-    background, spacing, **options
+    background, **options
         As for `segment`. Without a `background`, an unused label stands for it.
 
     Returns
@@ -39,12 +38,12 @@ def fill_between_slices(
         The whole volume, with the background as 0.
     """
     painted = np.asarray(seeds)
-    completed, background = complete_slices(painted, [(axis, index) for index in slices], background, spacing)
-    return segment(image, completed, background=background, spacing=spacing, **options)
+    completed, background = complete_slices(painted, [(axis, index) for index in slices], background)
+    return segment(image, completed, background=background, **options)
 
 
 def complete_slices(
-    seeds: NDArray[Any], slices: Sequence[tuple[int, int]], background: int | None, spacing: Sequence[float] | None
+    seeds: NDArray[Any], slices: Sequence[tuple[int, int]], background: int | None
 ) -> tuple[NDArray[Any], int]:
     """Return the seeds that complete slices, each an (axis, index), imply, and the background's label."""
     if background is None:

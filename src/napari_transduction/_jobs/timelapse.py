@@ -86,7 +86,7 @@ class Glimpse:
 
     def follow(self, before: Self, labels: NDArray[Any]) -> NDArray[Any]:
         """Move the labels of the frame `before` to where their pixels are in this one."""
-        index = list(np.indices(labels.shape, np.int32, sparse=True))
+        index: list[Any] = list(np.indices(labels.shape, np.int32, sparse=True))
         moving = [axis for axis, size in enumerate(self.grey.shape) if size > 1]
         flow = optical_flow_ilk(self.grey.squeeze(), before.grey.squeeze(), radius=7, num_warp=3)
         for axis, shifts in zip(moving, flow, strict=True):
