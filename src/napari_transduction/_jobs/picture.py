@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .axes import Axes, Box
+from .axes import Axes, Box, box_shape
 from .placed import Placed
 
 
@@ -39,6 +39,22 @@ class Picture:
     def in_memory(self) -> bool:
         """Whether reading is free."""
         return all(layer.pixels.in_memory for layer in self.layers)
+
+    @property
+    def chunks(self) -> tuple[int, ...] | None:
+        """The shape in space of the pieces that the image is stored in, if it is."""
+        data = self.layers[0].pixels.data
+        chunks = getattr(data, "chunksize", None) or getattr(data, "chunks", None)
+        return tuple(chunks[axis] for axis in self.axes.space) if chunks else None
+
+    def slabs(self, region: Box) -> tuple[int, list[Box]]:
+        """Cut a region into up to twenty slabs of whole chunks. Return the axis that they are stacked along too."""
+        chunks = self.chunks or box_shape(region)
+        axis = int(np.argmax(np.divide(box_shape(region), chunks)))
+        start, stop = region[axis].start, region[axis].stop
+        step = chunks[axis] * -(-(stop - start) // (20 * chunks[axis]))
+        sides = (slice(max(start, at), min(stop, at + step)) for at in range(start // step * step, stop, step))
+        return axis, [(*region[:axis], side, *region[axis + 1 :]) for side in sides]
 
     def read(self, frame: int, region: Box) -> tuple[NDArray[Any], int | None]:
         """Return a region of one frame, and its channel axis as `segment` takes it."""

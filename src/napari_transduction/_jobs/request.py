@@ -48,6 +48,14 @@ class Request:
         axes = self.picture.axes
         return axes.squeeze(source[axes.box(frame, region)])
 
+    def complete_in(self, frame: int, region: Box) -> list[tuple[int, int]]:
+        """Return the axis and the index within a region of each fully labelled slice."""
+        return [
+            (axis, index - region[axis].start)
+            for at, axis, index in self.complete
+            if at == frame and region[axis].start <= index < region[axis].stop
+        ]
+
     def read_seeds(self, frame: int, region: Box | None = None) -> NDArray[Any]:
         """Return the strokes and the clicks in a region of one frame."""
         axes = self.picture.axes
@@ -75,3 +83,5 @@ class Answer:
     probabilities: dict[int, NDArray[np.float32]] = field(default_factory=dict)
     """Each label's plane, if there are few labels."""
     carried_from: int | None = None
+    image: NDArray[Any] | None = None
+    """The pixels that were segmented."""

@@ -5,25 +5,30 @@ import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from math import prod
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .._errors import Cancelled
+from .._memory import require_memory
 from .._refine import refine
 from .._result import Segmentation
 from .._segmenter import Segmenter
 from .._user_prior import SurePrior
 from . import preview
-from .axes import Box, whole
+from .axes import Box, box_shape, whole
 from .measure import measure
+from .picture import Picture
 from .region import clip_region, enclosing, fit_region, grown_region
 from .request import Answer, Request
 from .slices import complete_slices
 from .timelapse import Glimpse
 
 FEW_LABELS = 4
+BYTES_PER_PIXEL = 90
+_TOO_LARGE = "Choose a region of interest, or make the seeds on a coarser level."
 # A job of more pixels than the first gets a provisional answer, solved on about as many as the second.
 PREVIEW_ABOVE = 1_500_000
 PREVIEW_PIXELS = 150_000
@@ -62,6 +67,7 @@ class Session:
     def __init__(self) -> None:
         self._scene: _Scene | None = None
         self._regions: tuple[object, Box, Box] | None = None
+        self._fetched: tuple[object, list[tuple[NDArray[Any], int | None]]] | None = None
         self._glimpse: tuple[object, Glimpse] | None = None
 
     def answers(
@@ -112,7 +118,7 @@ class Session:
         fitted = fit_region(seeds, request.picture.spacing)
         return tuple(f if side == slice(None) else d for side, f, d in zip(request.region, fitted, drawn, strict=True))
 
-    def _read(self, request: Request, frame: int, region: Box) -> _Scene:
+    def _read(self, request: Request, frame: int, region: Box, watch: dict[str, Any]) -> _Scene:
         picture, settings = request.picture, request.settings
         mask = None if request.mask is None else request.read(request.mask, frame, region) != 0
         # An array in memory can be edited in place, so its content is part of the key. Others are read once.
@@ -121,32 +127,50 @@ class Session:
         key = picture.key, frame, region, content, settings.kernel, settings.rescale
         if self._scene is None or self._scene.key != key:
             self._scene = None  # free the old graph before building the new one
-            image, channel_axis = pixels or picture.read(frame, region)
+            image, channel_axis = pixels or self._fetch(picture, frame, region, watch)
             facts = {"channel_axis": channel_axis, "spacing": picture.spacing, "mask": mask}
             if settings.rescale and len(picture.layers) == 1:
                 settings = replace(settings, window=picture.layers[0].window)
             self._scene = _Scene(key, settings.intensities(image), facts)
         return self._scene
 
+    def _fetch(
+        self, picture: Picture, frame: int, region: Box, watch: dict[str, Any]
+    ) -> tuple[NDArray[Any], int | None]:
+        """Read a region from disk. If a new stroke cancels this, the next request goes on where it stopped."""
+        axis, slabs = picture.slabs(region)
+        if self._fetched is None or self._fetched[0] != (picture.key, frame, region):
+            self._fetched = (picture.key, frame, region), []
+        parts = self._fetched[1]
+        for slab in slabs[len(parts) :]:
+            if watch["cancel"] is not None and watch["cancel"].is_set():
+                raise Cancelled
+            parts.append(picture.read(frame, slab))
+            watch["progress"](0.3 * len(parts) / len(slabs))
+        self._fetched = None
+        return np.concatenate([pixels for pixels, _ in parts], axis), parts[0][1]
+
     def _solve(
         self, request: Request, frame: int, region: Box, previous: Answer | None, rough: bool, watch: dict[str, Any]
     ) -> Iterator[Answer]:
-        scene = self._read(request, frame, region)
+        # The solver counts exactly, but only once the image is read, which may take long.
+        require_memory(BYTES_PER_PIXEL / 3 * prod(box_shape(region)), _TOO_LARGE)
         seeds = request.read_seeds(frame, region)
         options = request.settings.options()
-        if slices := _complete_in(request, frame, region):
+        if slices := request.complete_in(frame, region):
             seeds, options["background"] = complete_slices(seeds, slices, options["background"])
         if previous is None:
             planes = [request.read(plane, frame, region) for plane in request.prior]
             kind, source = request.prior_kind, request.carried_from
         else:
             planes, kind, source = [_padded(previous.labels, previous.region, region)], "labels", previous.frame
+        if not planes and seeds.max() == seeds.min(initial=seeds.max(), where=seeds != 0):
+            raise TooFewLabels("Paint at least two labels: the object, and what lies round it.")
+        scene = self._read(request, frame, region, watch)
         if source is not None:
             planes = [self._carried(request, scene, source, region, planes[0])]
         if len(request.frames) > 1:
             self._glimpse = (request.picture.key, frame, region), scene.glimpse
-        if not planes and seeds.max() == seeds.min(initial=seeds.max(), where=seeds != 0):
-            raise TooFewLabels("Paint at least two labels: the object, and what lies round it.")
 
         coarse = None
         if rough and seeds.size > PREVIEW_ABOVE and kind != "rough mask":
@@ -161,7 +185,7 @@ class Session:
                 scene.segmenter = Segmenter(scene.image, kernel=request.settings.kernel, **scene.facts)
             result = scene.segmenter.segment(seeds, **options | _prior(kind, planes) | watch)
         scene.shown = None if coarse is None else (result.labels, coarse)
-        yield _exact(request, frame, region, result, source)
+        yield replace(_exact(request, frame, region, result), carried_from=source, image=scene.image)
 
     def _carried(self, request: Request, scene: _Scene, source: int, region: Box, labels: NDArray[Any]) -> NDArray[Any]:
         """Move the labels of the frame `source` into the scene."""
@@ -204,14 +228,6 @@ def _share(progress: Callable[[float], None], done: int, count: int, share: floa
     progress((done + share) / count)
 
 
-def _complete_in(request: Request, frame: int, region: Box) -> list[tuple[int, int]]:
-    return [
-        (axis, index - region[axis].start)
-        for at, axis, index in request.complete
-        if at == frame and region[axis].start <= index < region[axis].stop
-    ]
-
-
 def _padded(labels: NDArray[Any], old: Box, new: Box) -> NDArray[Any]:
     """Pad labels out to a region that has grown."""
     return np.pad(labels, [(a.start - b.start, b.stop - a.stop) for a, b in zip(old, new, strict=True)])
@@ -223,8 +239,8 @@ def _prior(kind: str, planes: list[NDArray[Any]]) -> dict[str, Any]:
     return {"prior": SurePrior(planes[0]) if kind == "labels" else planes[0] if kind == "plane" else np.stack(planes)}
 
 
-def _exact(request: Request, frame: int, region: Box, result: Segmentation, carried_from: int | None) -> Answer:
+def _exact(request: Request, frame: int, region: Box, result: Segmentation) -> Answer:
     few = len(result.label_values) <= FEW_LABELS
     probabilities = {int(label): result.probability(label) for label in result.label_values} if few else {}
     table = measure(result, spacing=request.picture.spacing)
-    return Answer(request, frame, region, result.labels, result, table, probabilities, carried_from)
+    return Answer(request, frame, region, result.labels, result, table, probabilities)

@@ -362,13 +362,13 @@ class Controller:
         self.leave_labels()
         self.outputs, self.shown, self._added = None, None, []
 
-    def report_end(self, error: Exception, cancelled: str = "Cancelled.") -> None:
-        """Say why a job did not finish."""
+    def report_end(self, error: Exception | None, cancelled: str = "Cancelled.") -> None:
+        """Say why a job did not finish, if it did not."""
         if isinstance(error, Cancelled):
             self.say(cancelled)
         elif isinstance(error, EXPECTED):
             self.say(str(error), fault=True)
-        else:
+        elif error is not None:
             logging.getLogger("napari_transduction").error("The job failed.", exc_info=error)
             self.say(f"The job failed, and your strokes are safe. {type(error).__name__}: {error}", fault=True)
 
@@ -379,7 +379,8 @@ class Controller:
             assert outputs.answer is not None
             self.say(hints.summary(outputs.answer, time.perf_counter() - self._began) + self._remark)
             if afterwards is not None:
-                afterwards()
+                with self.reporting():
+                    afterwards()
             return
         frame = request.frames[0]
         if outputs is not None and outputs.image is self.controls.image.value and not outputs.edited(frame):

@@ -144,7 +144,7 @@ class Controls:
         region = row(self.region, self.draw_region, label="Region")
         trust = row(Label(value="less"), self.trust, Label(value="more"), label="Trust")
         self.time_fold = Fold("Time-lapse", [self.last_frame, self.carry])
-        self.large_fold = Fold("Large image", [self.level, self.level_in_use, row(self.refine_view, self.export)])
+        self.large_fold = Fold("Large image", [self.level, row(self.refine_view, self.export)])
         self.folds = {
             "cells": Fold("Points and channels", [self.points, self.channels, self.advance]),
             "region": Fold("Region and slices", [region, self.mask, self.grow, self.window, self.complete]),
@@ -161,7 +161,14 @@ class Controls:
             fold.heading.changed.connect(partial(self._toggle, name))
         painting = group(self.target, self.background, labels=False, label="Painting")
         self.inputs = group(self.image, row(self.seeds, self.new_seeds, label="Seeds"), painting, self.axes)
-        return [self.inputs, row(self.segment, self.live, self.accept), self.status, self.busy, *self.folds.values()]
+        return [
+            self.inputs,
+            self.level_in_use,
+            row(self.segment, self.live, self.accept),
+            self.status,
+            self.busy,
+            *self.folds.values(),
+        ]
 
     def open_fold(self, name: str | None) -> None:
         """Open one fold and close the others, so that the dock stays short."""

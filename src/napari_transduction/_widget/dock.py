@@ -58,6 +58,7 @@ class TransductionWidget(Container[Widget]):
             (controls.export, lambda: self._ask_path(True, "labels.ome.zarr", "OME-Zarr (*.zarr)", large.export)),
             (controls.save, lambda: self._ask_path(True, "settings.json", "Settings (*.json)", finish.save_settings)),
             (controls.load, lambda: self._ask_path(False, "", "Settings (*.json)", finish.load_settings)),
+            (controls.level, large.describe),
             (controls.live, controller.follow_live),
             (controls.confidence, controller.show_planes),
             (controls.complete, self._declare_complete),

@@ -53,7 +53,7 @@ class Finish:
             Job(
                 lambda job: [least_certain_place(result, spacing=spacing, skip=skip)],
                 lambda place: self._go_to(outputs, answer, place),
-                lambda error: None if error is None else controller.report_end(error),
+                controller.report_end,
             )
         )
 
@@ -73,7 +73,7 @@ class Finish:
         """Write the result into the finished labels as one undo step, and clear the strokes that made it."""
         controller, outputs = self._controller, self._controller.outputs
         if not controller.idle:
-            controller.afterwards = self._accept_reporting
+            controller.afterwards = self.accept
             controller.say("It will be accepted as soon as the exact result is there.")
             return
         if outputs is None or outputs.labels is None or not outputs.boxes:
@@ -105,10 +105,6 @@ class Finish:
         controller.say(
             f"Added {count(len(np.unique(new.values)), 'label')} to '{annotation.name}'.{renamed} Paint the next."
         )
-
-    def _accept_reporting(self) -> None:
-        with self._controller.reporting():
-            self.accept()
 
     def _annotation(self, outputs: Outputs) -> Labels:
         layer = self._controls.annotation.value

@@ -1,10 +1,25 @@
-"""Images that are read from disk: the level in use."""
+"""Images that are read from disk: the level in use, and the way from it to full resolution."""
 
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
-from .controller import Controller
-from .pyramid import Level, brisk_level, is_lazy, levels
+import numpy as np
+from napari.layers import Labels
+
+from .._jobs.axes import Box, box_shape, whole
+from .._jobs.session import checksum
+from .controller import Controller, Incomplete
+from .geometry import Grid
+from .notes import noted
+from .outputs import Outputs
+from .pyramid import BRISK_PIXELS, Level, brisk_level, is_lazy, levels
+from .runner import Job
+
+if TYPE_CHECKING:
+    from .._tiles.overview import Overview
 
 
 class Large:
@@ -12,29 +27,128 @@ class Large:
 
     def __init__(self, controller: Controller) -> None:
         self._controller, self._controls = controller, controller.controls
+        self._listed: list[tuple[str, int]] = []
+        self._overview: tuple[int, Overview] | None = None
+        self._detail: tuple[Labels, int | None] | None = None
 
     def describe(self) -> None:
         """List the image's levels, and say which one is in use."""
         controls, image = self._controls, self._controls.image.value
-        controls.large_fold.native.setVisible(image is not None and is_lazy(image))
+        lazy = image is not None and is_lazy(image)
+        controls.large_fold.native.setVisible(lazy)
+        controls.level_in_use.native.setVisible(lazy)
         with suppress(ValueError):  # the status line reports it
             grid, axes, _ = self._controller.view()
             found = levels(image, axes.letters)
-            choices = [(_in_words(level, axes.letters), level.number) for level in found]
-            if [controls.level.native.itemText(i) for i in range(len(controls.level))] != [c[0] for c in choices]:
-                controls.level.native.clear()
-                controls.level.choices = lambda _: choices
-                controls.level.value = brisk_level(found, axes.letters).number
+            listed = [(_in_words(level, axes.letters), level.number) for level in found]
+            if listed != self._listed:
+                self._listed = listed
+                with controls.level.changed.blocked():
+                    controls.level.native.clear()
+                    controls.level.choices = lambda _: listed
+                    controls.level.value = brisk_level(found, axes.letters).number
             in_use = next(level for level in found if level.grid.shape == grid.shape)
             if controls.seeds.value is None:
                 in_use = found[controls.level.value]
-            controls.level_in_use.value = f"Solving {_in_words(in_use, axes.letters)}."
+            less = "" if controls.region.value is None else ", or less in a region"
+            controls.level_in_use.value = f"Works on {_in_words(in_use, axes.letters)}{less}."
 
     def refine_view(self) -> None:
-        """Solve what is on screen at full resolution."""
+        """Solve what is on screen at full resolution, and show its outlines in a layer of their own."""
+        outputs = self._outputs(self.refine_view)
+        if outputs is None:
+            return
+        grid, region = Grid.of(outputs.image), self._in_view(outputs)
+        axes = replace(outputs.axes, shape=grid.shape)
+        box = axes.box(self._controller.frame(), region)
+        part = grid.part([side.start for side in box], box_shape(box))
+        self._start(
+            outputs,
+            lambda overview, watch: overview.refine(region, **watch),
+            lambda labels: self._show_detail(outputs, np.array(axes.expand(labels)), part),
+            "Cancelled.",
+        )
 
-    def export(self, path: str | Path) -> None:
-        """Solve everything at full resolution."""
+    def export(self, path: str | Path, *, overwrite: bool = False) -> None:
+        """Solve the frame in view at full resolution, block by block, into an OME-Zarr."""
+        outputs = self._outputs(lambda: self.export(path, overwrite=overwrite))
+        if outputs is None:
+            return
+        grid, axes = Grid.of(outputs.image), outputs.axes
+        unit = grid.units[axes.space[-1]]
+        place = {
+            "scale": grid.spacing(axes),
+            "translation": grid.to_world([unit] * len(grid.shape))[list(axes.space), -1].tolist(),
+            "unit": str(unit) if str(unit.dimensionality) == "[length]" else None,
+        }
+        self._start(
+            outputs,
+            lambda overview, watch: overview.export(path, overwrite=overwrite, **place, **watch),
+            lambda _: self._controller.say(f"Exported the labels to {Path(path).name}."),
+            "Cancelled. Export to the same name to go on from here.",
+        )
+
+    def _outputs(self, again: Callable[[], None]) -> Outputs | None:
+        """Return the result to go on from. If one is on its way, do it `again` then."""
+        controller, outputs = self._controller, self._controller.outputs
+        if not controller.idle:
+            controller.afterwards = again
+            return None
+        if outputs is None or outputs.answer is None or outputs.answer.frame != controller.frame():
+            raise Incomplete("Segment this view first.")
+        if outputs.edited(outputs.answer.frame):
+            raise ValueError("Edits of the result cannot be taken to full resolution. Paint them as seeds instead.")
+        return outputs
+
+    def _start(
+        self, outputs: Outputs, work: Callable[["Overview", dict[str, Any]], Any], show: Any, cancelled: str
+    ) -> None:
+        from .._jobs.full_size import overview_of
+
+        controller, answer, serial = self._controller, outputs.answer, outputs.serial
+        assert answer is not None
+        assert controller.shown is not None
+        full = controller.shown.full_size_request()
+
+        def run(job: Job) -> Iterator[Any]:
+            if self._overview is None or self._overview[0] != serial:
+                self._overview = None
+                watch = {"progress": lambda share: job.progress(0.1 * share), "cancel": job.cancel}
+                self._overview = serial, overview_of(answer, full, BRISK_PIXELS, **watch)
+            watch = {"progress": lambda share: job.progress(0.1 + 0.9 * share), "cancel": job.cancel}
+            yield work(self._overview[1], watch)
+
+        controller.say("Solving at full resolution.")
+        controller.start(Job(run, show, lambda error: controller.report_end(error, cancelled), long=True))
+
+    def _in_view(self, outputs: Outputs) -> Box:
+        image, viewer = outputs.image, self._controller.viewer
+        grid = Grid.of(image)
+        here = np.floor(grid.from_viewer(viewer.dims.point, viewer) + 0.5).astype(int)
+        steps = image.downsample_factors[image.data_level]
+        low, high = np.floor(image.corner_pixels[0] * steps), np.ceil((image.corner_pixels[1] + 1) * steps)
+        box = list(whole(grid.shape))
+        for axis, size in enumerate(grid.shape):
+            if axis + viewer.dims.ndim - image.ndim not in viewer.dims.displayed:
+                box[axis] = slice(*(max(0, min(size, int(at))) for at in (here[axis], here[axis] + 1)))
+            elif viewer.dims.ndisplay == 2:
+                box[axis] = slice(int(low[axis]), min(size, int(high[axis])))
+        return tuple(box[axis] for axis in outputs.axes.space)
+
+    def _show_detail(self, outputs: Outputs, labels: Any, grid: Grid) -> None:
+        controller = self._controller
+        with controller.own_change():
+            if self._detail is not None:
+                layer, written = self._detail
+                if layer in controller.viewer.layers and checksum(layer.data) == written:
+                    with controller.keeping_selection():
+                        controller.viewer.layers.remove(layer)
+            name = f"{outputs.image.name} at full resolution"
+            layer = Labels(labels, name=name, opacity=1, metadata=noted(output=True), **grid.placement)
+            layer.contour = 2
+            self._detail = layer, checksum(labels)
+            controller.add_under_seeds(layer)
+        controller.say("The outlines show this view at full resolution.")
 
 
 def _in_words(level: Level, letters: str) -> str:

@@ -38,12 +38,7 @@ class Order:
     refine: bool = False
     previous: tuple[Labels, int] | None = None
     done: Labels | None = None
-
-    @property
-    def layers(self) -> list[Layer]:
-        """The layers that the result depends on."""
-        named = (*self.images, self.seeds, self.points, self.prior, self.mask, self.region)
-        return [layer for layer in named if isinstance(layer, Layer)]
+    finest: bool = False
 
     def letters(self) -> str:
         """Return what each of the image's axes is."""
@@ -60,7 +55,7 @@ class Order:
         """Return the resolution to work at: that of the seeds, or of a prior that stands in for them."""
         found = levels(self.images[0], self.letters())
         guide = self.seeds if self.seeds is not None else self.prior
-        return (guide is not None and level_on(Grid.of(guide), found)) or found[0]
+        return (guide is not None and not self.finest and level_on(Grid.of(guide), found)) or found[0]
 
     def request(self) -> tuple[jobs.Request, Grid]:
         """Freeze the order as the layers stand now. Return the grid that its answers will lie on too."""
@@ -89,6 +84,10 @@ class Order:
             complete=tuple((entry[0] if len(entry) == 3 else frames[0], *entry[-2:]) for entry in self.complete_slices),  # type: ignore[misc]
         )
         return self._with_prior(request, grid, axes), grid
+
+    def full_size_request(self) -> jobs.Request:
+        """Freeze the image, the mask and the prior on the finest level."""
+        return replace(self, seeds=None, points=None, region=None, previous=None, finest=True).request()[0]
 
     def _with_prior(self, request: jobs.Request, grid: Grid, axes: Axes) -> jobs.Request:
         prior = self.prior

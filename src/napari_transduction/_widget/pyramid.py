@@ -11,13 +11,13 @@ from napari.layers import Layer
 
 from .._jobs.axes import Axes
 from .._jobs.preview import coarse_factors
+from .._jobs.session import BYTES_PER_PIXEL
 from .._memory import available_memory
 from .geometry import Grid
 
 # A lazy image starts on the finest level with at most this many pixels in a frame, which keeps painting brisk.
 BRISK_PIXELS = 16_000_000
 _COARSEST_PIXELS = 2_000_000
-_BYTES_PER_PIXEL = 90
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +39,7 @@ class Level:
 
     def bytes_needed(self, axes: str) -> int:
         """Estimate the memory for segmenting a whole frame into two labels."""
-        return _BYTES_PER_PIXEL * prod(Axes(axes, self.grid.shape).frame_shape)
+        return BYTES_PER_PIXEL * prod(Axes(axes, self.grid.shape).frame_shape)
 
 
 def is_lazy(layer: Layer) -> bool:
@@ -73,7 +73,7 @@ def levels(layer: Layer, axes: str) -> list[Level]:
 
 def brisk_level(found: list[Level], axes: str) -> Level:
     """Choose the level for new seeds."""
-    room = min(available_memory() // 2, BRISK_PIXELS * _BYTES_PER_PIXEL)
+    room = min(available_memory() // 2, BRISK_PIXELS * BYTES_PER_PIXEL)
     return next((level for level in found if level.bytes_needed(axes) <= room), found[-1])
 
 

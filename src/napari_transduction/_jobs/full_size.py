@@ -1,0 +1,95 @@
+"""From an answer on a coarse level to the tiled solver, which takes it to full resolution."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from math import prod
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._tiles.overview import Overview
+from .._tiles.segmenter import TiledSegmenter
+from .._user_prior import SurePrior
+from .axes import Box, whole
+from .placed import Placed
+from .request import Answer, Request
+from .slices import complete_slices
+
+
+@dataclass(frozen=True, eq=False)
+class _Lazy:
+    """An array whose boxes a function reads. Axes after those of `space` are read whole."""
+
+    read: Callable[[Box], NDArray[Any]]
+    space: tuple[int, ...]
+    dtype: Any
+    more: tuple[int, ...] = ()
+    chunks: tuple[int, ...] | None = None
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.space + self.more
+
+    def __getitem__(self, key: Box) -> NDArray[Any]:
+        box = tuple(slice(*side.indices(size)[:2]) for side, size in zip(key, self.space, strict=False))
+        return self.read(box).astype(self.dtype, copy=False)
+
+
+def overview_of(answer: Answer, full: Request, most_pixels: int, **watch: Any) -> Overview:
+    """Set up the tiled solve that goes with an exact answer. `full` is its request on the finest level."""
+    assert answer.result is not None
+    assert answer.image is not None
+    request, frame, result = answer.request, answer.frame, answer.result
+    shape, full_shape = request.picture.axes.frame_shape, full.picture.axes.frame_shape
+    settings, options = request.settings, request.settings.options()
+    if settings.rescale:
+        # Each block has to be scaled as the whole was.
+        seen = request.picture.read(frame, answer.region)[0]
+        seen, layers = seen[np.isfinite(seen)], request.picture.layers
+        settings = replace(settings, window=(len(layers) == 1 and layers[0].window) or (seen.min(), seen.max()))
+    colour = answer.image.shape[len(shape) :]
+
+    def pixels(source: Request) -> _Lazy:
+        def read(box: Box) -> NDArray[Any]:
+            return settings.intensities(source.picture.read(frame, box)[0])
+
+        chunks = source.picture.chunks
+        return _Lazy(read, source.picture.axes.frame_shape, np.float32, colour, chunks and chunks + colour)
+
+    def on_full(source: Placed) -> _Lazy:
+        return _Lazy(partial(full.read, source, frame), full_shape, source.data.dtype)
+
+    if request.complete_in(frame, whole(shape)) and options["background"] is None:
+        options["background"] = int(result.label_values[-1])
+
+    def seeds(box: Box) -> NDArray[Any]:
+        painted, slices = request.read_seeds(frame, box), request.complete_in(frame, box)
+        return complete_slices(painted, slices, options["background"])[0] if slices else painted
+
+    def inside(box: Box) -> NDArray[Any]:
+        within = np.ones(1, bool) if full.mask is None else full.read(full.mask, frame, box) != 0
+        for axis, index in enumerate(np.ogrid[box]):
+            coarse, side = index * shape[axis] // full_shape[axis], answer.region[axis]
+            within = within & (coarse >= side.start) & (coarse < side.stop)
+        return within
+
+    everything = answer.region == whole(shape)
+    if answer.carried_from is not None or request.prior_kind == "rough mask":
+        # These priors are made on the way, so the answer that they led to stands in for them.
+        margins = [(side.start, size - side.stop) for side, size in zip(answer.region, shape, strict=True)]
+        options["prior"] = SurePrior(np.pad(answer.labels, margins))
+    elif full.prior and full.prior_kind == "stack":
+        options["prior"] = dict(zip(result.label_values.tolist(), map(on_full, full.prior), strict=True))
+    elif full.prior:
+        options["prior"] = on_full(full.prior[0]) if full.prior_kind == "plane" else SurePrior(on_full(full.prior[0]))  # type: ignore[arg-type]
+    tiled = TiledSegmenter(
+        [pixels(full), *[answer.image if everything else pixels(request)] * (shape != full_shape)],
+        channel_axis=-1 if colour else None,
+        spacing=full.picture.spacing,
+        mask=None if everything and full.mask is None else _Lazy(inside, full_shape, bool),
+        kernel=settings.kernel,
+        coarse_pixels=prod(shape) if shape != full_shape else most_pixels,
+    )
+    return tiled.overview(_Lazy(seeds, shape, result.labels.dtype), **options, **watch)
