@@ -154,7 +154,8 @@ class Session:
         self, request: Request, frame: int, region: Box, previous: Answer | None, rough: bool, watch: dict[str, Any]
     ) -> Iterator[Answer]:
         # The solver counts exactly, but only once the image is read, which may take long.
-        require_memory(BYTES_PER_PIXEL / 3 * prod(box_shape(region)), _TOO_LARGE)
+        if self._scene is None or self._scene.image.size < prod(box_shape(region)):
+            require_memory(BYTES_PER_PIXEL / 3 * prod(box_shape(region)), _TOO_LARGE)
         seeds = request.read_seeds(frame, region)
         options = request.settings.options()
         if slices := request.complete_in(frame, region):

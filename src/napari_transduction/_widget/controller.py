@@ -55,8 +55,8 @@ class Controller:
         self.watcher = Watcher(viewer.dims, self.changed, self._perhaps_changed)
         self.shown: Order | None = None
         """The order behind the result on show."""
-        self.afterwards: Callable[[], None] | None = None
-        """What to do once the exact result is there."""
+        self._afterwards: Callable[[], None] | None = None
+        self._segmenting: Job | None = None
         self._session = Session()
         self._request: Request | None = None
         self._added: list[Layer] = []
@@ -157,13 +157,13 @@ class Controller:
         """Start on the order that the controls give. `asked` is false when Live does it."""
         self._soon.stop()
         self.runner.drop()
-        self._waiting, afterwards, self.afterwards = False, self.afterwards, None
+        self._waiting, afterwards, self._afterwards = False, self._afterwards, None
         with self.reporting():
             order = self.order(last_frame=last_frame, refine=refine)
             request, grid = order.request()
             if asked and self.outputs is not None:
                 self.outputs.extras = {k: v for k, v in self.outputs.extras.items() if v in self.viewer.layers}
-            session, self._request, self._remark, self.afterwards = self._session, request, "", afterwards
+            session, self._request, self._remark, self._afterwards = self._session, request, "", afterwards
             self.start(
                 Job(
                     lambda job: session.answers(request, provisional=True, progress=job.progress, cancel=job.cancel),
@@ -172,6 +172,7 @@ class Controller:
                     long=len(request.frames) > 1,
                 )
             )
+            self._segmenting = self.runner.job
 
     def start(self, job: Job) -> None:
         """Run a job in place of the current one."""
@@ -179,17 +180,29 @@ class Controller:
         self.runner.start(job)
         self._poll.start(4)
 
+    def postponed(self, action: Callable[[], None]) -> bool:
+        """If a result is on its way, do `action` once it is there, and return True."""
+        if self._soon.isActive():
+            self._soon.stop()
+            self._follow()
+        if self.runner.job is None:
+            return False
+        if self.runner.job is not self._segmenting:
+            raise Incomplete("Wait for the job that is running, or cancel it.")
+        self._afterwards = action
+        return True
+
     def cancel(self) -> None:
         """Stop the job. What it has finished is still shown."""
         self._soon.stop()
-        self._waiting, self.afterwards = False, None
+        self._waiting, self._afterwards = False, None
         if self.runner.job is not None:
             self.runner.job.cancel.set()
 
     def drop(self) -> None:
         """Stop the job and forget all that it and earlier ones held. This touches nothing of Qt."""
         self.runner.drop()
-        self._session, self._request, self.afterwards = Session(), None, None
+        self._session, self._request, self._afterwards, self._segmenting = Session(), None, None, None
 
     def changed(self) -> None:
         """Take note that the result may be out of date. Some events come before their edit, so look a moment later."""
@@ -373,7 +386,7 @@ class Controller:
             self.say(f"The job failed, and your strokes are safe. {type(error).__name__}: {error}", fault=True)
 
     def _segmented(self, request: Request, error: Exception | None) -> None:
-        outputs, afterwards, self.afterwards = self.outputs, self.afterwards, None
+        outputs, afterwards, self._afterwards = self.outputs, self._afterwards, None
         if error is None:
             assert outputs is not None
             assert outputs.answer is not None

@@ -6,6 +6,7 @@ from typing import Any
 
 from magicgui.widgets import Container, Widget
 from napari.utils.key_bindings import coerce_keybinding
+from qtpy.QtOpenGLWidgets import QOpenGLWidget
 from qtpy.QtWidgets import QFileDialog
 
 from .._jobs.axes import Axes, default_axes
@@ -112,6 +113,7 @@ class TransductionWidget(Container[Widget]):
         layers, dims = self._viewer.layers.events, self._viewer.dims.events
         return [
             (layers.inserted, self._on_inserted),
+            (layers.removing, self._before_removal),
             (layers.removed, self._on_removed),
             (layers.renamed, self.reset_choices),
             (dims.axis_labels, self._on_inputs),
@@ -153,6 +155,15 @@ class TransductionWidget(Container[Widget]):
         self.reset_choices()
         if "image" in notes_of(event.value):  # a sample, which brings its own image
             self.controls.seeds.value = event.value
+
+    def _before_removal(self) -> None:
+        # napari 0.10 sends OpenGL commands when a layer goes, to whichever context is current. If that is not the
+        # canvas's, a later redraw crashes the process, and the user's strokes with it.
+        window = self.native
+        while window.parentWidget() is not None:
+            window = window.parentWidget()
+        for canvas in window.findChildren(QOpenGLWidget):
+            canvas.makeCurrent()
 
     def _on_removed(self, event: Any) -> None:
         controller, outputs = self.controller, self.controller.outputs

@@ -40,8 +40,7 @@ class Finish:
     def go_to_least_certain(self) -> None:
         """Move the view to where the result is least sure. On the same result, go on to the next such place."""
         controller, outputs = self._controller, self._controller.outputs
-        if not controller.idle:
-            controller.afterwards = self.go_to_least_certain
+        if controller.postponed(self.go_to_least_certain):
             return
         if outputs is None or outputs.answer is None or outputs.answer.result is None:
             raise Incomplete(_NO_RESULT)
@@ -72,8 +71,7 @@ class Finish:
     def accept(self) -> None:
         """Write the result into the finished labels as one undo step, and clear the strokes that made it."""
         controller, outputs = self._controller, self._controller.outputs
-        if not controller.idle:
-            controller.afterwards = self.accept
+        if controller.postponed(self.accept):
             controller.say("It will be accepted as soon as the exact result is there.")
             return
         if outputs is None or outputs.labels is None or not outputs.boxes:

@@ -91,8 +91,7 @@ class Large:
     def _outputs(self, again: Callable[[], None]) -> Outputs | None:
         """Return the result to go on from. If one is on its way, do it `again` then."""
         controller, outputs = self._controller, self._controller.outputs
-        if not controller.idle:
-            controller.afterwards = again
+        if controller.postponed(again):
             return None
         if outputs is None or outputs.answer is None or outputs.answer.frame != controller.frame():
             raise Incomplete("Segment this view first.")

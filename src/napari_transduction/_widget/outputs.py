@@ -101,7 +101,11 @@ class Outputs:
     def clear(self, frames: list[int]) -> None:
         """Take the result off some frames."""
         if self.answer is not None and self.answer.frame in frames:
-            self.answer, self._region, self.extras = None, None, {}
+            self.answer, self._region = None, None
+            self.extras.pop("region", None)
+            for layer in self.extras.values():
+                layer.data[...] = 0
+                layer.refresh(extent=False)
         if self.labels is None:
             return
         for frame in frames:
@@ -133,10 +137,15 @@ class Outputs:
             planes["selected"] = f"probability {label}", answer.result.probability(label)
         if confidence:
             planes["confidence"] = "confidence", answer.result.confidence
+        # napari takes far longer to remove and add a layer than we take to solve, so another label's is used again.
+        spare = [layer for key, layer in self.extras.items() if key not in (*planes, "confidence", "region")]
         self.extras = {key: layer for key, layer in self.extras.items() if key in planes or key == "region"}
         grid = self._part(answer)
         for key, (name, plane) in planes.items():
             data = self.axes.expand(plane)
+            if key not in self.extras and key != "confidence" and spare:
+                self.extras[key] = spare.pop()
+                self.extras[key].name = name
             if (layer := self.extras.get(key)) is None:
                 look = {"colormap": "magma", "contrast_limits": (0, 1), "opacity": 0.7, "visible": key == "confidence"}
                 self.extras[key] = Image(np.array(data), name=name, rgb=False, **look, **grid.placement)
