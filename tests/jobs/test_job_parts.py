@@ -5,6 +5,7 @@ from napari_transduction import accept, least_certain_place, measure, seeds_from
 from napari_transduction._jobs import preview
 from napari_transduction._jobs.axes import Axes, possible_axes
 from napari_transduction._jobs.placed import Placed
+from napari_transduction._jobs.slices import complete_slices
 
 
 def test_points_take_the_next_labels_and_strokes_outrank_them():
@@ -125,3 +126,18 @@ def test_wrong_axes_are_refused():
     for letters in ("yx", "tty", "qyx"):
         with pytest.raises(ValueError, match="axes="):
             Axes(letters, (2, 3, 4))
+
+
+def test_complete_slices_seed_only_what_both_agree_on_and_give_way_to_strokes():
+    seeds = np.zeros((9, 60, 60), np.uint8)
+    seeds[0, 10:50, 10:40], seeds[4, 10:50, 20:50] = 2, 2
+    completed, background = complete_slices(seeds, [(0, 0), (0, 4)], None, (2, 1, 1))
+    assert background == 3
+    np.testing.assert_array_equal(completed[[0, 4]], np.where(seeds, seeds, 3)[[0, 4]])
+    assert completed[2, 30, [2, 15, 30, 45, 57]].tolist() == [3, 0, 2, 0, 3]
+    assert not completed[5:].any()
+    seeds[2, 20, 30] = 3
+    corrected = complete_slices(seeds, [(0, 0), (0, 4)], 3, (2, 1, 1))[0]
+    assert corrected[2, [20, 25, 40], 30].tolist() == [3, 0, 2]
+    with pytest.raises(ValueError, match="no slice 9"):
+        complete_slices(seeds, [(0, 9)], 3, None)

@@ -63,7 +63,7 @@ def test_a_region_fitted_round_the_seeds(model, dice):
     assert region.data.size < image.data.size
     assert dice(model.labels == 2, LIVER) > 0.9
     np.testing.assert_allclose(plane.extent.world, region.extent.world)
-    assert plane.get_value(image.data_to_world((15, 80, 56)), world=True) == 1
+    assert plane.data[tuple(np.rint(plane.world_to_data(image.data_to_world((15, 80, 56)))).astype(int))] == 1
     model.controls.region.value = None
     model.press(model.controls.segment)
     assert region not in model.viewer.layers

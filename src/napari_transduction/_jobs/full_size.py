@@ -66,7 +66,9 @@ def overview_of(answer: Answer, full: Request, most_pixels: int, **watch: Any) -
 
     def seeds(box: Box) -> NDArray[Any]:
         painted, slices = request.read_seeds(frame, box), request.complete_in(frame, box)
-        return complete_slices(painted, slices, options["background"])[0] if slices else painted
+        return (
+            complete_slices(painted, slices, options["background"], request.picture.spacing)[0] if slices else painted
+        )
 
     def inside(box: Box) -> NDArray[Any]:
         within = np.ones(1, bool) if full.mask is None else full.read(full.mask, frame, box) != 0

@@ -159,7 +159,9 @@ class Session:
         seeds = request.read_seeds(frame, region)
         options = request.settings.options()
         if slices := request.complete_in(frame, region):
-            seeds, options["background"] = complete_slices(seeds, slices, options["background"])
+            seeds, options["background"] = complete_slices(
+                seeds, slices, options["background"], request.picture.spacing
+            )
         if previous is None:
             planes = [request.read(plane, frame, region) for plane in request.prior]
             kind, source = request.prior_kind, request.carried_from
