@@ -155,7 +155,6 @@ def test_full_resolution_keeps_to_the_options(model, dice, option):
     else:
         controls.channels.value = [image]
     model.press(controls.segment)
-    controls.image.value.corner_pixels = np.array([(0, 0), (95, 127)])
     model.press(controls.refine_view)
-    (detail,) = [layer for layer in model.viewer.layers if "full resolution" in layer.name] or [model.status]
+    (detail,) = [layer for layer in model.viewer.layers if "full resolution" in layer.name]
     assert dice(detail.data == 2, expected) > 0.99

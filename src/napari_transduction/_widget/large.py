@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from napari.layers import Labels
 
-from .._jobs.axes import Box, box_shape, whole
+from .._jobs.axes import Box, box_shape
 from .._jobs.session import checksum
 from .controller import Controller, Incomplete
 from .geometry import Grid
@@ -69,9 +69,9 @@ class Large:
             "Cancelled.",
         )
 
-    def export(self, path: str | Path, *, overwrite: bool = False) -> None:
+    def export(self, path: str | Path) -> None:
         """Solve the frame in view at full resolution, block by block, into an OME-Zarr."""
-        outputs = self._outputs(lambda: self.export(path, overwrite=overwrite))
+        outputs = self._outputs(lambda: self.export(path))
         if outputs is None:
             return
         grid, axes = Grid.of(outputs.image), outputs.axes
@@ -83,7 +83,7 @@ class Large:
         }
         self._start(
             outputs,
-            lambda overview, watch: overview.export(path, overwrite=overwrite, **place, **watch),
+            lambda overview, watch: overview.export(path, **place, **watch),
             lambda _: self._controller.say(f"Exported the labels to {Path(path).name}."),
             "Cancelled. Export to the same name to go on from here.",
         )
@@ -121,18 +121,15 @@ class Large:
         controller.start(Job(run, show, lambda error: controller.report_end(error, cancelled), long=True))
 
     def _in_view(self, outputs: Outputs) -> Box:
-        image, viewer = outputs.image, self._controller.viewer
-        grid = Grid.of(image)
-        here = np.floor(grid.from_viewer(viewer.dims.point, viewer) + 0.5).astype(int)
-        steps = image.downsample_factors[image.data_level]
-        low, high = np.floor(image.corner_pixels[0] * steps), np.ceil((image.corner_pixels[1] + 1) * steps)
-        box = list(whole(grid.shape))
-        for axis, size in enumerate(grid.shape):
-            if axis + viewer.dims.ndim - image.ndim not in viewer.dims.displayed:
-                box[axis] = slice(*(max(0, min(size, int(at))) for at in (here[axis], here[axis] + 1)))
-            elif viewer.dims.ndisplay == 2:
-                box[axis] = slice(int(low[axis]), min(size, int(high[axis])))
-        return tuple(box[axis] for axis in outputs.axes.space)
+        viewer, grid = self._controller.viewer, Grid.of(outputs.image)
+        if viewer.dims.ndisplay == 3:
+            raise Incomplete("Show one slice to refine it, or export the whole volume.")
+        camera, corners = viewer.scene.camera, np.tile(viewer.dims.point, (4, 1))
+        reach = np.array(viewer.canvas.size) / 2 / camera.zoom
+        corners[:, list(viewer.dims.displayed)] = camera.center[-2:] + reach * [(-1, -1), (-1, 1), (1, -1), (1, 1)]
+        pixels = np.floor(np.array([grid.from_viewer(corner, viewer) for corner in corners]) + 0.5).astype(int)
+        low, high = pixels.min(axis=0).clip(0, grid.shape), (pixels.max(axis=0) + 1).clip(0, grid.shape)
+        return tuple(slice(int(low[axis]), int(high[axis])) for axis in outputs.axes.space)
 
     def _show_detail(self, outputs: Outputs, labels: Any, grid: Grid) -> None:
         controller = self._controller
