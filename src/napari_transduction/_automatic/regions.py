@@ -10,8 +10,8 @@ from .superpixels import Superpixels
 from .verdict import Verdict, softmax
 
 P = {
-    "n2": 2500,
-    "n3": 12000,
+    "n2": 1200,
+    "n3": 5000,
     "tex": 0.2,
     "wi": 1.0,
     "h": 1.2,
@@ -39,7 +39,7 @@ P = {
     "h2": 1.2,
     "T": 0.5,
     "sure": 0.99,
-    "pl": 0.15,
+    "pl": 0.08,
     "pd": 0.5,
     "ns": 0.3,
     "cs": 0.5,

@@ -9,7 +9,7 @@ from .merging import LOOK, PLACE, SIZE, Hierarchy, pool, pool_pixels, touching
 from .scene import Scene
 
 _MOST_MARKS = 2000
-BOOST = 1.0
+BOOST = 2.0
 NEAR = 0.25
 POWER = 1.0
 
