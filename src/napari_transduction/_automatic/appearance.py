@@ -4,27 +4,59 @@ import numpy as np
 
 from .._arrays import Array, Floats
 from .._compile import compiled
+from .scale import principal_axes
+from .superpixels import Superpixels
 
 _EXAMPLES = 96
+Q = dict(wi=2.0, tex=0.25)
 
 
-def likelihoods(looks: Array, places: Array, examples: Array, widths: Array, reach: Array) -> Floats:
-    """Estimate each label's density at each of `looks` (rows), as a fraction of the highest possible.
+def describe(cells: Superpixels, share: Array, ds: float) -> tuple[Floats, Floats]:
+    """Give each superpixel's look (a row for each feature), and the step in look at each contact; steps average 1.
+
+    `share` spreads each label (rows) over its painted superpixels. Directions of colour in which the strokes vary
+    count for less.
+    """
+
+    def scaled(values: Array) -> Array:
+        result: Array = values / (np.sqrt(np.mean(np.square(cells.across(values)))) + 1e-4)
+        return result
+
+    def steps_of(values: Array) -> Array:
+        lengths: Array = np.sqrt(np.square(cells.across(values)).sum(0))
+        return lengths
+
+    colour = scaled(cells.look)
+    means = colour @ share.T
+    variances, directions = principal_axes(((colour * share.sum(0)) @ colour.T - means @ means.T) / len(share))
+    colour = (directions / np.sqrt(1 + Q["wi"] * variances.clip(0))).T @ colour
+    texture = np.log(cells.roughness + 0.3 * cells.roughness.mean() + 1e-4)
+    looks = np.vstack([scaled(colour), Q["tex"] * scaled(texture)]).astype(np.float32)
+    steps = steps_of(looks)
+    usual = steps.mean() + 1e-2
+    # A blurred edge is spread over several contacts, and speckle is not.
+    broad = steps_of(cells.blur(cells.blur(looks)))
+    return looks / usual, (steps / usual + ds * broad / (broad.mean() + 1e-2)) / (1 + ds)
+
+
+def resemblance(looks: Floats, places: Array, examples: Array, widths: Array, reach: Array) -> tuple[Array, Array]:
+    """Estimate each label's probability from the looks alone, and its density over that at its own examples.
 
     `examples` weighs each superpixel as an example of each label (rows). A label's kernel has one of `widths`, and
     examples beyond its `reach` from a superpixel count for little there.
     """
     # Sampling in the order of the looks is stratified, and the same however the image is turned.
-    order = np.argsort(looks[:, 0])
-    points = places.T.astype(np.float32, order="C")
+    order = np.argsort(looks[0])
     densities = np.empty(examples.shape, np.float32)
     for label, weights in enumerate(examples):
         total = np.cumsum(weights[order])
         drawn = np.searchsorted(total, (np.arange(_EXAMPLES) + 0.4871) / _EXAMPLES * total[-1])
         chosen, repeats = np.unique(order[drawn], return_counts=True)
-        scaled = (looks.T / widths[label]).astype(np.float32, order="C")
-        densities[label] = _density(scaled, points, chosen, repeats, (reach[label] ** -2).astype(np.float32))
-    return densities
+        falloff = (1 / np.square(reach[label])).astype(np.float32)
+        densities[label] = _density(looks / np.float32(widths[label]), places, chosen, repeats, falloff)
+    # The floor leaves a look that no label has shown to the other cues.
+    odds = densities * ((widths.mean() / widths) ** min(len(looks), 4)).astype(np.float32)[:, None] + 1e-3
+    return odds / odds.sum(0), densities / ((examples * densities).sum(1, keepdims=True) + 1e-30)
 
 
 @compiled

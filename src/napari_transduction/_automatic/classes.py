@@ -6,9 +6,10 @@ import numpy as np
 
 from .._arrays import Floats, Integers
 from .._design import Prior
+from .evidence import softmax
 from .filters import squared_slope
 from .scene import Scene
-from .verdict import Verdict, softmax
+from .verdict import Verdict
 
 P = {"s1": 1.0, "s2": 2.0, "s3": 4.0, "l2": 10.0, "w": 0.15, "sure": 0.98, "bal": 0.3, "hinge": 0.3, "T": 1.0}
 

@@ -33,6 +33,20 @@ def smooth(planes: Floats, sigma: float, spacing: Array, mask: Bools | None = No
     return planes
 
 
+def denoise(planes: Floats, limit: float, spacing: Array, mask: Bools | None) -> Floats:
+    """Move each pixel towards its neighbours, counting no difference as more than `limit`, so that edges stay sharp.
+
+    One more plane comes last, of how far the pixels moved. The arithmetic is exact on quantised features.
+    """
+    out = np.empty((len(planes) + 1, *planes.shape[1:]), np.float32)
+    inside = np.ones(planes.shape[1:], bool) if mask is None else mask
+    fine = (spacing < THICK) & np.greater(inside.shape, 1)
+    rate = np.float32(0.1875 if fine.sum() < 3 else 0.125)
+    rows = inside.shape[0] * inside.shape[1]
+    in_parallel(_denoise, rows, planes, inside, fine, np.float32(limit), rate, out, work=planes.size)
+    return out
+
+
 def outline(labels: Array) -> Bools:
     """Mark the pixels of a (z, y, x) grid that differ from a face neighbour."""
     marked = np.zeros(labels.shape, bool)
@@ -74,3 +88,31 @@ def _convolve(first: int, last: int, lines: Floats, taps: Floats, inner: int, ou
             for i in range(len(target)):
                 target[i] += weight * (before[i] + after[i])
         first += count
+
+
+@compiled
+def _denoise(first: int, last: int, planes: Floats, inside: Bools, fine: Bools, limit: float, rate: float, out: Floats) -> None:
+    depth, height, width = inside.shape
+    move = np.empty(width, np.float32)
+    for row in range(first, last):
+        z, y = divmod(row, height)
+        moved, open_here = out[len(planes), z, y], inside[z, y]
+        for x in range(width):
+            moved[x] = 0
+        for plane in range(len(planes)):
+            for x in range(width):
+                move[x] = 0
+            for side in range(6):
+                axis, sign = side // 2, side % 2 * 2 - 1
+                to_z, to_y, to_x = z + sign * (axis == 0), y + sign * (axis == 1), sign * (axis == 2)
+                if fine[axis] and 0 <= to_z < depth and 0 <= to_y < height:
+                    here, there = max(0, -to_x), max(0, to_x)
+                    near, far = planes[plane, z, y, here:], planes[plane, to_z, to_y, there:]
+                    open_there, total = inside[to_z, to_y, there:], move[here:]
+                    for x in range(width - abs(to_x)):
+                        total[x] += min(max(far[x] - near[x], -limit), limit) * np.float32(open_there[x])
+            source, target = planes[plane, z, y], out[plane, z, y]
+            for x in range(width):
+                step = rate * move[x] * np.float32(open_here[x])
+                target[x] = source[x] + step
+                moved[x] += abs(step)

@@ -31,13 +31,15 @@ class IntensityScale:
     mixing: Floats
     #: The root mean square difference between the features of neighbouring pixels, once denoised.
     difference: float
+    #: The median difference between pixels two apart, which edges do not affect.
+    noise: float
 
     @classmethod
     def measure(cls, image: Array, spacing: tuple[float, ...], mask: Bools | None) -> "IntensityScale":
         """Measure an image of shape (channels, *shape) on a sample of the pixels in `mask`."""
         shape = image.shape[1:]
         points = lattice(shape, mask)
-        values = image[:, *points].astype(np.float64)
+        values = sample(image, points).astype(np.float64)
         low, high = np.quantile(values, [0.002, 0.998], axis=1)
         for channel in np.flatnonzero(low == high):
             plane = image[channel] if mask is None else image[channel][mask]
@@ -48,18 +50,19 @@ class IntensityScale:
             for step in (-2, 2):
                 beside = (*points[:axis], np.clip(points[axis] + step, 0, shape[axis] - 1), *points[axis + 1 :])
                 valid = slice(None) if mask is None else mask[beside]
-                changes.append(np.clip((image[:, *beside][:, valid] - values[:, valid]) / span[:, None], -1, 1))
+                changes.append(np.clip((sample(image, beside)[:, valid] - values[:, valid]) / span[:, None], -1, 1))
         change = np.concatenate(changes, axis=1)
         scatter = change @ change.T / max(change.shape[1], 1)
         scatter += np.diag(1e-4 * (np.isfinite(span) & (np.diag(scatter) == 0)))
-        variances, directions = np.linalg.eigh(scatter)
-        largest = variances[-1] + 1e-30
-        kept = (variances > 1e-9 * largest) | (variances == variances[-1])
-        directions *= np.where(directions.T @ np.sqrt(np.arange(2, len(image) + 2)) < 0, -1, 1)
-        mixing = directions[:, kept] / np.sqrt((variances[kept] / largest + 0.03) * len(image))
+        variances, directions = principal_axes(scatter)
+        relative = variances / (variances[0] + 1e-30)
+        kept = max(1, np.count_nonzero(relative > 1e-9))
+        mixing = (directions / np.sqrt((relative + 0.03) * len(image))).T[:kept]
+        steps = np.linalg.norm(mixing @ change, axis=0) if change.size else np.zeros(1)
         # Steps of one pixel in the denoised image are about 0.4 times those of two in the raw one.
-        difference = max(0.4 * np.trace(mixing.T @ scatter @ mixing) ** 0.5, 1e-3)
-        return cls(low, span, mixing.T[::-1].astype(np.float32), float(difference))
+        difference = max(0.4 * float(np.sqrt(np.mean(np.square(steps)))), 1e-3)
+        noise = float(np.floor(np.median(steps) / _QUANTUM + 0.3183) * _QUANTUM)
+        return cls(low, span, mixing.astype(np.float32), difference, noise)
 
     def features(self, image: Array, mask: Bools | None) -> Floats:
         """Map an image, or any block of one, to features; they are 0 outside `mask`."""
@@ -88,6 +91,13 @@ class IntensityScale:
             out *= _QUANTUM
 
 
+def principal_axes(scatter: Array) -> tuple[Array, Array]:
+    """A symmetric matrix's eigenvalues, descending, and eigenvectors (columns), with signs that rounding cannot turn."""
+    variances, directions = np.linalg.eigh(scatter)
+    directions *= np.where(np.sqrt(np.arange(2, len(scatter) + 2)) @ directions < 0, -1, 1)
+    return variances[::-1], directions[:, ::-1]
+
+
 def lattice(shape: tuple[int, ...], mask: Bools | None) -> tuple[Array, ...]:
     """Index an even sample of the pixels in `mask`, the same one however the image is flipped or transposed."""
     count = np.prod(shape) if mask is None else np.count_nonzero(mask)
@@ -99,3 +109,8 @@ def lattice(shape: tuple[int, ...], mask: Bools | None) -> tuple[Array, ...]:
         return points
     inside = mask[points]
     return tuple(line[inside] for line in points) if inside.any() else np.nonzero(mask)
+
+
+def sample(planes: Array, points: tuple[Array, ...]) -> Array:
+    """Take each plane's values at `points`."""
+    return np.array([plane[points] for plane in planes])

@@ -6,13 +6,12 @@ import numpy as np
 
 from .._arrays import Array, Bools, Floats, Integers
 from .._graph import FLOOR, NeighbourGraph
-from .filters import smooth
+from .filters import denoise, smooth
 from .geodesic import nearest
 from .merging import Hierarchy
 from .scale import IntensityScale
 
-BLUR = 0.6
-CONTRAST = 2.0
+CLAMP = 2.0
 
 
 class Scene:
@@ -31,6 +30,11 @@ class Scene:
         self.mask = None if mask is None else np.ascontiguousarray(mask).reshape(self.shape)
         self.features = self.scale.features(image, mask).reshape(-1, *self.shape)
 
+    def free(self, seeds: Integers) -> Bools:
+        """The pixels that are inside the mask and hold no seed."""
+        free: Bools = seeds == 0
+        return free if self.mask is None else free & self.mask
+
     def smooth(self, planes: Floats, sigma: float) -> Floats:
         """Blur one plane or a stack of them, within the mask."""
         return smooth(planes.reshape(-1, *self.shape), sigma, self.spacing, self.mask).reshape(planes.shape)
@@ -40,17 +44,14 @@ class Scene:
         return nearest(labels, np.ones(self.shape, np.float32) if cost is None else cost, self.spacing, self.mask)
 
     @cached_property
-    def denoised(self) -> Floats:
-        """The features, slightly blurred."""
-        return self.smooth(self.features, BLUR)
+    def detail(self) -> Floats:
+        """The denoised features, and last a plane of how much was taken away."""
+        return denoise(self.features, CLAMP * self.scale.noise, self.spacing, self.mask)
 
-    @cached_property
-    def roughness(self) -> Floats:
-        """How much fine detail there is at each pixel, as a stack of one plane."""
-        total = np.zeros((1, *self.shape), np.float32)
-        for plane, blurred in zip(self.features, self.denoised, strict=True):
-            total += np.abs(plane - blurred)
-        return total
+    @property
+    def denoised(self) -> Floats:
+        """The features with less noise, and edges as sharp as before."""
+        return self.detail[:-1]
 
     @cached_property
     def hierarchy(self) -> Hierarchy:

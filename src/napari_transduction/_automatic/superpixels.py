@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from .._arrays import Array, Floats, Integers
+from .._arrays import Array, Bools, Floats, Integers
 from .._compile import compiled
+from .._threads import in_parallel
 from .filters import outline
 from .merging import LOOK, PLACE, SIZE, Hierarchy, pool, pool_pixels, touching
 from .scene import Scene
@@ -22,41 +23,71 @@ class Superpixels:
         marks = _marks(scene, hierarchy, seeds, label_count)
         #: Each pixel's superpixel, or -1.
         self.index, count = hierarchy.cut(_levels(scene, hierarchy, marks, budget))
-        sums = pool_pixels(self.index, count, scene.denoised)
-        self.size = sums[:, SIZE] * volume
+        sums = pool_pixels(self.index, count, scene.detail).T
+        self.pixels = sums[SIZE].copy()
+        self.size = self.pixels * volume
         self.diameter = self.size ** (1 / self.ndim)
-        self.place = sums[:, PLACE] / sums[:, :1] * scene.spacing
-        self.look = sums[:, LOOK] / sums[:, :1]
-        self.roughness = pool_pixels(self.index, count, scene.roughness)[:, -1] / sums[:, SIZE]
-        self.first, self.second, area = touching(self.index, count, scene.spacing)
-        self.area = area * volume
-        apart = np.square(self.place[self.first] - self.place[self.second]).sum(1)
-        self.length = np.sqrt(apart + np.square((self.diameter[self.first] + self.diameter[self.second]) / 4))
-        where = np.flatnonzero((seeds > 0) & (self.index >= 0))
+        #: These two have a row for each axis or feature.
+        self.place = (sums[PLACE] / self.pixels * scene.spacing[:, None]).astype(np.float32, order="C")
+        self.look = np.ascontiguousarray(sums[LOOK][:-1] / self.pixels)
+        self.roughness = sums[-1] / self.pixels
+        first, second, area = touching(self.index, count, scene.spacing)
+        self.first, self.second, self.area = first.astype(np.intp), second.astype(np.intp), area * volume
+        # One superpixel may lie round another, with the same centre.
+        least = (self.diameter[self.first] + self.diameter[self.second]) / 4
+        self.length = np.sqrt(np.square(self.across(self.place)).sum(0) + np.square(least))
+        where = np.flatnonzero(seeds != 0)
         pairs = (seeds.ravel()[where].astype(np.intp) - 1) * count + self.index.ravel()[where]
         #: How many pixels of each label (rows) were painted in each superpixel.
         self.painted = np.bincount(pairs, minlength=label_count * count).reshape(label_count, count)
         #: How far each label's strokes are from each superpixel, as the crow flies.
-        self.distance = _distances(self.place, marks)
+        self.distance = np.where(self.painted == self.pixels, np.float32(0), _distances(self.place, marks))
 
-    def around(self, values: Array) -> Array:
-        """Sum a value of each contact over the contacts of each superpixel."""
+    def across(self, values: Array) -> Array:
+        """How the values (along the last axis) change across each contact."""
+        change: Array = values.take(self.second, -1) - values.take(self.first, -1)
+        return change
+
+    def around(self, values: Array, sign: int = 1) -> Array:
+        """Sum a value of each contact over each superpixel's contacts, times `sign` where it is the second."""
         count = len(self.size)
-        return np.bincount(self.first, values, count) + np.bincount(self.second, values, count)
+        return np.bincount(self.first, values, count) + sign * np.bincount(self.second, values, count)
 
-    def mean_of_neighbours(self, values: Array) -> Array:
-        """Average a value over each superpixel and its neighbours."""
-        flow = self.area * (values[self.second] - values[self.first])
-        count = len(self.size)
-        gain = np.bincount(self.first, flow, count) - np.bincount(self.second, flow, count)
-        mean: Array = values + 0.75 * gain / np.maximum(self.around(self.area), 1e-9)
-        return mean
+    def blur(self, rows: Array) -> Floats:
+        """Mix the values of each superpixel with its neighbours'."""
+        gains = [self.around(flow, -1) for flow in self.area * self.across(rows)]
+        blurred: Floats = (rows + gains * (0.75 / np.maximum(self.around(self.area), 1e-9))).astype(np.float32)
+        return blurred
 
-    def geodesic(self, sources: Array, cost: Array) -> Floats:
+    def distance_to(self, chosen: Bools) -> Floats:
+        """How far each row's chosen superpixels are from each superpixel, as the crow flies."""
+        return _distances(self.place, [self.place.compress(row, 1) for row in chosen])
+
+    def geodesic(self, sources: Bools, cost: Floats) -> Floats:
         """The cheapest way from any of `sources` to each superpixel, given the cost of each contact."""
         distance = np.where(sources, np.float32(0), np.float32(np.inf))
-        _relax(self.first, self.second, cost.astype(np.float32), distance)
+        _relax(self.first, self.second, cost, distance)
         return distance
+
+    def pieces(self, chosen: Bools) -> Integers:
+        """Give the chosen superpixels that hang together one number, and every other its own."""
+        inner = chosen[self.first] & chosen[self.second]
+        lowest = np.arange(len(chosen), dtype=np.float32)
+        _relax(self.first[inner], self.second[inner], np.zeros(np.count_nonzero(inner), np.float32), lowest)
+        return lowest.astype(np.intp)
+
+    def harmonic(self, weights: Array, held: Array, guess: Floats, tolerance: float) -> Array:
+        """Solve equation 8 with these `weights` on the contacts, and each label's share of `held` as the seeds."""
+        total = held.sum(0)
+        inverse = (total == 0) / np.maximum(self.around(weights), 1e-30)
+        scores = np.where(total, held / np.maximum(total, 1), guess).astype(np.float64, order="C")
+        ends = self.first.astype(np.uint32), self.second.astype(np.uint32)
+        # Rows sum to 1, but only of two is one left out, so that the order of the labels cannot matter.
+        solved = scores[1:] if len(scores) == 2 else scores
+        in_parallel(_conjugate_gradients, len(solved), *ends, weights, inverse, tolerance, solved, work=50 * len(weights))
+        if len(scores) == 2:
+            scores[0] = 1 - scores[1]
+        return scores
 
 
 def _marks(scene: Scene, hierarchy: Hierarchy, seeds: Integers, label_count: int) -> list[Floats]:
@@ -77,7 +108,7 @@ def _marks(scene: Scene, hierarchy: Hierarchy, seeds: Integers, label_count: int
 def _levels(scene: Scene, hierarchy: Hierarchy, marks: list[Floats], budget: int) -> Integers:
     """Choose levels at which superpixels are as wide as a fixed fraction of the way to the second nearest label."""
     sums = hierarchy.coarsest
-    distances = _distances(sums[:, PLACE] / sums[:, :1] * scene.spacing, marks)
+    distances = _distances((sums[:, PLACE] / sums[:, :1] * scene.spacing).T, marks)
     diameter = (sums[:, SIZE] * scene.spacing.prod()) ** (1 / scene.ndim)
     distances.sort(axis=0)
     reach = distances[1] + BOOST * distances[0] + NEAR * diameter
@@ -87,13 +118,13 @@ def _levels(scene: Scene, hierarchy: Hierarchy, marks: list[Floats], budget: int
     prices = np.sqrt(counts[:-1] * counts[1:]) / wanted
     order = np.argsort(prices, axis=None)
     spent = np.cumsum((counts[:-1] - counts[1:]).ravel()[order])
-    limit = prices.ravel()[order[min(np.searchsorted(spent, budget), len(order) - 1)]]
+    limit = prices.ravel()[order[min(int(np.searchsorted(spent, budget)), len(order) - 1)]]
     levels: Integers = np.count_nonzero(prices > limit * (1 + 1e-5), axis=0)
     return levels
 
 
 def _distances(places: Array, marks: list[Floats]) -> Floats:
-    points = places.astype(np.float32).T.copy()
+    points = np.ascontiguousarray(places, np.float32)
     return np.sqrt([_nearest_mark(points, own) for own in marks])
 
 
@@ -122,3 +153,36 @@ def _relax(first: Integers, second: Integers, cost: Floats, distance: Floats) ->
             if offer < max(here, there):
                 distance[one if here > there else other], busy = offer, True
         backwards = not backwards
+
+
+@compiled
+def _conjugate_gradients(start: int, stop: int, first: Integers, second: Integers, weights: Array, inverse: Array, tolerance: float, rows: Array) -> None:
+    """Make some rows harmonic wherever `inverse`, one over the degree, is not 0.
+
+    The multilevel solver works on grids; these graphs are small enough for plain iterations, and give only a cue.
+    """
+    count = len(inverse)
+    for row in range(start, stop):
+        x, residual, pushed = rows[row], np.zeros(count), np.zeros(count)
+        direction, energy = x.copy(), 0.0
+        for turn in range(400):
+            for contact in range(len(weights)):
+                flow = weights[contact] * (direction[first[contact]] - direction[second[contact]])
+                pushed[first[contact]] += flow
+                pushed[second[contact]] -= flow
+            curvature = 1e-300
+            for i in range(count):
+                curvature += direction[i] * pushed[i]
+            # The first turn only finds the residual.
+            step = energy / curvature
+            before, energy, error = energy, 0.0, 0.0
+            for i in range(count):
+                x[i] += step * direction[i]
+                residual[i] -= (step if turn else 1.0) * pushed[i]
+                energy += residual[i] ** 2 * inverse[i]
+                error += (residual[i] * inverse[i]) ** 2
+            if error <= tolerance**2 * count:
+                break
+            keep = energy / before if turn else 0.0
+            for i in range(count):
+                direction[i], pushed[i] = residual[i] * inverse[i] + keep * direction[i], 0.0

@@ -2,9 +2,7 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
-from .._arrays import Array, Floats, Integers
+from .._arrays import Integers
 from .._design import Prior
 
 
@@ -13,10 +11,3 @@ class Verdict(NamedTuple):
 
     seeds: Integers
     prior: Prior
-
-
-def softmax(evidence: Array) -> Floats:
-    """Turn rows of log-odds into probabilities."""
-    odds: Floats = np.exp(np.maximum(evidence - evidence.max(0), -60), dtype=np.float32)
-    odds /= odds.sum(0)
-    return odds
