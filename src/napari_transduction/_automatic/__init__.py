@@ -1,8 +1,11 @@
 """Weights, seeds and a prior chosen from the data."""
 
+from functools import cached_property
+
 import numpy as np
 
 from .._arrays import Array, Bools, Integers
+from .._coarse import WORKING_PIXELS, WorkingGrid
 from .._design import Design
 from .._graph import NeighbourGraph
 from .classes import classes
@@ -28,24 +31,40 @@ class Automatic:
         self, image: Array, spacing: tuple[float, ...], mask: Bools | None, scale: IntensityScale | None = None
     ) -> None:
         self.scene = Scene(image, spacing, mask, scale)
+        self._source = image, spacing
         self._graphs: dict[float, NeighbourGraph] = {}
 
     def design(self, seeds: Integers, label_count: int, *, target: str, background: int | None, learn: bool) -> Design:
         """Design the system for seeds numbered 1 to `label_count`."""
-        mask = self.scene.mask
         grid = np.ascontiguousarray(seeds).reshape(self.scene.shape)
-        if not learn or (grid.all() if mask is None else grid[mask].all()):
-            return Design(self._graph(C["plain"]), seeds)
+        if not learn or not self.scene.free(grid).any():
+            return Design(self.graph(target, learn=False), seeds)
         if target == "regions" and label_count > _MOST_REGIONS:
             target = "objects"
             if background is None:
                 painted = np.bincount(grid[grid > 0])
                 background = int(painted.argmax()) if painted.max() > 10 * np.median(painted[1:]) else None
-        method = {"regions": regions, "objects": objects, "classes": classes}[target]
-        grown, prior = method(self.scene, grid, label_count, background)
-        return Design(self._graph(C[target]), grown.reshape(seeds.shape), prior)
+        if target == "regions" and self.scene.mask is None and seeds.size > WORKING_PIXELS:
+            working, scene = self._working
+            shrunk = working.shrink(seeds)
+            verdict = regions(scene, shrunk.reshape(scene.shape), label_count, background)
+            grown, prior = working.enlarge(Design(self.graph(target, learn), *verdict), shrunk, seeds)
+        else:
+            method = {"regions": regions, "objects": objects, "classes": classes}[target]
+            grown, prior = method(self.scene, grid, label_count, background)
+        return Design(self.graph(target, learn), grown.reshape(seeds.shape), prior)
 
-    def _graph(self, contrast: float) -> NeighbourGraph:
+    def graph(self, target: str, learn: bool) -> NeighbourGraph:
+        """The links between pixels. They heed edges most where no learnt prior does."""
+        contrast = C[target if learn else "plain"]
         if contrast not in self._graphs:
             self._graphs = {contrast: self.scene.graph(contrast)}
         return self._graphs[contrast]
+
+    def _graph(self, contrast: float) -> NeighbourGraph:
+        return self.scene.graph(contrast)
+
+    @cached_property
+    def _working(self) -> tuple[WorkingGrid, Scene]:
+        working = WorkingGrid(*self._source)
+        return working, Scene(working.image, working.spacing, None)

@@ -17,16 +17,17 @@ P = dict(h=0.7, hs=0.4, al=8.0, be=3.0, ds=0.5, ge=0.3, gg=0.3, nr=0.3, al2=2.0,
 
 #: The worth of each cue for a few strokes, and for seeds that fill most of each region.
 WORTH = {
-    "geodesic": [1.9, 2.0],
+    "geodesic": [2.3, 4.3],
     "walk": [2.0, 0.0],
-    "nearness": [0.0, 6.0],
-    "nearness_within": [2.5, 0.0],
+    "nearness": [0.0, 5.0],
+    "nearness_within": [2.0, 0.0],
     "look": [1.9, 0.0],
-    "second_look": [0.7, 1.5],
+    "second_look": [0.9, 1.1],
+    "near_look": [0.0, 0.8],
     "overreach": [1.0, 0.0],
-    "surrounding": [-1.5, 0.0],
-    "room": [2.6, 0.0],
-    "paint": [-1.35, 0.0],
+    "surrounding": [-1.0, 0.0],
+    "room": [2.8, 0.0],
+    "paint": [-1.5, 0.0],
     "territory": [1.35, 0.0],
 }
 
@@ -44,7 +45,7 @@ class Evidence:
     def __init__(self, cells: Superpixels, background: int | None) -> None:
         self.cells = cells
         painted = cells.painted
-        self.share = share = painted / painted.sum(1, keepdims=True)
+        self.share = share = painted / np.maximum(painted.sum(1, keepdims=True), 1)
         nearest, second = np.sort(cells.distance, axis=0)[:2]
         #: The usual distance from a stroke to another label's, and each label's own.
         self.gap = float(np.median(second[painted.any(0)])) + 1
@@ -83,6 +84,8 @@ class Evidence:
                 return s.max() * self.cue("nearness")
             case "look":
                 return (1 - s.max()) * np.log(self._first_look[0])
+            case "near_look":
+                return np.log(self._first_look[0]) / (1 + np.square(P["nr"] * self._distance.min(0) / self.gap))
             case "second_look":
                 examples = self._guess**3 * self.cells.diameter
                 examples = examples / (examples.sum(1, keepdims=True) + 1e-30) + 0.2 * self.share
@@ -96,7 +99,7 @@ class Evidence:
             case "room":
                 return np.log(self.room)
             case "paint":
-                return np.log((self.share > 0) @ self.cells.diameter)[:, None]
+                return np.log((self.share > 0) @ self.cells.diameter + 1)[:, None]
             case "territory":
                 return np.log(self._guess @ self.cells.size + 1)[:, None]
 
