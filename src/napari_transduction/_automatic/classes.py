@@ -11,6 +11,7 @@ from .filters import squared_slope
 from .scene import Scene
 from .verdict import Verdict
 
+PRIOR_WEIGHT = 0.15
 P = {"s1": 1.0, "s2": 2.0, "s3": 4.0, "l2": 10.0, "w": 0.15, "sure": 0.98, "bal": 0.3, "hinge": 0.3, "T": 1.0}
 
 
