@@ -1,11 +1,20 @@
 import numpy as np
 import pytest
 
-from napari_transduction import accept, least_certain_place, measure, seeds_from_points, segment, segment_region
+from napari_transduction import (
+    accept,
+    least_certain_place,
+    measure,
+    propagate,
+    seeds_from_points,
+    segment,
+    segment_region,
+)
 from napari_transduction._jobs import preview
 from napari_transduction._jobs.axes import Axes, possible_axes
 from napari_transduction._jobs.placed import Placed
 from napari_transduction._jobs.slices import complete_slices
+from napari_transduction._jobs.timelapse import anchored
 
 
 def test_points_take_the_next_labels_and_strokes_outrank_them():
@@ -141,3 +150,24 @@ def test_complete_slices_seed_only_what_both_agree_on_and_give_way_to_strokes():
     assert corrected[2, [20, 25, 40], 30].tolist() == [3, 0, 2]
     with pytest.raises(ValueError, match="no slice 9"):
         complete_slices(seeds, [(0, 9)], 3, None)
+
+
+def test_carried_objects_are_anchored_unless_the_user_has_spoken():
+    carried = np.zeros((9, 30), np.uint16)
+    carried[2:7, 2:7], carried[2:7, 12:17], carried[2:7, 22:27] = 300, 4, 5
+    seeds = np.zeros(carried.shape, np.uint8)
+    seeds[2, 12], seeds[8, 0] = 9, 5
+    marked = anchored(seeds, carried)
+    assert np.argwhere(marked != seeds).tolist() == [[4, 4]]
+    assert marked[4, 4] == 300
+
+
+def test_labels_follow_an_object_that_moves_by_more_than_half_its_width():
+    y, x = np.ogrid[:96, :160]
+    truth = np.stack([np.hypot(y - 48, x - 30 - 9 * frame) < 8 for frame in range(8)])
+    images = np.linspace(1, 0.5, 8)[:, None, None] * truth + np.random.default_rng(0).normal(0, 0.03, truth.shape)
+    seeds = np.zeros(truth.shape, np.uint8)
+    seeds[0, 48, 28:33], seeds[0, 20], seeds[0, 76] = 2, 1, 1
+    frame, result = list(propagate(images, seeds, background=1))[-1]
+    assert frame == 7
+    assert np.sum((result.labels == 2) != truth[7]) < 0.1 * truth[7].sum()

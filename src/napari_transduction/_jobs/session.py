@@ -24,7 +24,7 @@ from .picture import Picture
 from .region import clip_region, enclosing, fit_region, grown_region
 from .request import Answer, Request
 from .slices import complete_slices
-from .timelapse import Glimpse
+from .timelapse import Glimpse, anchored
 
 FEW_LABELS = 4
 BYTES_PER_PIXEL = 90
@@ -172,6 +172,7 @@ class Session:
         scene = self._read(request, frame, region, watch)
         if source is not None:
             planes = [self._carried(request, scene, source, region, planes[0])]
+            seeds = anchored(seeds, planes[0])
         if len(request.frames) > 1:
             self._glimpse = (request.picture.key, frame, region), scene.glimpse
 

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 from skimage.registration import optical_flow_ilk
+from skimage.segmentation import find_boundaries
 
 from .._kernel import Kernel
 from .._result import Segmentation
@@ -56,11 +57,30 @@ def propagate(
         image = np.asarray(images[frame])
         segmenter = Segmenter(image, channel_axis=channel_axis, spacing=spacing, mask=mask, kernel=kernel)
         glimpse = Glimpse.of(image, channel_axis, spacing)
+        painted = np.asarray(seeds[frame])
         if before is not None:
-            options["prior"] = SurePrior(glimpse.follow(*before))
-        result = segmenter.segment(np.asarray(seeds[frame]), **options)
+            carried = glimpse.follow(*before)
+            painted, options["prior"] = anchored(painted, carried), SurePrior(carried)
+        result = segmenter.segment(painted, **options)
         before = glimpse, result.labels
         yield frame, result
+
+
+def anchored(seeds: NDArray[Any], carried: NDArray[Any]) -> NDArray[Any]:
+    """Add a seed in the middle of each carried object, or a small and faint one would fade out of the prior.
+
+    An object gets none if the user has painted on it or with its label.
+    """
+    inside = np.flatnonzero(carried)
+    labels = carried.ravel()[inside]
+    depth = ndimage.distance_transform_cdt(~find_boundaries(carried) & (carried != 0)).ravel()[inside]
+    order = np.lexsort((-depth, labels))
+    values, first = np.unique(labels[order], return_index=True)
+    painted = seeds != 0
+    free = ~np.isin(values, carried[painted]) & ~np.isin(values, seeds[painted])
+    marked = seeds.astype(np.promote_types(seeds.dtype, carried.dtype))
+    marked.flat[inside[order[first[free]]]] = values[free]
+    return marked
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,7 +7,7 @@ from typing import Any
 from magicgui.widgets import ComboBox, Container, FloatSpinBox, LineEdit, PushButton, Select, Widget
 from magicgui.widgets.bases import ButtonWidget
 from napari.layers import Layer
-from qtpy.QtWidgets import QComboBox, QSizePolicy
+from qtpy.QtWidgets import QComboBox, QLabel, QSizePolicy
 
 
 class LayerChoice(ComboBox):
@@ -144,6 +144,8 @@ def group(*widgets: Widget, labels: bool = True, label: str = "") -> Container[W
     for has_label, run in groupby(widgets, lambda w: labels and bool(w.label) and not isinstance(w, ButtonWidget)):
         part = _tight(Container(labels=has_label))
         part.extend(run)  # unlike the constructor, this lines the labels up
+        for text in part.native.findChildren(QLabel):
+            text.setMinimumWidth(round(1.2 * text.minimumWidth()))  # napari's font is larger than the one measured
         column.append(part)
     return column
 
