@@ -19,7 +19,6 @@ def test_a_click_each_then_split_and_merge(user, dice):
     user.press(controls.new_seeds)
     seeds = controls.seeds.value
     user.key("W")
-    user.key("B")
     user.drag(seeds, (10, 8), (10, 120), (64, 118), (66, 8), (118, 8), (118, 120))
     assert seeds.selected_label == 1
     user.key("B")

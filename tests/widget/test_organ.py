@@ -37,6 +37,7 @@ def test_strokes_in_two_orientations_in_a_drawn_region(user, dice):
     place = least_certain_place(answer.result, spacing=(5, 1.5, 1.5))
     world = image.data_to_world([at + side.start for at, side in zip(place, answer.region, strict=True)])
     np.testing.assert_allclose((viewer.dims.point[0], *viewer.scene.camera.center[1:]), world)
+    np.testing.assert_allclose(image.data_to_world(viewer.layers["least certain place"].data[0]), world)
     user.key("U")
     assert not np.allclose((viewer.dims.point[0], *viewer.scene.camera.center[1:]), world)
 

@@ -244,7 +244,7 @@ def _prior(kind: str, planes: list[NDArray[Any]]) -> dict[str, Any]:
 
 
 def _exact(request: Request, frame: int, region: Box, result: Segmentation) -> Answer:
-    few = len(result.label_values) <= FEW_LABELS
+    few = len(result.label_values) <= FEW_LABELS and request.settings.target != "objects"
     probabilities = {int(label): result.probability(label) for label in result.label_values} if few else {}
     table = measure(result, spacing=request.picture.spacing)
     return Answer(request, frame, region, result.labels, result, table, probabilities)

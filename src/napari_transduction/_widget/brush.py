@@ -45,7 +45,7 @@ class Brush:
                 self._number_points()
 
     def new_seeds(self) -> None:
-        """Add a seeds layer that matches the image, with the brush ready on an object's label."""
+        """Add a seeds layer that matches the image, with the brush ready."""
         controller, controls = self._controller, self._controls
         letters, image = controller.view()[1].letters, controls.image.value
         found = levels(image, letters)
@@ -61,7 +61,9 @@ class Brush:
         if controls.background.number is None and controls.target.value != "classes":
             controls.background.number = 1
         self.fit_background()
-        self._select(2 if controls.background.number == 1 else 1)
+        background = controls.background.number
+        # Until the background is painted, clicked cells would share out the whole image.
+        self._select(background if background and self._clicking() else 2 if background == 1 else 1)
         layer.mode = "paint"
 
     def draw_region(self) -> None:

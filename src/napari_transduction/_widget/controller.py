@@ -9,7 +9,7 @@ from functools import cache, partial
 from typing import Any
 
 import numpy as np
-from napari.layers import Labels, Layer
+from napari.layers import Image, Labels, Layer
 from napari.utils.theme import get_theme
 from qtpy.QtCore import QObject, QTimer
 
@@ -162,7 +162,7 @@ class Controller:
             order = self.order(last_frame=last_frame, refine=refine)
             request, grid = order.request()
             if asked and self.outputs is not None:
-                self.outputs.extras = {k: v for k, v in self.outputs.extras.items() if v in self.viewer.layers}
+                self.outputs.keep_only(self.viewer.layers)
             session, self._request, self._remark, self._afterwards = self._session, request, "", afterwards
             self.start(
                 Job(
@@ -332,9 +332,9 @@ class Controller:
         """Add the outputs that are new, and remove those that are over."""
         wanted = [] if self.outputs is None else self.outputs.layers
         added, self._added = self._added, wanted
-        for layer in added:
-            if layer not in wanted and layer in self.viewer.layers:
-                with self.keeping_selection():
+        if over := [layer for layer in added if layer not in wanted and layer in self.viewer.layers]:
+            with self.keeping_selection(), self.viewer.layers.batched_update():
+                for layer in over:
                     self.viewer.layers.remove(layer)
         for layer in wanted:
             if layer not in added:
@@ -347,7 +347,7 @@ class Controller:
         if seeds in layers and layers.index(seeds) > layers.index(self.controls.image.value):
             place = layers.index(seeds)
         result = None if self.outputs is None else self.outputs.labels
-        if result in layers and not isinstance(layer, Labels):
+        if result in layers and isinstance(layer, Image):
             place = min(place, layers.index(result))
         with self.keeping_selection():
             layers.insert(place, layer)

@@ -63,8 +63,12 @@ class Finish:
         pixel = {axis: at + side.start for axis, at, side in zip(axes.space, place, answer.region, strict=True)}
         world = self._controller.move_to(outputs.grid, pixel | ({} if axes.time is None else {axes.time: answer.frame}))
         viewer.scene.camera.center = tuple(world[axis - viewer.dims.ndim] for axis in viewer.dims.displayed)
+        with self._controller.own_change():
+            outputs.keep_only(viewer.layers)
+            outputs.point_out(np.round(outputs.grid.from_viewer(world, viewer)))
+            self._controller.sync_layers()
         self._controller.say(
-            f"The confidence in the middle of the view is {answer.result.confidence[place]:.2f}. "
+            f"The confidence in the ring is {answer.result.confidence[place]:.2f}. "
             "Paint there, or press again for the next place."
         )
 

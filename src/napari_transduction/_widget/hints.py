@@ -10,8 +10,10 @@ NO_SEEDS = "Press New for a layer to paint on."
 def what_to_paint(target: str, background: int | None) -> str:
     """Say how to begin."""
     around = f"with label {background} ({KEYS['swap']} swaps)"
+    if target == "objects" and background:
+        return f"Stroke the background {around}, and click once in each cell."
     if target == "objects":
-        return "Click once in each cell" + (f", and stroke the background {around}." if background else ".")
+        return "Click once in each cell."
     if target == "classes":
         return "Paint examples of each texture, each with its own label (M takes the next)."
     if background:

@@ -86,8 +86,9 @@ def segment_layers(
     Returns
     -------
     list of layers
-        Not yet added to a viewer: the Labels layer, then the probability of each label (with more than four, of the
-        selected one), then the confidence and the region if there are any. The planes are those of the last frame.
+        Not yet added to a viewer: the Labels layer, then the probability of each label (for cells, or more than
+        four, of the selected one), then the confidence and the region if there are any. The planes are those of the
+        last frame.
     """
     images = (image,) if isinstance(image, Layer) else tuple(image)
     if isinstance(seeds, Points):
@@ -135,6 +136,6 @@ def segment_layers(
     for answer in Session().answers(request):
         outputs.show_labels(answer, seeds)
     outputs.show_planes(None if seeds is None else seeds.selected_label, confidence=confidence)
-    layers = sorted(outputs.layers, key=lambda layer: layer is outputs.extras.get("region"))
+    layers = outputs.layers
     outputs.release()
     return layers

@@ -1,11 +1,13 @@
 """The layers that show answers. A layer that the user has edited is never written to again."""
 
+from collections.abc import Container
 from copy import deepcopy
 from itertools import count
 from typing import Any
 
 import numpy as np
-from napari.layers import Image, Labels, Layer
+from napari.layers import Image, Labels, Layer, Points
+from napari.utils import Colormap
 from numpy.typing import NDArray
 
 from .._jobs.axes import Axes, Box, box_shape
@@ -17,6 +19,8 @@ from .pyramid import blank
 
 _PROVISIONAL = " (provisional)"
 _SERIALS = count(1)
+# Where the result is sure, the image shows through.
+_DOUBT = Colormap([(1, 1, 0, 1), (1, 0.4, 0, 0.6), (1, 0, 0, 0)], name="doubt")
 
 
 class Outputs:
@@ -28,7 +32,10 @@ class Outputs:
     def __init__(self, image: Image, grid: Grid, axes: Axes) -> None:
         self.image, self.grid, self.axes = image, grid, axes
         self.labels: Labels | None = None
-        self.extras: dict[int | str, Layer] = {}
+        self.planes: dict[int | str, Image] = {}
+        """The probability of a label or of the "selected" one, and the "confidence"."""
+        self.region: Image | None = None
+        self.ring: Points | None = None
         self.answer: Answer | None = None
         """The last exact answer."""
         self.serial = 0
@@ -41,12 +48,12 @@ class Outputs:
         self._tables: dict[int, dict[str, NDArray[Any]]] = {}
         self._data: Any = None
         self._painted = False
-        self._region: Box | None = None
+        self._region_box: Box | None = None
 
     @property
     def layers(self) -> list[Layer]:
         """All layers, the labels first."""
-        return [*([] if self.labels is None else [self.labels]), *self.extras.values()]
+        return [layer for layer in (self.labels, *self.planes.values(), self.region, self.ring) if layer is not None]
 
     @property
     def boxes(self) -> dict[int, Box]:
@@ -93,6 +100,7 @@ class Outputs:
         self._show_region(answer)
         if answer.result is not None:
             self.answer, self.serial = answer, next(_SERIALS)
+            self.point_out(None)
             self._tables[answer.frame] = answer.table
             if answer.carried_from is not None:
                 self.carried[answer.frame] = answer.carried_from
@@ -101,9 +109,9 @@ class Outputs:
     def clear(self, frames: list[int]) -> None:
         """Take the result off some frames."""
         if self.answer is not None and self.answer.frame in frames:
-            self.answer, self._region = None, None
-            self.extras.pop("region", None)
-            for layer in self.extras.values():
+            self.answer, self.region = None, None
+            self.point_out(None)
+            for layer in self.planes.values():
                 layer.data[...] = 0
                 layer.refresh(extent=False)
         if self.labels is None:
@@ -120,7 +128,7 @@ class Outputs:
     def follows(self, label: int) -> bool:
         """Tell whether selecting this label changes the probability on show."""
         result = None if self.answer is None else self.answer.result
-        return "selected" in self.extras and result is not None and label in result.label_values
+        return "selected" in self.planes and result is not None and label in result.label_values
 
     def show_planes(self, selected: int | None, *, confidence: bool) -> None:
         """Show each label's probability, or only the `selected` one's if there are many, and perhaps the confidence."""
@@ -138,35 +146,50 @@ class Outputs:
         if confidence:
             planes["confidence"] = "confidence", answer.result.confidence
         # napari takes far longer to remove and add a layer than we take to solve, so another label's is used again.
-        spare = [layer for key, layer in self.extras.items() if key not in (*planes, "confidence", "region")]
-        self.extras = {key: layer for key, layer in self.extras.items() if key in planes or key == "region"}
+        spare = [layer for key, layer in self.planes.items() if key not in (*planes, "confidence")]
+        self.planes = {key: layer for key, layer in self.planes.items() if key in planes}
         grid = self._part(answer)
         for key, (name, plane) in planes.items():
             data = self.axes.expand(plane)
-            if key not in self.extras and key != "confidence" and spare:
-                self.extras[key] = spare.pop()
-                self.extras[key].name = name
-            if (layer := self.extras.get(key)) is None:
-                look = {"colormap": "magma", "contrast_limits": (0, 1), "opacity": 0.7, "visible": key == "confidence"}
-                self.extras[key] = Image(np.array(data), name=name, rgb=False, **look, **grid.placement)
+            if key not in self.planes and key != "confidence" and spare:
+                self.planes[key] = spare.pop()
+                self.planes[key].name = name
+            if (layer := self.planes.get(key)) is None:
+                look = {"colormap": _DOUBT} if key == "confidence" else {"colormap": "magma", "visible": False}
+                look |= {"contrast_limits": (0, 1), "opacity": 0.8}
+                self.planes[key] = Image(np.array(data), name=name, rgb=False, **look, **grid.placement)
                 continue
             _update(layer, data, grid)
             if key == "selected" and layer.name.startswith("probability "):
                 layer.name = name
 
+    def point_out(self, pixel: NDArray[Any] | None) -> None:
+        """Draw a ring round a pixel, or take it away."""
+        if pixel is not None and self.ring is None:
+            look = {"face_color": "transparent", "border_color": "yellow", "border_width": 0.06, "size": 24}
+            self.ring = Points([pixel], name="least certain place", **look, **self.grid.placement)
+        elif self.ring is not None and (pixel is not None or len(self.ring.data)):
+            self.ring.data = np.empty((0, len(self.grid.shape))) if pixel is None else [pixel]
+
+    def keep_only(self, present: Container[Layer]) -> None:
+        """Forget the layers that the user has removed, so that they are made again."""
+        self.planes = {key: layer for key, layer in self.planes.items() if layer in present}
+        self.region, self.ring = (layer if layer in present else None for layer in (self.region, self.ring))
+
     def _show_region(self, answer: Answer) -> None:
-        region = None if answer.request.region is None else self.axes.box(answer.frame, answer.region)
-        if region != self._region or (region is not None and "region" not in self.extras):
-            self._region, grid = region, self._part(answer)
-            # A tint shows the box on every slice that it holds, in any orientation, and takes no memory.
-            tint = np.broadcast_to(np.uint8(1), grid.shape)
-            if region is None:
-                self.extras.pop("region", None)
-            elif layer := self.extras.get("region"):
-                layer.translate, layer.data = grid.translate, tint
-            else:
-                look = {"colormap": "cyan", "contrast_limits": (0, 1), "opacity": 0.12, "blending": "additive"}
-                self.extras["region"] = Image(tint, name="region of interest", rgb=False, **look, **grid.placement)
+        box, grid = self.axes.box(answer.frame, answer.region), self._part(answer)
+        # A tint shows the box on every slice that it holds, in any orientation, and takes no memory.
+        tint = np.broadcast_to(np.uint8(1), grid.shape)
+        if answer.request.region is None:
+            self.region = None
+        elif self.region is None:
+            look = {"colormap": "cyan", "contrast_limits": (0, 1), "opacity": 0.1, "blending": "additive"}
+            self.region = Image(tint, name="region of interest", rgb=False, **look, **grid.placement)
+            outline = self.region.bounding_box
+            outline.visible, outline.line_color, outline.points = True, "cyan", False
+        elif box != self._region_box:
+            self.region.translate, self.region.data = grid.translate, tint
+        self._region_box = box
 
     def _show_table(self) -> None:
         assert self.labels is not None
