@@ -86,13 +86,22 @@ def _measure(pipe, data_folder, repeats):
     middle[..., 5, 5], middle[..., 25, 25] = 1, 2
     small = np.random.default_rng(0).random(middle.shape + sample.image.shape[middle.ndim :]).astype(sample.image.dtype)
     warm_up()
-    call(dataclasses.replace(sample, image=small + np.eye(32, dtype=small.dtype)[(...,) + (None,) * (small.ndim - middle.ndim)], seeds=middle), *arguments)
+    call(
+        dataclasses.replace(
+            sample,
+            image=small + np.eye(32, dtype=small.dtype)[(...,) + (None,) * (small.ndim - middle.ndim)],
+            seeds=middle,
+        ),
+        *arguments,
+    )
     Path("/proc/self/clear_refs").write_text("5")
     before = kilobytes("VmRSS")
     pipe.send(None)
     first, _ = timed(lambda: bool(len(call(sample, *arguments, **options))), 1)
     peak = 1024 * (kilobytes("VmHWM") - before) / sample.seeds.size
-    pipe.send((min([first] + [timed(lambda: call(sample, *arguments, **options), 1)[0] for _ in range(repeats - 1)]), peak))
+    pipe.send(
+        (min([first] + [timed(lambda: call(sample, *arguments, **options), 1)[0] for _ in range(repeats - 1)]), peak)
+    )
 
 
 def measure(call, sample, *arguments, repeats=3, limit=None, **options):
@@ -129,11 +138,24 @@ def row(*cells):
 
 
 def peers():
-    table("image", "megapixels", "ours, s", "bytes a pixel", "walker, s", "its bytes", "ratio", "watershed, s", "GrowCut, s")
+    table(
+        "image",
+        "megapixels",
+        "ours, s",
+        "bytes a pixel",
+        "walker, s",
+        "its bytes",
+        "ratio",
+        "watershed, s",
+        "GrowCut, s",
+    )
     for name in inputs:
         sample = INPUTS[name]()
         (seconds, peak), (theirs, their_peak, mode) = measure(ours, sample), fastest_walker(sample)
-        others = [measure(peer, sample, folder, *each, repeats=1)[0] for each in (("watershed", ("gradient", 1)), ("growcut", 0.0))]
+        others = [
+            measure(peer, sample, folder, *each, repeats=1)[0]
+            for each in (("watershed", ("gradient", 1)), ("growcut", 0.0))
+        ]
         size = sample.seeds.size / 1e6
         row(name, size, seconds, round(peak), f"{theirs:.3g} ({mode})", round(their_peak), theirs / seconds, *others)
 
@@ -153,7 +175,11 @@ def corrections():
             took, plane = timed(lambda: live.segment(seeds).probability(2), 1)  # noqa: B023
             seconds[painting].append(took)
             difference = max(difference, float(np.abs(plane - ours(dataclasses.replace(sample, seeds=seeds))[1]).max()))
-        stroke, erasure, theirs = float(np.median(seconds[True])), float(np.median(seconds[False])), fastest_walker(sample)[0]
+        stroke, erasure, theirs = (
+            float(np.median(seconds[True])),
+            float(np.median(seconds[False])),
+            fastest_walker(sample)[0],
+        )
         row(name, stroke, erasure, theirs, theirs / max(stroke, erasure), difference)
 
 
@@ -164,18 +190,45 @@ def cells():
         mosaic = mirrored(sample, shape)
         ground = mosaic.seeds == (sample.background or -1)
         clicks = ndimage.label((mosaic.seeds > 0) & ~ground, np.ones((3, 3)))[0]
-        many, two = np.where(clicks, clicks + 1, ground), np.where(clicks, 2 if sample.background else 1 + clicks % 2, ground)
-        yield suite, made(mosaic.image, many.astype(np.uint16)), made(mosaic.image, two.astype(np.uint16)), sample.background
+        many, two = (
+            np.where(clicks, clicks + 1, ground),
+            np.where(clicks, 2 if sample.background else 1 + clicks % 2, ground),
+        )
+        yield (
+            suite,
+            made(mosaic.image, many.astype(np.uint16)),
+            made(mosaic.image, two.astype(np.uint16)),
+            sample.background,
+        )
 
 
 def labels():
-    table("image", "labels", "target", "seconds", "bytes a pixel", "as two labels, s", "its bytes", "time ratio", "memory ratio")
+    table(
+        "image",
+        "labels",
+        "target",
+        "seconds",
+        "bytes a pixel",
+        "as two labels, s",
+        "its bytes",
+        "time ratio",
+        "memory ratio",
+    )
     for name, many, two, background in cells():
         pair = measure(ours, two)
         for options in ({}, {"target": "objects", "background": background}):
             seconds, peak = measure(ours, many, **options)
             ratios = seconds / pair[0], peak / pair[1]
-            row(name, many.seeds.max(), options.get("target", "default"), seconds, round(peak), pair[0], round(pair[1]), *ratios)
+            row(
+                name,
+                many.seeds.max(),
+                options.get("target", "default"),
+                seconds,
+                round(peak),
+                pair[0],
+                round(pair[1]),
+                *ratios,
+            )
 
 
 def sizes():
@@ -197,7 +250,11 @@ def bands():
     jobs += [("a mask", sample, {"mask": np.indices(radius.shape).max(0) < side}) for side in (2048, 1024, 512)]
     for name, job, options in jobs:
         share = float(np.mean((job.seeds == 0) & options.get("mask", True)))
-        row(name, share, *(measure(ours, job, **options, **more)[0] for more in ({}, {"kernel": Kernel.paper(), "prior": None})))
+        row(
+            name,
+            share,
+            *(measure(ours, job, **options, **more)[0] for more in ({}, {"kernel": Kernel.paper(), "prior": None})),
+        )
 
 
 def threads():
@@ -224,7 +281,10 @@ def start():
     row("scikit-image", run("from skimage.segmentation import random_walker", "random_walker"))
     row("ours", run("from napari_transduction import segment", "segment"))
     with tempfile.TemporaryDirectory() as empty:
-        row("ours, the first time ever", run("from napari_transduction import segment", "segment", 1, NUMBA_CACHE_DIR=empty))
+        row(
+            "ours, the first time ever",
+            run("from napari_transduction import segment", "segment", 1, NUMBA_CACHE_DIR=empty),
+        )
 
 
 def features():

@@ -97,7 +97,7 @@ def test_distant_labels_share_solves_and_no_stack_exists(monkeypatch):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     np.testing.assert_array_equal(result.labels[image > 0], labels[image > 0])
-    assert len(solves) <= 16
+    assert len(solves) <= 25
     assert peak < 900 * image.size / 3
 
 

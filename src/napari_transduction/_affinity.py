@@ -43,7 +43,9 @@ class KernelGraph:
         self._exponent = (1.5 if kernel.s is None else kernel.s) / 2 - 1
         degree = 1 + 2 * self._geometric.sum()
         #: How strongly a flat area holds together, where links of 1 between nearest neighbours give 1.
-        self.stiffness = float(np.square(self.offsets).sum(1) @ self._geometric[:, 0] * degree ** (2 * self._exponent) / len(shape))
+        self.stiffness = float(
+            np.square(self.offsets).sum(1) @ self._geometric[:, 0] * degree ** (2 * self._exponent) / len(shape)
+        )
 
         # The first plane adds NaN to the distance of any pixel that has no links; the channels follow.
         self._values = np.empty((len(image) + 1) * math.prod(padded) + LANES, np.float32)

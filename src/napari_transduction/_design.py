@@ -7,6 +7,7 @@ import numpy as np
 
 from ._arrays import Array, Bools, Floats, Integers
 from ._graph import Graph, weight_matrix
+from ._inputs import Image
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -74,10 +75,9 @@ class Problem:
     seed_weight: float
 
 
-def spell_out(
-    design: Design, mask: Bools | None, shape: tuple[int, ...], used: Array, label_values: Array, seed_weight: float
-) -> Problem:
+def spell_out(design: Design, image: Image, used: Array, label_values: Array, seed_weight: float) -> Problem:
     """Turn a design whose labels 1, 2, ... stand for the values `used` into whole matrices and planes."""
+    shape, mask = image.shape, image.mask
     weights = weight_matrix(design.graph, design.seeds.shape)
     seeds = np.insert(used, 0, 0)[design.seeds].reshape(shape)
     if design.prior is None:

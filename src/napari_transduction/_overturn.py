@@ -6,7 +6,7 @@ size is the mistake. A region that has no such border, and was struck in the mid
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -38,16 +38,15 @@ class Mistake(NamedTuple):
     label: int
 
 
-def find_mistakes(image: Image, predicted: Integers, seeds: Integers, check: Callable[[], None]) -> Iterator[Mistake]:
+def find_mistakes(image: Image, predicted: Integers, seeds: Integers) -> Iterator[Mistake]:
     """Yield a mistake for each stroke that contradicts `predicted`, the prior's best label (0 where it has none)."""
     against = (seeds != 0) & (seeds != predicted) & (predicted != 0)
     if not against.any():
         return
-    commonest = np.bincount(predicted.flat[:: max(1, predicted.size // 10_007)])[1:].argmax(keepdims=True) + 1
+    commonest = np.bincount(predicted.flat[:: max(1, predicted.size // 10_007)])[1:].argmax() + 1
     strokes, _ = ndimage.label(against, np.ones([3] * seeds.ndim))
     settled = np.zeros_like(seeds)
     for number, tight in enumerate(ndimage.find_objects(strokes), 1):
-        check()
         box = _widened(tight, [3] * seeds.ndim, seeds.shape)
         here = strokes[box] == number
         for label, wrong in np.unique([seeds[box][here], predicted[box][here]], axis=1).T:
@@ -58,13 +57,15 @@ def find_mistakes(image: Image, predicted: Integers, seeds: Integers, check: Cal
             if agreed.any() and not (stroke & ~ndimage.maximum_filter(predicted[box] == label, 5)).any():
                 continue  # a stroke that only grazes the outline
             pixels = np.argwhere(stroke) + np.array([each.start for each in box])
-            found = _search(image, predicted, seeds, pixels, surrounding=wrong in commonest)
+            found = _search(image, predicted, seeds, pixels, surrounding=wrong == commonest)
             if found is not None:
                 settled[found.box][found.region] = label
                 yield found
 
 
-def _search(image: Image, predicted: Integers, seeds: Integers, stroke: Integers, *, surrounding: bool) -> Mistake | None:
+def _search(
+    image: Image, predicted: Integers, seeds: Integers, stroke: Integers, *, surrounding: bool
+) -> Mistake | None:
     """Look through ever wider windows round the pixels of `stroke`."""
     tight = tuple(slice(low, high + 1) for low, high in zip(stroke.min(0), stroke.max(0), strict=True))
     reach, best, found = max(24.0, float((np.ptp(stroke, axis=0) * image.spacing).max())), math.inf, None
@@ -102,7 +103,7 @@ class _Cut(NamedTuple):
 
 
 class _Window:
-    """A box of the image at a step that keeps it small, and in it the part of the prior's region that holds a stroke."""
+    """A box of the image, at a step that keeps it small, and the part of the prior's region that holds a stroke."""
 
     def __init__(self, image: Image, predicted: Integers, seeds: Integers, stroke: Integers, box: Box) -> None:
         first = tuple(stroke[0])
@@ -121,7 +122,10 @@ class _Window:
         # Where the window, and not the image or the prior, ends the part.
         self._cropped = self._part.copy()
         self._cropped[
-            tuple(slice(1 if each.start else 0, -1 if each.stop < n else None) for each, n in zip(box, seeds.shape, strict=True))
+            tuple(
+                slice(1 if each.start else 0, -1 if each.stop < n else None)
+                for each, n in zip(box, seeds.shape, strict=True)
+            )
         ] = False
         self.enclosed = not self._cropped.any()
         self._weights = self._weigh(image.values[:, *box])
@@ -134,11 +138,15 @@ class _Window:
     def _weigh(self, values: Array) -> Floats:
         """Links inside the part, which fall with the step in each smoothed channel against that channel's usual one."""
         axes = range(self._part.ndim)
-        values = np.subtract(values[:, *(slice(None, None, step) for step in self._steps)], values[:, *[[0]] * len(axes)].reshape(-1, *[1] * len(axes)), dtype=float)
+        values = values[:, *(slice(None, None, step) for step in self._steps)].astype(float)
         values = ndimage.gaussian_filter(values, [0, *(1.3 / self._spacing)], truncate=2.5)
-        squares = np.stack([(np.diff(values, axis=a + 1, append=values.take([-1], a + 1)) / self._spacing[a]) ** 2 for a in axes])
+        squares = np.stack(
+            [(np.diff(values, axis=a + 1, append=values.take([-1], a + 1)) / self._spacing[a]) ** 2 for a in axes]
+        )
         usual = squares[self._spacing.argmin()].mean(tuple(a + 1 for a in axes), keepdims=True)
-        weights: Floats = (np.exp(-2 * np.sqrt((squares / np.where(usual > 0, usual, 1)).mean(1))) + FLOOR).astype(np.float32)
+        weights: Floats = (np.exp(-2 * np.sqrt((squares / np.where(usual > 0, usual, 1)).mean(1))) + FLOOR).astype(
+            np.float32
+        )
         self._inside = np.zeros_like(weights)
         for axis in axes:
             part = self._part.swapaxes(0, axis)
@@ -163,7 +171,9 @@ class _Window:
         barred = np.cumsum((self._cropped | self._rivals).flat[order]) > 0
         allowed = (weight < _CREDIBLE) & (count > 1.5 * self._stroke.sum()) & ~barred
         # A neck is enough to split an object, but it takes an edge to carve one out of the surroundings.
-        allowed &= (count < 0.5 * len(order)) & (cut < _EDGE * inner * length) if surrounding else count < 0.85 * len(order)
+        allowed &= (
+            (count < 0.5 * len(order)) & (cut < _EDGE * inner * length) if surrounding else count < 0.85 * len(order)
+        )
         if not allowed.any():
             return None
         size = count * self._steps.prod()
@@ -179,7 +189,7 @@ class _Window:
             faint = 2 * float(np.median(self._weights[self._inside > 0])) / count
             prior = Prior(np.ones((1, count), np.float32), np.full((1, 1), 2, np.uint16), faint)
             design = Design(NeighbourGraph(self._weights), self._stroke.astype(np.uint16), prior)
-            system = System(design, self._part, math.inf, lambda: None)
+            system = System(design, self._part, math.inf)
             x, _ = system.solve(Solver(system.hierarchy), np.arange(3) == 1, 0.0, 0.005, lambda _: None)
             scores[free] = x[system.free]
         pixels: Integers = np.flatnonzero(self._part)
@@ -189,7 +199,9 @@ class _Window:
         """The part, or the stroke's share of it beside other labels' seeds; None if the stroke lies near its edge."""
         share = self._part
         if self._rivals.any():
-            ours, theirs = (ndimage.distance_transform_edt(~each, self._spacing) for each in (self._stroke, self._rivals))
+            ours, theirs = (
+                ndimage.distance_transform_edt(~each, self._spacing) for each in (self._stroke, self._rivals)
+            )
             share = share & (ours < theirs)
         depth = ndimage.distance_transform_edt(np.pad(share, 1), self._spacing)[(slice(1, -1),) * share.ndim]
         return share if depth[self._stroke].max() + 1 > 0.6 * depth.max() else None
@@ -198,5 +210,12 @@ class _Window:
         """Bring a region back to the image's step."""
         near = ndimage.maximum_filter(region, 3)
         border = ndimage.maximum_filter(region, 5) & ndimage.maximum_filter(self._part & ~region, 5)
-        grid = np.ix_(*(np.minimum((np.arange(n) + step // 2) // step, m - 1) for n, step, m in zip(self._wrong.shape, self._steps, region.shape, strict=True)))
-        return Mistake(self._box, (region | near & ~self._part)[grid] & self._wrong, border[grid] & self._wrong, self._label)
+        grid = np.ix_(
+            *(
+                np.minimum((np.arange(n) + step // 2) // step, m - 1)
+                for n, step, m in zip(self._wrong.shape, self._steps, region.shape, strict=True)
+            )
+        )
+        return Mistake(
+            self._box, (region | near & ~self._part)[grid] & self._wrong, border[grid] & self._wrong, self._label
+        )

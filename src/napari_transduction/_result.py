@@ -43,7 +43,8 @@ class Segmentation:
         """One label's probability at each pixel. With two zones this is the alpha matte."""
         if label not in self.label_values.tolist():
             raise ValueError(f"There is no label {label!r}: label_values is {self.label_values}.")
-        return self._planes(np.array([label], self.label_values.dtype)).reshape(self.labels.shape)
+        plane: Floats = self._planes(np.array([label], self.label_values.dtype))[0]
+        return plane
 
     @functools.cached_property
     def probabilities(self) -> Floats:

@@ -1,39 +1,24 @@
-"""The public entry points: from a caller's arguments to a design, and from its solution to a result."""
+"""The public entry points: design a system, solve it, and name the answer."""
 
-import functools
 import math
 import threading
 from collections.abc import Callable
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _inputs
-from ._affinity import KernelGraph
-from ._arrays import Array
-from ._automatic import Automatic
-from ._design import Design, Problem, spell_out
-from ._errors import Cancelled
+from ._cancel import cancellable
+from ._design import Problem, spell_out
+from ._designer import AnyPrior, Designer, Target
 from ._kernel import Kernel
-from ._memory import require_memory
 from ._result import Segmentation
 from ._runs import Runs
-from ._system import HEAVIEST, System
-from ._user_prior import UserPrior, read_prior
+from ._system import System
 from ._zones import Zones
 
-Target: TypeAlias = Literal["regions", "objects", "classes"]
 Threshold: TypeAlias = Literal["fixed", "adaptive"]
-
-
-class _Request(NamedTuple):
-    design: Design
-    #: The values that the design's labels 1, 2, ... stand for.
-    used: Array
-    #: Those, and any painted only outside the mask.
-    label_values: Array
-    seed_weight: float
 
 
 class Segmenter:
@@ -51,17 +36,8 @@ class Segmenter:
         mask: ArrayLike | None = None,
         kernel: Kernel | None = None,
     ) -> None:
-        if not isinstance(kernel, Kernel | None):
-            raise ValueError(f"kernel must be a Kernel, such as Kernel.paper(), or None, not {kernel!r}.")
         self._image = _inputs.checked_image(image, channel_axis, spacing, mask)
-        values, steps, inside, _ = self._image
-        self._graph = None if kernel is None else KernelGraph(values, kernel, steps, inside)
-
-    @functools.cached_property
-    def _automatic(self) -> Automatic:
-        image = self._image.squeezed()
-        require_memory(40 * math.prod(image.shape), _inputs.TOO_LARGE)
-        return Automatic(image.values, image.spacing, image.mask)
+        self._designer = Designer(self._image, kernel)
 
     def segment(
         self,
@@ -69,7 +45,7 @@ class Segmenter:
         *,
         target: Target = "regions",
         background: int | None = None,
-        prior: Literal["auto"] | UserPrior | None = "auto",
+        prior: AnyPrior = "auto",
         prior_weight: ArrayLike | None = None,
         trust: float = 1.0,
         seed_weight: float = math.inf,
@@ -81,31 +57,29 @@ class Segmenter:
         """Give what `segment` would for these seeds, within `tolerance`, whatever was solved before."""
         _inputs.checked_choice("threshold", threshold, ("fixed", "adaptive"))
         tolerance = _inputs.checked_number("tolerance", tolerance, 1e-5, 0.5)
-        reached = 0.0
+        seed_weight, reached = _checked_seed_weight(seed_weight), 0.0
 
         def report(share: float) -> None:
             nonlocal reached
-            if cancel is not None and cancel.is_set():
-                raise Cancelled("The segmentation was cancelled.")
             if progress is not None and share > reached:
                 progress(reached := share)
 
-        report(0)
-        design, used, label_values, seed_weight = self._request(
-            seeds, target, background, prior, prior_weight, trust, seed_weight, lambda: report(0)
-        )
-        report(0.3)
-        system = System(design, self._image.mask, seed_weight, lambda: report(0.35))
-        zones = Zones(system, len(used), tolerance, lambda share: report(0.4 + 0.55 * share))
-        del system
-        numbers = design.seeds.copy()
-        numbers[zones.unknown] = zones.labels[0]
-        if threshold == "adaptive":
-            from ._threshold import adapt  # SciPy's filters are slow to import
+        with cancellable(cancel):
+            design, painted, used, label_values = self._designer.request(
+                seeds, target, background, prior, prior_weight, trust
+            )
+            report(0.4)
+            system = System(design, self._image.mask, seed_weight)
+            zones = Zones(system, len(used), tolerance, lambda share: report(0.45 + 0.5 * share))
+            del system
+            numbers = design.seeds.copy()
+            numbers[zones.unknown] = zones.labels[0]
+            numbers = numbers.reshape(self._image.shape)
+            if threshold == "adaptive":
+                from ._threshold import adapt  # SciPy's filters are slow to import
 
-            painted = self._painted(seeds)[0].number(used)
-            adapt(numbers.reshape(self._image.shape), painted, zones, self._image.spacing)
-        runs = Runs(numbers.reshape(self._image.shape))
+                adapt(numbers, painted, zones, self._image.spacing)
+        runs = Runs(numbers)
         labels = runs.paint(np.insert(used * (used != background), 0, 0)[runs.values])
         report(1)
         return Segmentation(labels, label_values, used, design.seeds, zones, self._image.invalid_pixels)
@@ -116,7 +90,7 @@ class Segmenter:
         *,
         target: Target = "regions",
         background: int | None = None,
-        prior: Literal["auto"] | UserPrior | None = "auto",
+        prior: AnyPrior = "auto",
         prior_weight: ArrayLike | None = None,
         trust: float = 1.0,
         seed_weight: float = math.inf,
@@ -127,94 +101,14 @@ class Segmenter:
 
         `threshold` and `tolerance` are accepted so that one set of options serves both; they do not change the system.
         """
-        design, *rest = self._request(seeds, target, background, prior, prior_weight, trust, seed_weight)
-        return spell_out(design, self._image.mask, self._image.shape, *rest)  # type: ignore[arg-type]
-
-    def _painted(self, seeds: ArrayLike) -> tuple[Runs, Array, Array]:
-        """The runs of the seeds inside the mask, their label values, and the values painted anywhere."""
-        array = _inputs.numbers("seeds", seeds)
-        runs, anywhere = _inputs.checked_labels("seeds", array, self._image.shape)
-        inside = anywhere
-        if self._image.mask is not None:
-            runs, inside = _inputs.checked_labels("seeds", array * self._image.mask, self._image.shape)
-        return runs, inside[inside > 0], anywhere[anywhere > 0]
-
-    def _request(
-        self,
-        seeds: ArrayLike,
-        target: Target,
-        background: int | None,
-        prior: Literal["auto"] | UserPrior | None,
-        prior_weight: ArrayLike | None,
-        trust: float,
-        seed_weight: float,
-        check: Callable[[], None] = lambda: None,
-    ) -> _Request:
-        _inputs.checked_choice("target", target, ("regions", "objects", "classes"))
-        seed_weight = _inputs.checked_number("seed_weight", seed_weight, 1e-12)
-        trust = _inputs.checked_number("trust", trust, 1e-6, 1e6)
-        background = None if background is None else _inputs.checked_label("background", background)
-        weight = None if prior_weight is None else _checked_weight(prior_weight, self._image.shape)
-        runs, used, anywhere = self._painted(seeds)
-        opinion = None
-        if isinstance(prior, str):
-            _inputs.checked_choice("prior, if it is a word,", prior, ("auto",))
-        elif prior is not None:
-            opinion = read_prior(prior, anywhere, background, self._image.shape)
-            used = opinion.label_values
-        if opinion is None and len(used) < 2:
-            raise ValueError(_what_to_paint(used, anywhere))
-        numbered, learn = runs.number(used), isinstance(prior, str)
-        if self._graph is not None and not learn:
-            design = Design(self._graph, numbered)
-        else:
-            place = used.tolist().index(background) + 1 if background in used.tolist() else None
-            numbered = numbered.reshape(self._image.squeezed().shape)
-            design = self._automatic.design(numbered, len(used), target=target, background=place, learn=learn)
-            if self._graph is not None:
-                design = design._replace(graph=self._graph, seeds=design.seeds.reshape(self._image.shape))
-        if opinion is not None:
-            design = design._replace(seeds=numbered)
-            if weight is None:
-                image = self._image.squeezed()
-                opinion, weight = opinion.overturned(image, numbered.reshape(image.shape), check)
-                weight *= 1 if self._graph is None else self._graph.stiffness
-            design = design._replace(prior=opinion.on(design.free(self._image.mask), weight))
-            if not design.seeds.any() and not np.any(design.prior.weight):  # type: ignore[union-attr]
-                raise ValueError("There are no seeds, and the prior has no weight. Paint seeds, or raise prior_weight.")
-        elif design.prior is not None and weight is not None:
-            free = design.free(self._image.mask).reshape(self._image.shape)
-            # Where the learnt prior has no weight it may have no scores either.
-            weight = np.broadcast_to(weight, free.shape)[free] * (np.asarray(design.prior.weight) > 0)
-            design = design._replace(prior=design.prior._replace(weight=weight.astype(np.float32)))
-        if design.prior is not None and trust != 1:
-            design = design._replace(prior=design.prior._replace(weight=design.prior.weight * trust))
-        label_values = np.union1d(used, anywhere)
-        kind = _label_type(runs.values.dtype, int(label_values[-1]))
-        return _Request(design, used.astype(kind), label_values.astype(kind), seed_weight)
+        request = self._designer.request(seeds, target, background, prior, prior_weight, trust)
+        return spell_out(
+            request.design, self._image, request.used, request.label_values, _checked_seed_weight(seed_weight)
+        )
 
 
-def _checked_weight(prior_weight: ArrayLike, shape: tuple[int, ...]) -> float | Array:
-    weight = _inputs.numbers("prior_weight", prior_weight)
-    if not weight.min() >= 0:
-        raise ValueError(f"prior_weight must be 0 or more everywhere, but it has the value {weight.min()}.")
-    weight = np.minimum(weight, np.float64(HEAVIEST))
-    return _inputs.same_shape("prior_weight", weight, shape).astype(np.float32) if weight.ndim else float(weight)
-
-
-def _what_to_paint(inside: Array, anywhere: Array) -> str:
-    if len(anywhere) > len(inside):
-        lost = np.setdiff1d(anywhere, inside)[0]
-        return f"Label {lost} is painted only outside the mask or on NaN pixels. Paint two labels inside the mask."
-    if len(inside):
-        return f"Only label {inside[0]} is painted. Paint the background, or a second object, with another label."
-    return "There are no seeds. Paint a stroke in the object with one label, and one in the background with another."
-
-
-def _label_type(seeds: np.dtype[np.generic], highest: int) -> np.dtype[np.generic]:
-    """The seeds' type, unless a prior names a label that it cannot hold."""
-    fits = seeds.kind != "b" and int(np.array(highest, np.uint64).astype(seeds)) == highest
-    return seeds if fits else np.min_scalar_type(highest)
+def _checked_seed_weight(seed_weight: float) -> float:
+    return _inputs.checked_number("seed_weight", seed_weight, 1e-12)
 
 
 def segment(
@@ -227,7 +121,7 @@ def segment(
     kernel: Kernel | None = None,
     target: Target = "regions",
     background: int | None = None,
-    prior: Literal["auto"] | UserPrior | None = "auto",
+    prior: AnyPrior = "auto",
     prior_weight: ArrayLike | None = None,
     trust: float = 1.0,
     seed_weight: float = math.inf,

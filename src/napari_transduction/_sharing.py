@@ -19,18 +19,29 @@ from ._system import System
 # Up to this many labels, each has a solve of its own.
 _FEW = 6
 # The side in pixels of the cells in which labels are first kept apart.
-_CELL = 4
+_CELL = 8
 
 
 def share_solves(system: System, waiting: Bools) -> Iterator[Integers]:
     """Yield groups of labels until the caller has struck them all from the table `waiting`."""
-    kind, side = index_type(len(waiting) - 1), _CELL
-    boxes = _boxes(system, len(waiting)) if len(waiting) - 1 > _FEW else None
-    while len(labels := np.flatnonzero(waiting).astype(kind)):
-        turns = np.arange(len(labels)) if boxes is None or len(labels) <= _FEW else _colour(boxes[labels], side)
-        groups = [labels[turns == turn] for turn in np.unique(turns)]
-        yield from sorted(groups, key=len, reverse=True)
-        side *= 4
+    kind = index_type(len(waiting) - 1)
+    if len(waiting) - 1 > _FEW:
+        cells = _boxes(system, len(waiting)) // _CELL
+        taken, margins = np.empty(cells[:, 1].max(0) + 1, bool), np.zeros(len(waiting), np.int64)
+        # Raster order packs tightly. The largest label, which is the background if there is one, is left for last.
+        largest = np.prod(np.maximum(cells[:, 1] - cells[:, 0] + 1, 0), 1).argmax()
+        order = np.lexsort([*cells[:, 0].T[::-1], np.arange(len(cells)) == largest])
+        while len(labels := order[waiting[order]]) > 1:
+            taken.fill(False)
+            group = np.sort(labels[:-1][_pack(cells[labels[:-1]], margins[labels[:-1]], taken)]).astype(kind)
+            yield group
+            clashed = group[waiting[group]]
+            if 2 * len(clashed) > len(group):  # scores reach far here, so the others need not find out for themselves
+                margins[labels] = np.maximum(margins[labels], 2 * margins[clashed].min() + 1)
+            else:
+                margins[clashed] = 2 * margins[clashed] + 1
+            np.minimum(margins, max(taken.shape), out=margins)
+    yield from np.flatnonzero(waiting).astype(kind)[:, None]
 
 
 def separate(system: System, chosen: Bools, x: Floats, level: float) -> tuple[Integers, Integers]:
@@ -47,7 +58,7 @@ def separate(system: System, chosen: Bools, x: Floats, level: float) -> tuple[In
 def _boxes(system: System, size: int) -> Integers:
     """Bound what pulls for each label: its seeds near unknown pixels, and its prior. Shape (labels, 2, 3)."""
     boxes = np.empty((size, 2, 3), np.int64)
-    boxes[:, 0], boxes[:, 1] = 1 << 40, -1
+    boxes[:, 0], boxes[:, 1] = 1 << 40, 0
     shape = np.array([1, 1, 1, *(length for length in system.chunks.shape if length > 1)][-3:])
     prior = system.prior
     scores, labels = prior[:2] if prior else (np.empty((0, 0), np.float32), np.empty((0, 0), system.seeds.dtype))
@@ -55,31 +66,20 @@ def _boxes(system: System, size: int) -> Integers:
     return boxes
 
 
-def _colour(boxes: Integers, side: int) -> Integers:
-    """Give each box the first turn that no box within a cell of it has."""
-    present = boxes[:, 1, 0] >= 0
-    cells = np.where(present[:, None, None], boxes // side, 0)
-    turns = np.zeros(len(boxes), np.int64)
-    _first_fit(cells, np.flatnonzero(present), np.zeros(cells.max((0, 1)) + 2, np.uint64), turns)
-    return turns
-
-
 @compiled
-def _first_fit(cells: Integers, order: Integers, taken: Integers, turns: Integers) -> None:
-    for box in order:
-        (z0, y0, x0), (z1, y1, x1) = cells[box, 0], cells[box, 1] + 2
-        used, turn = np.uint64(0), 0
-        for z in range(z0, z1):
-            for y in range(y0, y1):
-                for x in range(x0, x1):
-                    used |= taken[z, y, x]
-        while turn < 64 and used >> np.uint64(turn) & np.uint64(1):
-            turn += 1
-        turns[box] = turn if turn < 64 else 64 + box
-        for z in range(z0, z1 if turn < 64 else z0):
-            for y in range(y0, y1):
-                for x in range(x0, x1):
-                    taken[z, y, x] |= np.uint64(1) << np.uint64(turn)
+def _pack(cells: Integers, margins: Integers, taken: Bools) -> Bools:
+    """Choose, in turn, each box that stays clear of those chosen before, margins and a cell between included."""
+    chosen = np.empty(len(cells), np.bool_)
+    for box in range(len(cells)):
+        low, high, margin = cells[box, 0], cells[box, 1], margins[box]
+        chosen[box] = True
+        for marking in (False, True):
+            for z in range(max(low[0] - margin, 0), min(high[0] + margin + 2, taken.shape[0])):
+                for y in range(max(low[1] - margin, 0), min(high[1] + margin + 2, taken.shape[1])):
+                    for x in range(max(low[2] - margin, 0), min(high[2] + margin + 2, taken.shape[2]) * chosen[box]):
+                        chosen[box] &= marking or not taken[z, y, x]
+                        taken[z, y, x] |= marking
+    return chosen
 
 
 @compiled

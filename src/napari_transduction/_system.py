@@ -18,7 +18,7 @@ HEAVIEST = 1e12
 class System:
     """The matrix ``L + C`` on the unknown pixels: the free ones, and the seeds too if they are soft."""
 
-    def __init__(self, design: Design, mask: Bools | None, seed_weight: float, check: Callable[[], None]) -> None:
+    def __init__(self, design: Design, mask: Bools | None, seed_weight: float) -> None:
         self.prior, soft = design.prior, math.isfinite(seed_weight)
         free = design.free(mask)
         #: The unknown pixels, on the grid.
@@ -35,7 +35,7 @@ class System:
         if soft:
             ground[self.seeds != 0] = min(seed_weight, HEAVIEST)
         self.links = chunks.links(design.graph.weights(chunks))
-        self.hierarchy = build_hierarchy(self.links, ground, self.moving, check)
+        self.hierarchy = build_hierarchy(self.links, ground, self.moving)
         floating = find_floating(self.hierarchy)
         if floating is None:
             floating = self.hierarchy.levels[0].inverse == 0

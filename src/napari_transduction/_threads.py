@@ -8,6 +8,8 @@ from typing import Any, TypeVar
 
 import numba
 
+from ._cancel import check_cancelled
+
 T = TypeVar("T")
 
 # Waking a thread costs about as much as one pass over this many pixels.
@@ -20,6 +22,7 @@ def in_parallel(kernel: Callable[..., T], count: int, *args: Any, work: int) -> 
     `work` is the size of the whole job, in pixels visited once; a small job stays on the calling thread.
     ``NUMBA_NUM_THREADS`` limits the threads.
     """
+    check_cancelled()
     shares = min(numba.config.NUMBA_NUM_THREADS, count, work // _WORK_PER_THREAD)
     if shares <= 1:
         return [kernel(0, count, *args)]

@@ -65,7 +65,9 @@ def _local_mean(values: Array, counted: Bools, pixels: Integers, sigma: Array) -
     cells = np.ravel_multi_index(tuple(((where + 0.5) * density).astype(int).T), shape)
     total, count = (
         ndimage.map_coordinates(
-            ndimage.gaussian_filter(np.bincount(cells, each, math.prod(shape)).reshape(shape), sigma * density, mode="constant"),
+            ndimage.gaussian_filter(
+                np.bincount(cells, each, math.prod(shape)).reshape(shape), sigma * density, mode="constant"
+            ),
             (pixels + 0.5) * density[:, None] - 0.5,
             order=1,
             mode="nearest",

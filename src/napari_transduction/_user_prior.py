@@ -1,6 +1,6 @@
 """The forms that a caller's own prior may take, brought to one."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
@@ -40,7 +40,7 @@ class Opinion(NamedTuple):
     scores: Floats
     labels: Integers
 
-    def overturned(self, image: Image, seeds: Integers, check: Callable[[], None]) -> tuple["Opinion", Floats]:
+    def overturned(self, image: Image, seeds: Integers) -> tuple["Opinion", Floats]:
         """Hand each region that a stroke contradicts to that stroke, and choose a weight for every pixel."""
         from ._overturn import find_mistakes
 
@@ -50,7 +50,7 @@ class Opinion(NamedTuple):
             np.maximum(best, row, out=best)
         predicted = predicted.reshape(seeds.shape) * (True if image.mask is None else image.mask)
         weight, amended = np.full(seeds.shape, _WEIGHT, np.float32), self
-        for box, region, border, label in find_mistakes(image, predicted, seeds, check):
+        for box, region, border, label in find_mistakes(image, predicted, seeds):
             if amended is self:
                 amended = self._replace(scores=self.scores.copy(), labels=self.labels.copy())
             scores = amended.scores.reshape(-1, *seeds.shape)[:, *box]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ._arrays import Array, Floats, Integers
+from ._arrays import Array, Bools, Floats, Integers
 from ._compile import compiled
 from ._runs import index_type
 from ._sharing import separate, share_solves
@@ -39,8 +39,8 @@ class Zones:
         #: The best and second-best label of each pixel, and their scores before division by `total`.
         self.labels = np.zeros((2, size), index_type(count))
         self.scores, self.total = np.zeros((2, size), np.float32), np.zeros(size, np.float32)
-        # For each solve: the labels in it, those that it settled, and their scores if there was room.
-        self._solves: list[tuple[Integers, Integers, _Plane | None]] = []
+        # For each solve: the labels in it, those that it settled and at what level, and their scores if there was room.
+        self._solves: list[tuple[Integers, Integers, float, _Plane | None]] = []
         if size:
             self._solve_all(system, report)
         self.labels[:, self.unreached] = self.scores[:, self.unreached] = 0
@@ -52,52 +52,60 @@ class Zones:
         solver, room, done = Solver(system.hierarchy), _KEPT_BYTES * self._size, 0
         waiting = np.ones(self.count + 1, bool)
         waiting[0] = False
+        # Sharing drops scores too small to trace to a label. The level falls as their sum at any pixel rises.
+        dropped = np.zeros(self._size, np.float32)
         for group in share_solves(system, waiting):
+            level = max((self._tolerance - float(dropped.max())) / 3, self._tolerance / 30) if len(group) > 1 else 0.0
             last = len(group) == 1 and done == self.count - 1
             if last and self.count <= 2:
                 plane, settled = _Plane(_EVERY, group, 1 - self.total), group
             else:
-                plane, settled = self._solve(
-                    solver,
-                    group,
-                    1 - self.total if last else None,
-                    lambda part: report((done + part * len(group)) / self.count),  # noqa: B023
-                )
+                start = 1 - self.total if last else None
+                x = self._solve(solver, group, start, lambda part: report((done + part) / self.count))  # noqa: B023
+                plane, settled = self._split(group, x, level)
+                if len(group) > 1 and len(settled):
+                    small = x[system.moving]
+                    dropped += small * (small <= level)
             in_parallel(_rank, len(plane.scores), *plane, self.labels, self.scores, self.total, work=len(plane.scores))
             room -= sum(each.nbytes for each in plane if len(each) > 1)
-            self._solves.append((group, settled, plane if room >= 0 or last else None))
+            self._solves.append((group, settled, level, plane if room >= 0 or last else None))
             waiting[settled] = False
             done += len(settled)
             report(done / self.count)
 
-    def _solve(
-        self, solver: Solver, group: Integers, start: Floats | None, report: Callable[[float], None]
-    ) -> tuple[_Plane, Integers]:
-        system = self._system
-        assert system is not None
-        chosen = np.zeros(self.count + 1, bool)
-        chosen[group] = True
+    def _solve(self, solver: Solver, group: Integers, start: Floats | None, report: Callable[[float], None]) -> Floats:
+        """The group's summed score on the stored pixels."""
+        assert self._system is not None
         guess = (1 / self.count if len(group) == 1 else 0.0) if start is None else start
-        x, iterations = system.solve(solver, chosen, guess, self._tolerance, report)
+        x, iterations = self._system.solve(solver, self._table(group), guess, self._tolerance, report)
         self.iterations = max(self.iterations, iterations)
+        return x
+
+    def _split(self, group: Integers, x: Floats, level: float) -> tuple[_Plane, Integers]:
+        """Share a group's score out among its labels, and list those for which that could be done."""
+        assert self._system is not None
+        scores = x[self._system.moving]
+        scores.clip(0, 1, out=scores)
         if len(group) == 1:
-            scores = x[system.moving]
-            return _Plane(_EVERY, group, scores.clip(0, 1, out=scores)), group
-        owners, settled = separate(system, chosen, x, self._tolerance / 3)
-        owners = owners[system.moving]
+            return _Plane(_EVERY, group, scores), group
+        owners, settled = separate(self._system, self._table(group), x, level)
+        owners = owners[self._system.moving]
         pixels = np.flatnonzero(owners).astype(np.int32)
-        return _Plane(pixels, owners[pixels], x[system.moving][pixels].clip(0, 1)), settled
+        return _Plane(pixels, owners[pixels], scores[pixels]), settled
+
+    def _table(self, group: Integers) -> Bools:
+        return np.isin(np.arange(self.count + 1), group)
 
     def probabilities(self, wanted: Array) -> Iterator[tuple[int, Floats]]:
         """Yield each of the `wanted` labels with its probability on the unknown pixels."""
         solver = None
-        for group, settled, kept in self._solves:
+        for group, settled, level, kept in self._solves:
             if not len(labels := np.intersect1d(settled, wanted)):
                 continue
             if (plane := kept) is None:  # the same solve gives the same scores
                 assert self._system is not None
                 solver = solver or Solver(self._system.hierarchy)
-                plane, _ = self._solve(solver, group, None, lambda _: None)
+                plane, _ = self._split(group, self._solve(solver, group, None, lambda _: None), level)
             for label in labels:
                 scores = plane.scores
                 if len(group) > 1:

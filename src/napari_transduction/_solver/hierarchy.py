@@ -1,6 +1,5 @@
 """The set-up of the solver: ever smaller graphs, each made of aggregates of the one before."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -43,12 +42,11 @@ class Hierarchy(NamedTuple):
     ground: Floats
 
 
-def build_hierarchy(links: Links, ground: Floats, free: Bools, check: Callable[[], None]) -> Hierarchy:
-    """Coarsen a graph whose nodes are fixed unless `free`. `check` is called between levels, and may raise."""
+def build_hierarchy(links: Links, ground: Floats, free: Bools) -> Hierarchy:
+    """Coarsen a graph whose nodes are fixed unless `free`."""
     levels: list[Level] = []
     blocks = _MOST_BLOCKS
     while not levels or len(ground) > _COARSEST:
-        check()
         while blocks > 1 and len(ground) < blocks * _BLOCK:
             blocks //= 2
         level = _aggregate(links, ground, free, blocks)

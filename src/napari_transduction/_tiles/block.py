@@ -149,7 +149,7 @@ class Block:
         design = Design(design.graph, seeds, Prior(scores, np.maximum(local.take(labels), 1), weight))
         if np.isfinite(job.seed_weight):
             design = _soften(design, unknown, image.mask, job.seed_weight)
-        zones = Zones(System(design, image.mask, np.inf, lambda: None), len(used), job.tolerance, lambda _: None)
+        zones = Zones(System(design, image.mask, np.inf), len(used), job.tolerance, lambda _: None)
         found = design.seeds.copy()
         found[zones.unknown] = zones.labels[0]
         result = np.insert(used, 0, 0).astype(numbers.dtype).take(found)
