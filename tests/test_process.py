@@ -21,7 +21,7 @@ def test_importing_loads_no_window_and_compiles_nothing():
         import sys
         from numba.core import event
         with event.install_recorder("numba:compile") as recorder:
-            import napari_transduction
+            from napari_transduction import Kernel, Segmenter, segment
         assert not recorder.buffer
         print(*sys.modules)
     """)
