@@ -17,6 +17,9 @@ from .scale import THICK
 SIZE, PLACE, LOOK = 0, slice(1, 4), slice(4, None)
 
 _COARSEST = 700
+SHARE = 0.7
+# A larger image, or thick slice, starts from blocks two pixels wide, unless a mask might run through them.
+_MOST_SINGLE_PIXELS = 100_000
 
 
 class Contacts(NamedTuple):
@@ -31,39 +34,25 @@ class Hierarchy:
     """Nested superpixels. ``parents[level]`` maps each region to the next level's; level 0 is the pixels."""
 
     def __init__(self, features: Floats, spacing: Array, mask: Bools | None) -> None:
-        shape = features.shape[1:]
-        ndim = sum(size > 1 for size in shape)
-        inside = np.ones(shape, bool) if mask is None else mask
-        partner = np.empty(inside.size, np.int32)
-        jitter = np.zeros((3, max(shape)), np.float32)
-        for line, size in zip(jitter, shape, strict=True):
-            line[:size] = np.floor(np.sin(np.abs(2 * np.arange(size) - (size - 1)) ** 2.0) * 43758.5453 % 1 * 4096)
-        flat = features.reshape(len(features), -1)
-        in_parallel(
-            _pair_pixels, shape[0] * shape[1], flat, inside, spacing < THICK, jitter, partner, work=4 * flat.size
-        )
-        labels, count = _trees(partner)
-        self.parents = [labels]
-        sums = pool_pixels(labels.reshape(shape), count, features)
-        contacts = touching(labels.reshape(shape), count, spacing)
-        while count > _COARSEST and len(contacts.area):
-            cost = _merging_costs(*contacts, sums, ndim)
-            best, partner = _cheapest(contacts.first, contacts.second, cost, count)
-            # Regions that differ most from all their neighbours wait, which keeps thin and small things apart.
-            limit = np.quantile(best[best < np.inf], 0.7)
-            labels, count = _trees(np.where(best <= limit, partner, np.arange(count, dtype=np.int32)))
-            self.parents.append(labels)
-            sums = pool(labels, count, sums)
-            contacts = Contacts(*_contract(*contacts, labels, count))
-        self.shape = shape
-        #: The table of sums of the coarsest regions.
-        self.coarsest = sums
-        tops, counts = np.arange(count, dtype=np.int32), [np.ones(count)]
+        self.shape = features.shape[1:]
+        self.parents: list[Integers] = []
+        sides = np.ones(3, int)
+        if mask is None and np.prod(self.shape, where=spacing < THICK) > _MOST_SINGLE_PIXELS:
+            sides += (spacing < THICK) & np.greater(self.shape, 8)
+            blocks, features = _in_blocks(features, sides)
+            self.parents.append(blocks)
+        levels, sums = _merge(features, spacing * sides / (spacing * sides).min(), mask)
+        self.parents += levels
+        #: The size and the centre of each of the coarsest regions, in pixels.
+        self.sizes = sums[:, SIZE] * sides.prod()
+        self.centres = (sums[:, PLACE] / sums[:, :1] * sides + (sides - 1) / 2).T
+        tops: Integers = np.arange(len(sums))
+        counts: list[Array] = [np.ones(len(sums))]
         for parents in self.parents[:0:-1]:
-            tops = tops[parents]
-            counts.append(np.bincount(tops, minlength=count))
+            tops = tops.take(parents)
+            counts.append(np.bincount(tops, minlength=len(sums)))
         #: Into how many regions each level divides each of the coarsest.
-        self.counts = np.array([sums[:, SIZE], *counts[::-1]])
+        self.counts = np.array([self.sizes, *counts[::-1]])
 
     def cut(self, levels: Integers) -> tuple[Integers, int]:
         """Number the superpixels that result from taking each coarsest region at its own level; -1 is masked."""
@@ -72,6 +61,51 @@ class Hierarchy:
         for level in reversed(range(len(steps))):
             labels, count = _descend(steps[level], labels, -2 - level, count)
         return labels.reshape(self.shape), count
+
+
+def _in_blocks(features: Floats, sides: Integers) -> tuple[Integers, Floats]:
+    """Average pixels in pairs along the axes whose side is 2, and give each pixel's block by its flat index."""
+    blocks = np.zeros((), np.int32)
+    for axis, (size, side) in enumerate(zip(features.shape[1:], sides, strict=True), 1):
+        widths = np.ones(size, int)
+        if side == 2:
+            # What an odd length leaves over is in the middle, so the blocks are the same from either end.
+            ends, middle = [2] * (size // 4), [2] if size % 4 == 2 else [1] * (size % 4)
+            widths = np.array(ends + middle + ends)
+            last = np.cumsum(widths) - 1
+            features = (features.take(last, axis) + features.take(last + 1 - widths, axis)) / np.float32(2)
+        blocks = np.add.outer(blocks * len(widths), np.repeat(np.arange(len(widths), dtype=np.int32), widths))
+    return blocks.ravel(), features
+
+
+def _merge(features: Floats, spacing: Array, mask: Bools | None) -> tuple[list[Integers], Array]:
+    """List each level's map to the next, and give the last level's table of sums."""
+    shape = features.shape[1:]
+    inside = np.ones(shape, bool) if mask is None else mask
+    partner = np.empty(inside.size, np.int32)
+    jitter = np.zeros((3, max(shape)), np.float32)
+    for line, size in zip(jitter, shape, strict=True):
+        line[:size] = np.floor(np.sin(np.square(2.0 * np.arange(size) - (size - 1))) * 43758.5453 % 1 * 4096)
+    flat, rows = features.reshape(len(features), -1), shape[0] * shape[1]
+    in_parallel(_pair_pixels, rows, flat, inside, spacing < THICK, jitter, partner, work=4 * flat.size)
+    labels, count = _trees(partner)
+    levels = [labels]
+    sums = pool_pixels(labels.reshape(shape), count, features)
+    contacts = touching(labels.reshape(shape), count, spacing)
+    while count > _COARSEST and len(contacts.area):
+        faces = sums[:, SIZE] ** (1 - 1 / sum(size > 1 for size in shape))
+        means = sums[:, LOOK] / sums[:, :1]
+        best, partner = np.full(count, np.inf), np.arange(count, dtype=np.int32)
+        _choose_partners(*contacts, sums[:, SIZE].copy(), faces, means, best, partner)
+        # Regions that differ most from all their neighbours wait, which keeps thin and small things apart.
+        rank = int(SHARE * np.count_nonzero(best < np.inf))
+        waiting = np.flatnonzero(best > np.partition(best, rank)[rank])
+        partner[waiting] = waiting
+        labels, count = _trees(partner)
+        levels.append(labels)
+        sums = pool(labels, count, sums)
+        contacts = Contacts(*_contract(*contacts, labels, count))
+    return levels, sums
 
 
 def pool_pixels(labels: Integers, count: int, features: Floats) -> Array:
@@ -174,8 +208,8 @@ def _pool_pixels(labels: Integers, features: Floats, sums: Array) -> None:
     for z in range(labels.shape[0]):
         for y in range(labels.shape[1]):
             for x in range(labels.shape[2]):
-                label = labels[z, y, x]
-                if label >= 0:
+                if labels[z, y, x] >= 0:
+                    label = np.uint32(labels[z, y, x])
                     sums[label, 0] += 1
                     sums[label, 1] += z
                     sums[label, 2] += y
@@ -225,27 +259,15 @@ def _contract(
 
 
 @compiled
-def _merging_costs(first: Integers, second: Integers, area: Floats, sums: Array, ndim: int) -> Array:
-    """Favour pairs that look alike, are small, and would make a compact region."""
-    cost = np.empty(len(area))
-    face = sums[:, 0] ** (1 - 1 / ndim)
+def _choose_partners(first: Integers, second: Integers, area: Floats, sizes: Array, faces: Array, means: Array, best: Array, partner: Integers) -> None:
+    """Favour neighbours that look alike, are small, and would make a compact region."""
     for contact in range(len(area)):
-        one, other = first[contact], second[contact]
+        one, other = np.uint32(first[contact]), np.uint32(second[contact])
         difference = 2e-5
-        for column in range(4, sums.shape[1]):
-            difference += (sums[one, column] / sums[one, 0] - sums[other, column] / sums[other, 0]) ** 2
-        size = sums[one, 0] * sums[other, 0] / (sums[one, 0] + sums[other, 0])
-        cost[contact] = np.sqrt(difference) * size * min(face[one], face[other]) / area[contact]
-    return cost
-
-
-@compiled
-def _cheapest(first: Integers, second: Integers, cost: Array, count: int) -> tuple[Array, Integers]:
-    best, partner = np.full(count, np.inf), np.empty(count, np.int32)
-    for contact in range(len(cost)):
-        one, other = first[contact], second[contact]
-        if cost[contact] < best[one]:
-            best[one], partner[one] = cost[contact], other
-        if cost[contact] < best[other]:
-            best[other], partner[other] = cost[contact], one
-    return best, partner
+        for feature in range(means.shape[1]):
+            difference += (means[one, feature] - means[other, feature]) ** 2
+        size = sizes[one] * sizes[other] / (sizes[one] + sizes[other])
+        cost = np.sqrt(difference) * size * min(faces[one], faces[other]) / area[contact]
+        partner[one] = other if cost < best[one] else partner[one]
+        partner[other] = one if cost < best[other] else partner[other]
+        best[one], best[other] = min(cost, best[one]), min(cost, best[other])

@@ -9,7 +9,7 @@ from .scene import Scene
 from .superpixels import Superpixels
 from .verdict import Verdict
 
-P = dict(n2=1200, n3=5000, T=0.7, sure=0.99, pl=0.08, pd=0.5, ns=0.3, nf=3.0)
+P = dict(n2=1200, n3=5000, T=0.7, sure=0.97, pm=100, pl=0.08, pd=0.5, ns=0.3, nf=3.0)
 
 
 def superpixels(scene: Scene, seeds: Integers, label_count: int) -> Superpixels:
@@ -36,6 +36,6 @@ def regions(scene: Scene, seeds: Integers, label_count: int, background: int | N
     grown = np.append(np.where(doubtful, 0, best + 1), 0).astype(seeds.dtype).take(cells.index)
     np.copyto(grown, seeds, where=seeds != 0)
     index = cells.index[scene.free(grown)]
-    weight = (top > 0) / (np.square(P["pl"] * evidence.gap) + np.square(P["pd"] * cells.diameter))
+    weight = (top > 0) / (np.square(P["pl"] * evidence.gap) + np.square(P["pd"] * cells.diameter)).clip(max=P["pm"] ** 2)
     labels = np.arange(1, len(scores) + 1, dtype=seeds.dtype)[:, None]
     return Verdict(grown, Prior(scores.take(index, 1), labels, weight.astype(np.float32).take(index)))

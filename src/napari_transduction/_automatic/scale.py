@@ -10,7 +10,7 @@ from .._threads import in_parallel
 #: An axis whose step is this many times the finest has thick slices, and says little about noise or detail.
 THICK = 2.0
 
-_SAMPLES = 20_000
+_SAMPLES = 10_000
 # Values are whole multiples of this, so that sums of them do not depend on their order.
 _QUANTUM = np.float32(2**-11)
 # Values further than this many spans from the usual range are hot pixels, or as good as.
@@ -101,7 +101,7 @@ def principal_axes(scatter: Array) -> tuple[Array, Array]:
 def lattice(shape: tuple[int, ...], mask: Bools | None) -> tuple[Array, ...]:
     """Index an even sample of the pixels in `mask`, the same one however the image is flipped or transposed."""
     count = np.prod(shape) if mask is None else np.count_nonzero(mask)
-    stride = max(1, int((count / _SAMPLES) ** (1 / len(shape))))
+    stride = max(1, round((count / _SAMPLES) ** (1 / max(1, sum(size > 1 for size in shape)))))
     halves = [np.arange((size - 1) // 2, -1, -stride) for size in shape]
     lines = [np.union1d(half, size - 1 - half) for half, size in zip(halves, shape, strict=True)]
     points = tuple(grid.ravel() for grid in np.meshgrid(*lines, indexing="ij"))

@@ -107,12 +107,9 @@ def _marks(scene: Scene, hierarchy: Hierarchy, seeds: Integers, label_count: int
 
 def _levels(scene: Scene, hierarchy: Hierarchy, marks: list[Floats], budget: int) -> Integers:
     """Choose levels at which superpixels are as wide as a fixed fraction of the way to the second nearest label."""
-    sums = hierarchy.coarsest
-    distances = _distances((sums[:, PLACE] / sums[:, :1] * scene.spacing).T, marks)
-    diameter = (sums[:, SIZE] * scene.spacing.prod()) ** (1 / scene.ndim)
-    distances.sort(axis=0)
-    reach = distances[1] + BOOST * distances[0] + NEAR * diameter
-    wanted = sums[:, SIZE] / reach ** (POWER * scene.ndim)
+    nearest, second = np.sort(_distances(hierarchy.centres * scene.spacing[:, None], marks), axis=0)[:2]
+    diameter = (hierarchy.sizes * scene.spacing.prod()) ** (1 / scene.ndim)
+    wanted = hierarchy.sizes / (second + BOOST * nearest + NEAR * diameter) ** (POWER * scene.ndim)
     # Each step to a finer level has its price; take the cheapest steps until the budget is spent.
     counts = hierarchy.counts
     prices = np.sqrt(counts[:-1] * counts[1:]) / wanted
