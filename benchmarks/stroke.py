@@ -78,7 +78,7 @@ def time_case(viewer, widget, name, strokes):
     widget.controls.live.value = True
     run_until(lambda: widget.idle)
     viewer.reset_view()
-    canvas, result = viewer.window._qt_viewer.canvas.native, widget.controller.outputs.labels
+    canvas, result = viewer.window._qt_viewer.canvas.native, widget.controller.display.outputs.labels
     written, drawn = [], []
     result.events.set_data.connect(lambda: written.append(time.perf_counter()))
     canvas.frameSwapped.connect(swapped := lambda: drawn.append(time.perf_counter()))

@@ -42,7 +42,7 @@ class User:
 
     @property
     def result(self):
-        return self.widget.controller.outputs.labels
+        return self.widget.controller.display.outputs.labels
 
     @property
     def labels(self):

@@ -155,3 +155,21 @@ def test_settings_survive_a_file(model, monkeypatch, tmp_path):
     model.press(model.controls.load)
     assert "cannot be read as settings" in model.status
     assert model.controls.settings() == before
+
+
+def test_accept_keeps_strokes_that_the_result_has_not_seen(model):
+    _, seeds = model.open("coins")
+    model.press(model.controls.segment)
+    seeds.paint((262, 172), 2)
+    model.press(model.controls.accept)
+    assert (seeds.data[262, 172], seeds.data[51, 155]) == (2, 0)
+
+
+def test_the_next_image_is_not_accepted_into_the_last_ones_labels(model):
+    model.dock()
+    for _ in range(2):
+        model.viewer.open_sample("napari-transduction", "coins")
+        model.press(model.controls.segment)
+        model.press(model.controls.accept)
+    first, second = [layer for layer in model.viewer.layers if layer.name.endswith("labels")]
+    np.testing.assert_array_equal(first.data, second.data)

@@ -124,7 +124,7 @@ for stroke in range(10):
     while not widget.idle:
         seeds.colormap._data_to_texture(seeds.data)  # napari's parallel kernel, beside the solve
         app.processEvents()
-assert widget.controller.outputs.labels.data[50, 100] == 70000
+assert widget.controller.display.outputs.labels.data[50, 100] == 70000
 import numba
 assert numba.threading_layer() == "workqueue"
 """

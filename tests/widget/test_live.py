@@ -102,14 +102,14 @@ def test_an_image_edited_in_place_is_read_again(model, discs):
 def test_looking_around_starts_no_job(model):
     _, seeds = model.open("organ")
     model.press(model.controls.live)
-    serial = model.widget.controller.outputs.serial
+    serial = model.widget.controller.display.outputs.serial
     model.viewer.dims.set_current_step(0, 3)
     model.viewer.dims.roll()
     seeds.refresh()
     seeds.name = "strokes"
     model.viewer.add_image(np.zeros((4, 4)))
     model.wait()
-    assert model.widget.controller.outputs.serial == serial
+    assert model.widget.controller.display.outputs.serial == serial
 
 
 def test_the_newest_request_wins(model, discs, held):

@@ -33,7 +33,7 @@ def test_strokes_in_two_orientations_in_a_drawn_region(user, dice):
     assert not user.labels[:, 111:].any()
 
     user.key("U")
-    answer = user.widget.controller.outputs.answer
+    answer = user.widget.controller.display.outputs.answer
     place = least_certain_place(answer.result, spacing=(5, 1.5, 1.5))
     world = image.data_to_world([at + side.start for at, side in zip(place, answer.region, strict=True)])
     np.testing.assert_allclose((viewer.dims.point[0], *viewer.scene.camera.center[1:]), world)

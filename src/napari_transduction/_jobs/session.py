@@ -1,6 +1,7 @@
 """Answering one request after another, and keeping what the next one can use again."""
 
 import threading
+import time
 import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -29,9 +30,11 @@ from .timelapse import Glimpse, anchored
 FEW_LABELS = 4
 BYTES_PER_PIXEL = 90
 _TOO_LARGE = "Choose a region of interest, or make the seeds on a coarser level."
-# A job of more pixels than the first gets a provisional answer, solved on about as many as the second.
+# A provisional answer is solved on about this many pixels.
+PREVIEW_PIXELS = 100_000
+# A job gets one if it has more pixels than this, or if its last solve took more seconds than this.
 PREVIEW_ABOVE = 1_500_000
-PREVIEW_PIXELS = 150_000
+_SLOW = 0.2
 
 
 class TooFewLabels(ValueError):
@@ -54,6 +57,7 @@ class _Scene:
     coarse: Segmenter | None = None
     shown: tuple[NDArray[Any], NDArray[Any]] | None = None
     """The last exact labels, and the coarse labels that went before them."""
+    seconds: float = 0.0
     carried: tuple[object, NDArray[Any]] | None = None
 
     @cached_property
@@ -84,7 +88,7 @@ class Session:
         for done, frame in enumerate(request.frames):
             watch = {"progress": partial(_share, progress, done, len(request.frames)), "cancel": cancel}
             region = start = self._first_region(request) if previous is None else previous.region
-            if previous is None and self._regions and request.region and request.grow:
+            if len(request.frames) == 1 and self._regions and request.region and request.grow:
                 key, old_start, old_end = self._regions
                 if key == (request.picture.key, frame) and enclosing(old_start, start) == start:
                     region = enclosing(old_end, start)
@@ -177,7 +181,8 @@ class Session:
             self._glimpse = (request.picture.key, frame, region), scene.glimpse
 
         coarse = None
-        if rough and seeds.size > PREVIEW_ABOVE and kind != "rough mask":
+        slow = seeds.size > PREVIEW_ABOVE or (scene.seconds > _SLOW and seeds.size > 3 * PREVIEW_PIXELS)
+        if rough and slow and kind != "rough mask":
             coarse, labels = self._preview(request, scene, seeds, planes, options | {"cancel": watch["cancel"]})
             if labels is not None:
                 yield Answer(request, frame, region, labels)
@@ -187,7 +192,9 @@ class Session:
         else:
             if scene.segmenter is None:
                 scene.segmenter = Segmenter(scene.image, kernel=request.settings.kernel, **scene.facts)
+            began = time.perf_counter()
             result = scene.segmenter.segment(seeds, **options | _prior(kind, planes) | watch)
+            scene.seconds = time.perf_counter() - began
         scene.shown = None if coarse is None else (result.labels, coarse)
         yield replace(_exact(request, frame, region, result), carried_from=source, image=scene.image)
 

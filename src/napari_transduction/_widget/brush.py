@@ -12,6 +12,8 @@ from .notes import note, noted, notes_of
 from .order import POINT_LABELS
 from .pyramid import blank, brisk_level, is_lazy, levels
 
+_QUICK_TO_READ = 1 << 25
+
 
 class Brush:
     """Looks after the seeds layer and the points layer that the controls name."""
@@ -34,6 +36,8 @@ class Brush:
                 self._seeds.events.paint.disconnect(self._on_paint)
             self._seeds, self._highest, self._object = seeds, 0, None
             if seeds is not None:
+                if is_lazy(seeds) and not seeds.multiscale and seeds.data.size <= _QUICK_TO_READ:
+                    self._highest = int(np.asarray(seeds.data).max())
                 seeds.events.paint.connect(self._on_paint)
         if points is not self._points:
             if self._points is not None:
@@ -63,7 +67,10 @@ class Brush:
         self.fit_background()
         background = controls.background.number
         # Until the background is painted, clicked cells would share out the whole image.
-        self._select(background if background and self._clicking() else 2 if background == 1 else 1)
+        label = background if background and self._clicking() else 2 if background == 1 else 1
+        if isinstance(prior, Labels) and not is_lazy(prior) and (top := int(prior.data.max())):
+            label = top if np.isin(prior.data, (0, top)).all() else self.next_label()  # a mask, or many objects
+        self._select(label)
         layer.mode = "paint"
 
     def draw_region(self) -> None:
@@ -122,7 +129,7 @@ class Brush:
 
     def merge(self) -> None:
         """Remember the object under the cursor, and at the next call give its label to the one that is there then."""
-        controller, outputs = self._controller, self._controller.outputs
+        controller, outputs = self._controller, self._controller.display.outputs
         label = None
         if outputs is not None and outputs.labels is not None:
             pixel = np.floor(outputs.grid.from_viewer(controller.viewer.cursor.position, controller.viewer) + 0.5)

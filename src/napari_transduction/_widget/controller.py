@@ -9,21 +9,22 @@ from functools import cache, partial
 from typing import Any
 
 import numpy as np
-from napari.layers import Image, Labels, Layer
+from napari.layers import Labels
 from napari.utils.theme import get_theme
 from qtpy.QtCore import QObject, QTimer
 
 from .._errors import Cancelled, ConvergenceError
 from .._jobs.axes import Axes
+from .._jobs.measure import measure
 from .._jobs.request import Answer, Request
 from .._jobs.session import Session, TooFewLabels
+from .._segmenter import segment
 from .._warm_up import warm_up
 from . import hints
-from .controls import Controls
+from .display import Display
 from .geometry import Grid
 from .notes import notes_of
 from .order import Order, contrast_windows
-from .outputs import Outputs
 from .runner import Job, Runner
 from .watcher import Watcher
 
@@ -37,9 +38,14 @@ class Incomplete(ValueError):
     """The user has not got far enough yet, which is no fault."""
 
 
+def _warm_up() -> None:
+    warm_up()
+    measure(segment([[0, 1]], np.array([[1, 2]], np.uint16)))
+
+
 @cache
 def _warming() -> threading.Thread:
-    thread = threading.Thread(target=warm_up, name="transduction warm-up", daemon=True)
+    thread = threading.Thread(target=_warm_up, name="transduction warm-up", daemon=True)
     thread.start()
     return thread
 
@@ -49,24 +55,24 @@ class Controller:
 
     def __init__(self, viewer: Any, parent: QObject) -> None:
         self.viewer = viewer
-        self.outputs: Outputs | None = None
-        self.controls = Controls(self._inputs)
+        self.display = Display(viewer)
+        self.controls = self.display.controls
         self.runner = Runner()
         self.watcher = Watcher(viewer.dims, self.changed, self._perhaps_changed)
-        self.shown: Order | None = None
-        """The order behind the result on show."""
         self._afterwards: Callable[[], None] | None = None
         self._segmenting: Job | None = None
         self._session = Session()
         self._request: Request | None = None
-        self._added: list[Layer] = []
-        self._began, self._waiting, self._own_change, self._remark = 0.0, False, False, ""
+        self._began, self._waiting, self._remark = 0.0, False, ""
         self._soon, self._poll, self._patrol = QTimer(parent), QTimer(parent), QTimer(parent)
         self._soon.setSingleShot(True)
         self._soon.timeout.connect(self._follow)
         self._poll.timeout.connect(self._on_poll)
         self._patrol.timeout.connect(self._on_patrol)
-        _warming()
+        self._compiling = QTimer(parent)
+        self._compiling.timeout.connect(self._on_compiling)
+        if _warming().is_alive():
+            self._compiling.start(2500)  # loading from the cache is over by then
 
     @property
     def idle(self) -> bool:
@@ -88,15 +94,6 @@ class Controller:
         except EXPECTED as error:
             self.say(str(error), fault=not isinstance(error, Incomplete))
 
-    @contextmanager
-    def own_change(self) -> Iterator[None]:
-        """Keep what the plugin does to layers from passing for the user's edits."""
-        before, self._own_change = self._own_change, True
-        try:
-            yield
-        finally:
-            self._own_change = before
-
     def view(self) -> tuple[Grid, Axes, Any]:
         """Return the working grid, its axes, and the pixel that the sliders point at."""
         order = self._order()
@@ -112,7 +109,7 @@ class Controller:
     def order(self, *, last_frame: int | None = None, refine: bool = False) -> Order:
         """Read the controls, for the frame in view or from there to `last_frame`."""
         _, axes, pixel = self.view()
-        controls, outputs = self.controls, self.outputs
+        controls, outputs = self.controls, self.display.outputs
         if controls.seeds.value is None and controls.points.value is None and controls.prior.value is None:
             raise Incomplete(hints.NO_SEEDS)
         if axes.time is None:
@@ -161,8 +158,8 @@ class Controller:
         with self.reporting():
             order = self.order(last_frame=last_frame, refine=refine)
             request, grid = order.request()
-            if asked and self.outputs is not None:
-                self.outputs.keep_only(self.viewer.layers)
+            if asked and self.display.outputs is not None:
+                self.display.outputs.keep_only(self.viewer.layers)
             session, self._request, self._remark, self._afterwards = self._session, request, "", afterwards
             self.start(
                 Job(
@@ -206,7 +203,7 @@ class Controller:
 
     def changed(self) -> None:
         """Take note that the result may be out of date. Some events come before their edit, so look a moment later."""
-        if not self._own_change:
+        if not self.display.changing:
             self._soon.start(0)
 
     def follow_live(self) -> None:
@@ -232,7 +229,7 @@ class Controller:
         else:
             with self.reporting():
                 self._request = self.order().request()[0]
-                if self.outputs is not None and self.outputs.answer is not None:
+                if self.display.outputs is not None and self.display.outputs.answer is not None:
                     self.say("Press Segment to update the result, or turn on Live.")
                 elif self.controls.prior.value is not None:
                     self.say("Press Segment, then paint over the prediction's mistakes.")
@@ -243,7 +240,7 @@ class Controller:
         return hints.what_to_paint(self.controls.target.value, self.controls.background.number)
 
     def _perhaps_changed(self, layer: Labels) -> None:
-        if self._own_change or self._soon.isActive():
+        if self.display.changing or self._soon.isActive():
             return
         request = self._request
         if layer is self.controls.seeds.value and request and request.seeds and request.seeds.in_memory:
@@ -273,107 +270,23 @@ class Controller:
                 self._waiting = False
                 self.changed()
         elif time.perf_counter() - self._began > _PATIENCE:
-            self.controls.progress.value = round(1000 * job.share)
+            # magicgui's own setter would run the event loop from inside this slot.
+            self.controls.progress.native.setValue(round(1000 * job.share))
             busy.show()
-            if _warming().is_alive() and time.perf_counter() - self._began > 2:
-                self.say("Compiling the solver for this computer. This happens once, and takes up to a minute.")
 
-    def _inputs(self) -> list[Layer]:
-        own = [] if self.outputs is None else self.outputs.layers
-        return [layer for layer in self.viewer.layers if layer not in own]
+    def _on_compiling(self) -> None:
+        self.controls.compiling.native.setVisible(_warming().is_alive())
+        self._compiling.setInterval(300)
+        if not _warming().is_alive():
+            self._compiling.stop()
 
     def _show(self, order: Order, grid: Grid, answer: Answer) -> None:
-        outputs, axes = self.outputs, answer.request.picture.axes
-        with self.own_change():
-            if (
-                outputs is None
-                or outputs.image is not order.images[0]
-                or outputs.axes != axes
-                or not outputs.grid.same_as(grid)
-            ):
-                self.leave_outputs()
-                outputs = self.outputs = Outputs(order.images[0], grid, axes)
-            elif outputs.labels is not None and outputs.edited(answer.frame):
-                edited = outputs.labels
-                self.leave_labels()
-                edited.name += " (edited)"
-                edited.visible = axes.time is not None
-                self._remark = f" Your edits are kept in '{edited.name}'."
-            outputs.show_labels(answer, order.seeds)
-            if answer.result is None:
-                self.say("This is a provisional result. The exact one is on its way.")
-            elif answer.frame == answer.request.frames[-1]:
-                self.show_planes()
-            self.shown = order
-            self.sync_layers()
-            if len(answer.request.frames) > 1:
-                self.say(f"Frame {answer.frame} is done.")
-                self.move_to(grid, {axes.time: answer.frame})
-
-    def move_to(self, grid: Grid, place: dict[Any, int]) -> Any:
-        """Move the sliders to a pixel, of which `place` gives some axes. Return its position in the world."""
-        dims = self.viewer.dims
-        pixel = grid.from_viewer(dims.point, self.viewer)
-        pixel[list(place)] = list(place.values())
-        world = grid.to_viewer(pixel, self.viewer)
-        dims.point = (*dims.point[: dims.ndim - len(world)], *world)
-        return world
-
-    def show_planes(self) -> None:
-        """Bring the probability and confidence layers up to date."""
-        seeds = self.controls.seeds.value
-        if self.outputs is not None:
-            with self.own_change():
-                selected = None if seeds is None else seeds.selected_label
-                self.outputs.show_planes(selected, confidence=self.controls.confidence.value)
-                self.sync_layers()
-
-    def sync_layers(self) -> None:
-        """Add the outputs that are new, and remove those that are over."""
-        wanted = [] if self.outputs is None else self.outputs.layers
-        added, self._added = self._added, wanted
-        if over := [layer for layer in added if layer not in wanted and layer in self.viewer.layers]:
-            with self.keeping_selection(), self.viewer.layers.batched_update():
-                for layer in over:
-                    self.viewer.layers.remove(layer)
-        for layer in wanted:
-            if layer not in added:
-                self.add_under_seeds(layer)
-
-    def add_under_seeds(self, layer: Layer) -> None:
-        """Add a layer above the image but under the strokes, and leave the brush in the user's hand."""
-        layers, seeds = self.viewer.layers, self.controls.seeds.value
-        place = len(layers)
-        if seeds in layers and layers.index(seeds) > layers.index(self.controls.image.value):
-            place = layers.index(seeds)
-        result = None if self.outputs is None else self.outputs.labels
-        if result in layers and isinstance(layer, Image):
-            place = min(place, layers.index(result))
-        with self.keeping_selection():
-            layers.insert(place, layer)
-
-    @contextmanager
-    def keeping_selection(self) -> Iterator[None]:
-        """Select the same layers afterwards."""
-        selection = self.viewer.layers.selection
-        before, active = list(selection), selection.active
-        yield
-        if active in self.viewer.layers:
-            selection.active = active
-        elif kept := [layer for layer in before if layer in self.viewer.layers]:
-            selection.clear()
-            selection.update(kept)
-
-    def leave_labels(self) -> None:
-        """Leave the labels layer to the user. The next result gets a new one."""
-        if self.outputs is not None:
-            self._added = [layer for layer in self._added if layer is not self.outputs.labels]
-            self.outputs.release()
-
-    def leave_outputs(self) -> None:
-        """Leave all result layers to the user."""
-        self.leave_labels()
-        self.outputs, self.shown, self._added = None, None, []
+        if edited := self.display.show(order, grid, answer):
+            self._remark = f" Your edits are kept in '{edited.name}'."
+        if answer.result is None:
+            self.say("This is a provisional result. The exact one is on its way.")
+        elif len(answer.request.frames) > 1:
+            self.say(f"Frame {answer.frame} is done.")
 
     def report_end(self, error: Exception | None, cancelled: str = "Cancelled.") -> None:
         """Say why a job did not finish, if it did not."""
@@ -386,21 +299,21 @@ class Controller:
             self.say(f"The job failed, and your strokes are safe. {type(error).__name__}: {error}", fault=True)
 
     def _segmented(self, request: Request, error: Exception | None) -> None:
-        outputs, afterwards, self._afterwards = self.outputs, self._afterwards, None
-        if error is None:
-            assert outputs is not None
-            assert outputs.answer is not None
-            self.say(hints.summary(outputs.answer, time.perf_counter() - self._began) + self._remark)
+        outputs, afterwards, self._afterwards = self.display.outputs, self._afterwards, None
+        if error is None and outputs is not None and outputs.answer is not None:
+            seconds = time.perf_counter() - self._began
+            self.display.show_planes()
+            self.say(hints.summary(outputs.answer, seconds) + self._remark)
             if afterwards is not None:
                 with self.reporting():
                     afterwards()
             return
         frame = request.frames[0]
         if outputs is not None and outputs.image is self.controls.image.value and not outputs.edited(frame):
-            with self.own_change():
-                if isinstance(error, TooFewLabels) or outputs.provisional:
+            with self.display.own_change():
+                if isinstance(error, TooFewLabels) or outputs.provisional == frame:
                     outputs.clear([frame])
-                self.show_planes()
+                self.display.show_planes()
         if isinstance(error, TooFewLabels):
             self.say(str(error) if request.region else self._what_to_paint())
         else:

@@ -61,6 +61,8 @@ class Controls:
         self.progress = ProgressBar(max=1000)
         self.cancel = _button("Cancel", "Stop. Frames that are finished stay.")
         self.status = _text("status")
+        self.compiling = _text("compiling")
+        self.compiling.value = "Preparing the solver for this computer, once. You can paint meanwhile."
 
         self.points = LayerChoice(of(Points), name="points", label="Points", tooltip="Each point seeds one object.")
         self.advance = _switch("Each click takes the next label", "Turn this off to give a cell several strokes.")
@@ -140,6 +142,8 @@ class Controls:
         policy.setRetainSizeWhenHidden(True)  # or the folds would jump with every stroke
         self.busy.native.setSizePolicy(policy)
         self.busy.native.hide()
+        self.compiling.native.hide()
+        self.compiling.native.setStyleSheet("font-style: italic")
 
         region = row(self.region, self.draw_region, label="Region")
         trust = row(Label(value="less"), self.trust, Label(value="more"), label="Trust")

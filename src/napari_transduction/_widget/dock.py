@@ -61,8 +61,9 @@ class TransductionWidget(Container[Widget]):
             (controls.load, lambda: self._ask_path(False, "", "Settings (*.json)", finish.load_settings)),
             (controls.level, large.describe),
             (controls.live, controller.follow_live),
-            (controls.confidence, controller.show_planes),
+            (controls.confidence, controller.display.show_planes),
             (controls.complete, self._declare_complete),
+            (controls.image, self._on_image),
             (controls.seeds, self._on_seeds),
             (controls.points, self._on_points),
             (controls.prior, self._on_prior),
@@ -134,7 +135,7 @@ class TransductionWidget(Container[Widget]):
         self._attached = False
         self.controller.drop()
         self.controller.watcher.watch([])
-        self.controller.leave_outputs()
+        self.controller.display.leave_outputs()
         self.brush.follow(None, None)
         self._watch_selected_label(None)
         for emitter, callback in self._connections():
@@ -166,12 +167,12 @@ class TransductionWidget(Container[Widget]):
             canvas.makeCurrent()
 
     def _on_removed(self, event: Any) -> None:
-        controller, outputs = self.controller, self.controller.outputs
+        controller, outputs = self.controller, self.controller.display.outputs
         if outputs is not None and event.value is outputs.image:
-            controller.leave_outputs()
+            controller.display.leave_outputs()
         elif outputs is not None and event.value is outputs.labels:
             controller.drop()
-            controller.leave_labels()
+            controller.display.leave_labels()
             controller.say("The result was removed. Press Segment for a new one.")
         self.reset_choices()
 
@@ -229,6 +230,10 @@ class TransductionWidget(Container[Widget]):
         finally:
             self._on_view()
 
+    def _on_image(self) -> None:
+        # The next image of a series has the same shape, and must not be accepted into the last one's labels.
+        self.controls.annotation.value = None
+
     def _on_seeds(self) -> None:
         controls, notes = self.controls, notes_of(self.controls.seeds.value)
         self.brush.follow(controls.seeds.value, controls.points.value)
@@ -267,9 +272,9 @@ class TransductionWidget(Container[Widget]):
             seeds.events.selected_label.connect(self._on_selected_label)
 
     def _on_selected_label(self) -> None:
-        outputs = self.controller.outputs
+        outputs = self.controller.display.outputs
         if outputs is not None and outputs.follows(self._watched_seeds.selected_label):
-            self.controller.show_planes()
+            self.controller.display.show_planes()
 
     def _ask_path(self, save: bool, name: str, kinds: str, action: Callable[[str], None]) -> None:
         ask = QFileDialog.getSaveFileName if save else QFileDialog.getOpenFileName

@@ -12,6 +12,7 @@ from qtpy.QtWidgets import QApplication
 from .._jobs.accept import additions
 from .._jobs.axes import Box, whole
 from .._jobs.measure import least_certain_place
+from .._jobs.points import pixels_under
 from .._jobs.region import enclosing
 from .._jobs.request import Answer
 from .._settings import Settings
@@ -39,7 +40,7 @@ class Finish:
 
     def go_to_least_certain(self) -> None:
         """Move the view to where the result is least sure. On the same result, go on to the next such place."""
-        controller, outputs = self._controller, self._controller.outputs
+        controller, outputs = self._controller, self._controller.display.outputs
         if controller.postponed(self.go_to_least_certain):
             return
         if outputs is None or outputs.answer is None or outputs.answer.result is None:
@@ -61,12 +62,14 @@ class Finish:
         self._visited.append(place)
         axes, viewer = outputs.axes, self._controller.viewer
         pixel = {axis: at + side.start for axis, at, side in zip(axes.space, place, answer.region, strict=True)}
-        world = self._controller.move_to(outputs.grid, pixel | ({} if axes.time is None else {axes.time: answer.frame}))
+        world = self._controller.display.move_to(
+            outputs.grid, pixel | ({} if axes.time is None else {axes.time: answer.frame})
+        )
         viewer.scene.camera.center = tuple(world[axis - viewer.dims.ndim] for axis in viewer.dims.displayed)
-        with self._controller.own_change():
+        with self._controller.display.own_change():
             outputs.keep_only(viewer.layers)
             outputs.point_out(np.round(outputs.grid.from_viewer(world, viewer)))
-            self._controller.sync_layers()
+            self._controller.display.sync_layers()
         self._controller.say(
             f"The confidence in the ring is {answer.result.confidence[place]:.2f}. "
             "Paint there, or press again for the next place."
@@ -74,11 +77,11 @@ class Finish:
 
     def accept(self) -> None:
         """Write the result into the finished labels as one undo step, and clear the strokes that made it."""
-        controller, outputs = self._controller, self._controller.outputs
+        controller, outputs = self._controller, self._controller.display.outputs
         if controller.postponed(self.accept):
             controller.say("It will be accepted as soon as the exact result is there.")
             return
-        if outputs is None or outputs.labels is None or not outputs.boxes:
+        if outputs is None or outputs.labels is None or not outputs.boxes or outputs.provisional is not None:
             raise Incomplete(_NO_RESULT)
         result, frames = outputs.labels, list(outputs.boxes)
         edited = any(outputs.edited(frame) for frame in frames)
@@ -86,20 +89,24 @@ class Finish:
         boxes = outputs.boxes.values() if is_lazy(result) else map(outputs.axes.box, frames)
         box = whole(result.data.shape) if edited and not is_lazy(result) else reduce(enclosing, boxes)
         labels = np.asarray(result.data[box])
-        with controller.own_change():
+        with controller.display.own_change():
             annotation = self._annotation(outputs)
             renumber = self._controls.target.value != "classes"
             new = additions(labels, np.asarray(annotation.data[box]), renumber=renumber)
             if not new.values.size:
                 raise Incomplete(f"'{annotation.name}' holds objects wherever the result does, so nothing was added.")
             annotation.data_setitem(_shifted(new.index, box), new.values)
-            self._clear_strokes(outputs, np.unique(labels), frames, box)
+            shown, controller.display.shown = controller.display.shown, None
+            if shown is not None and shown.seeds is not None:
+                self._clear_strokes(shown.seeds, outputs.grid, labels, box)
+                declared = notes_of(shown.seeds).get("complete", ())
+                note(shown.seeds, complete=[entry for entry in declared if entry[0] not in frames])
             self._brush.take_next_label(above=int(new.values.max()))
             if edited:
-                controller.leave_labels()
+                controller.display.leave_labels()
                 result.visible = False
             outputs.clear(frames)
-            controller.sync_layers()
+            controller.display.sync_layers()
         controller.settle()
         renamed = f" {count(len(new.renumbered), 'label')} that it held already got a new number." * bool(
             new.renumbered
@@ -115,7 +122,7 @@ class Finish:
             data = blank(outputs.grid.shape, np.promote_types(outputs.labels.dtype, np.uint16))
             name = f"{outputs.image.name} labels"
             layer = Labels(data, name=name, opacity=0.6, metadata=noted(output=True), **outputs.grid.placement)
-            self._controller.add_under_seeds(layer)
+            self._controller.display.add_under_seeds(layer)
             self._controls.annotation.value = layer
         if layer is self._controls.seeds.value:
             raise ValueError("The seeds cannot hold the finished labels too. Choose another layer under Accept into.")
@@ -125,31 +132,31 @@ class Finish:
             raise ValueError(f"'{layer.name}' cannot be written to. Choose another layer under Accept into.")
         return layer
 
-    def _clear_strokes(self, outputs: Outputs, accepted: Any, frames: list[int], box: Box) -> None:
-        """Erase the strokes of the accepted labels. The background's stay, since the next object needs them too."""
-        seeds, time = self._controls.seeds.value, outputs.axes.time
-        if seeds is None or seeds.multiscale or hasattr(seeds.data, "dask"):
+    def _clear_strokes(self, seeds: Labels, grid: Grid, labels: Any, box: Box) -> None:
+        """Erase the strokes that the accepted labels hold. The background's stay: the next object needs them too."""
+        if seeds.multiscale or hasattr(seeds.data, "dask"):
             return
-        if not Grid.of(seeds).same_as(outputs.grid):
-            box = whole(seeds.data.shape)
-        painted = np.asarray(seeds.data[box])
+        own = box if Grid.of(seeds).same_as(grid) else whole(seeds.data.shape)
+        painted = np.asarray(seeds.data[own])
         index = np.nonzero(painted)
-        chosen = np.isin(painted[index], accepted)
-        index = _shifted(index, box)
-        if time is not None:
-            at = outputs.grid.pixels_of(np.column_stack(index), seeds)[:, time - len(outputs.grid.shape)]
-            chosen &= np.isin(np.floor(at + 0.5), frames)
+        values, index = painted[index], _shifted(index, own)
+        pixels = np.pad(grid.pixels_of(np.column_stack(index), seeds), [(0, 0), (labels.ndim - seeds.ndim, 0)])
+        inside, under = pixels_under(pixels - [side.start for side in box], labels.shape)
+        used = np.flatnonzero(inside)[labels[under] == values[inside]]
         self._brush.paused = True
-        seeds.data_setitem(tuple(axis[chosen] for axis in index), 0)
+        seeds.data_setitem(tuple(axis[used] for axis in index), 0)
         self._brush.paused = False
-        note(seeds, complete=[entry for entry in notes_of(seeds).get("complete", ()) if entry[0] not in frames])
 
     def copy_as_python(self) -> None:
         """Put a script for the result on show, or for the controls if there is none, on the clipboard."""
         controller = self._controller
         clipboard = QApplication.clipboard()
         assert clipboard is not None
-        clipboard.setText(as_python(controller.shown or controller.order()))
+        order, outputs = controller.display.shown, controller.display.outputs
+        answer = None if outputs is None else outputs.answer
+        if order is not None and order.region is not None and answer is not None and len(answer.request.frames) == 1:
+            order = replace(order, region=answer.region, grow=False)  # it may have grown over several strokes
+        clipboard.setText(as_python(order or controller.order()))
         controller.say("Copied. Paste it into napari's console to get this result again.")
 
     def save_settings(self, path: str | Path) -> None:

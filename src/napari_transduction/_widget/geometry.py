@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any, Self
 
 import numpy as np
@@ -44,7 +45,7 @@ class Grid:
 
     @property
     def _physical(self) -> NDArray[Any]:
-        return np.array(CompositeAffine(self.scale, self.translate, rotate=self.rotate, shear=self.shear).affine_matrix)
+        return _composed(*(tuple(part.ravel()) for part in (self.scale, self.translate, self.rotate, self.shear)))
 
     def to_world(self, units: Sequence[Any] | None = None) -> NDArray[Any]:
         """Return the homogeneous matrix from pixels to the world, in `units` wherever this grid's convert to them."""
@@ -111,6 +112,15 @@ class Grid:
         if sum(role == "z" and size > 1 for role, size in zip(roles, self.shape, strict=True)) > 3:
             roles = [role_of(own) or role_of(other) for own, other in zip(self.axis_labels, names, strict=True)]
         return possible_axes(self.shape, roles)
+
+
+@lru_cache(maxsize=64)
+def _composed(*parts: tuple[float, ...]) -> NDArray[Any]:
+    """Compose a layer's own transforms. napari takes half a millisecond for it, and each stroke asks a dozen times."""
+    scale, translate, rotate, shear = map(np.array, parts)
+    square = len(scale), len(scale)
+    shear = shear.reshape(square) if shear.size == rotate.size else shear
+    return np.array(CompositeAffine(scale, translate, rotate=rotate.reshape(square), shear=shear).affine_matrix)
 
 
 def _ratio(own: Any, wanted: Any) -> float:

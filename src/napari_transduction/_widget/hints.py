@@ -34,6 +34,10 @@ def summary(answer: Answer, seconds: float) -> str:
         return f"{text} {count(result.unreached_pixels, 'pixel')} cut off by the mask: paint there too."
     if settings.background and settings.background not in result.label_values and not answer.request.prior:
         return f"{text} Now paint the background with label {settings.background} ({KEYS['swap']})."
+    if answer.request.prior_kind == "plane" and len(result.label_values) == 2:
+        return "{} Paint label {} to remove and {} to add, then Accept.".format(text, *result.label_values)
+    if answer.request.prior and settings.background and answer.request.prior_kind == "labels":
+        return f"{text} Paint an object's label to add and {settings.background} to remove, then Accept."
     return f"{text} Paint over any mistake, then Accept."
 
 

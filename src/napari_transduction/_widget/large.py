@@ -90,7 +90,7 @@ class Large:
 
     def _outputs(self, again: Callable[[], None]) -> Outputs | None:
         """Return the result to go on from. If one is on its way, do it `again` then."""
-        controller, outputs = self._controller, self._controller.outputs
+        controller, outputs = self._controller, self._controller.display.outputs
         if controller.postponed(again):
             return None
         if outputs is None or outputs.answer is None or outputs.answer.frame != controller.frame():
@@ -106,8 +106,8 @@ class Large:
 
         controller, answer, serial = self._controller, outputs.answer, outputs.serial
         assert answer is not None
-        assert controller.shown is not None
-        full = controller.shown.full_size_request()
+        assert controller.display.shown is not None
+        full = controller.display.shown.full_size_request()
 
         def run(job: Job) -> Iterator[Any]:
             if self._overview is None or self._overview[0] != serial:
@@ -133,17 +133,17 @@ class Large:
 
     def _show_detail(self, outputs: Outputs, labels: Any, grid: Grid) -> None:
         controller = self._controller
-        with controller.own_change():
+        with controller.display.own_change():
             if self._detail is not None:
                 layer, written = self._detail
                 if layer in controller.viewer.layers and checksum(layer.data) == written:
-                    with controller.keeping_selection():
+                    with controller.display.keeping_selection():
                         controller.viewer.layers.remove(layer)
             name = f"{outputs.image.name} at full resolution"
             layer = Labels(labels, name=name, opacity=1, metadata=noted(output=True), **grid.placement)
             layer.contour = 2
             self._detail = layer, checksum(labels)
-            controller.add_under_seeds(layer)
+            controller.display.add_under_seeds(layer)
         controller.say("The outlines show this view at full resolution.")
 
 

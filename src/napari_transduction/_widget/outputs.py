@@ -40,8 +40,8 @@ class Outputs:
         """The last exact answer."""
         self.serial = 0
         """A number that tells `answer` from every earlier one."""
-        self.provisional = False
-        """Whether the labels show a provisional answer."""
+        self.provisional: int | None = None
+        """The frame whose labels are a provisional answer, if there is one."""
         self.carried: dict[int, int] = {}
         """For each frame whose labels were carried into it, the frame they came from."""
         self._written: dict[int, tuple[Box, int | None]] = {}
@@ -73,7 +73,7 @@ class Outputs:
         """Stop writing to the labels layer, and leave it to the user."""
         if self.labels is not None:
             self.labels.events.paint.disconnect(self._on_paint)
-            self._mark(provisional=False)
+            self._mark(None)
         self.labels, self._data, self._painted = None, None, False
         self._written, self._tables, self.carried = {}, {}, {}
 
@@ -89,13 +89,15 @@ class Outputs:
             self.labels.events.paint.connect(self._on_paint)
         elif not np.can_cast(answer.labels.dtype, self._data.dtype):
             self.labels.data = self._data = self._data.astype(np.promote_types(answer.labels.dtype, self._data.dtype))
+        if self.provisional is not None and self.provisional != answer.frame:
+            self.clear([self.provisional])  # its job was replaced, so no exact answer will come
         box = self.axes.box(answer.frame, answer.region)
         if (old := self._written.get(answer.frame)) and old[0] != box:
             self._data[old[0]] = 0
         block = self.axes.expand(answer.labels).astype(self._data.dtype, copy=False)
         self._data[box] = block
         self._written[answer.frame] = box, checksum(block)
-        self._mark(provisional=answer.result is None)
+        self._mark(answer.frame if answer.result is None else None)
         self.labels.refresh(extent=False)
         self._show_region(answer)
         if answer.result is not None:
@@ -121,7 +123,8 @@ class Outputs:
                 self._data[self._written.pop(frame)[0]] = 0
             self._tables.pop(frame, None)
             self.carried.pop(frame, None)
-        self._mark(provisional=False)
+        if self.provisional in frames:
+            self._mark(None)
         self.labels.refresh(extent=False)
         self._show_table()
 
@@ -203,10 +206,10 @@ class Outputs:
             columns["unit"] = np.full(len(columns["index"]), self.grid.size_unit(self.axes))
         self.labels.features = columns
 
-    def _mark(self, *, provisional: bool) -> None:
+    def _mark(self, provisional: int | None) -> None:
         assert self.labels is not None
         self.provisional = provisional
-        self.labels.name = self.labels.name.replace(_PROVISIONAL, "") + _PROVISIONAL * provisional
+        self.labels.name = self.labels.name.replace(_PROVISIONAL, "") + _PROVISIONAL * (provisional is not None)
 
     def _part(self, answer: Answer) -> Grid:
         box = self.axes.box(answer.frame, answer.region)

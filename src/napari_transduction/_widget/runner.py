@@ -51,12 +51,12 @@ class Runner:
         self.job = None
 
     def poll(self) -> None:
-        """Deliver one result that is ready, and the job's end if that was its last."""
+        """Deliver one result that is ready, or else the job's end. The screen is redrawn between the two."""
         if (job := self.job) is None:
             return
         if job._results:
             job.on_result(job._results.popleft())
-        if job is self.job and job._ended.is_set() and not job._results:
+        elif job._ended.is_set() and not job._results:
             self.job = None
             job.on_end(job._error)
 
