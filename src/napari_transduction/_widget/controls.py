@@ -170,6 +170,7 @@ class Controls:
             self.level_in_use,
             row(self.segment, self.live, self.accept),
             self.status,
+            self.compiling,
             self.busy,
             *self.folds.values(),
         ]
