@@ -58,6 +58,17 @@ def outline(labels: Array) -> Bools:
     return marked
 
 
+def dilate(marked: Bools, steps: int, spacing: Array) -> Bools:
+    """Add the face neighbours along the finely sampled axes, `steps` times over."""
+    for _ in range(steps):
+        before, marked = marked, marked.copy()
+        for axis in np.flatnonzero(np.greater(marked.shape, 1) & (spacing < THICK)):
+            values, out = np.moveaxis(before, axis, 0), np.moveaxis(marked, axis, 0)
+            out[1:] |= values[:-1]
+            out[:-1] |= values[1:]
+    return marked
+
+
 def squared_slope(planes: Floats, spacing: Array) -> Floats:
     """Sum the squared gradients of the planes, along the axes that are finely sampled."""
     total = np.zeros(planes.shape[1:], np.float32)

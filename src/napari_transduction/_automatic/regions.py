@@ -5,11 +5,12 @@ import numpy as np
 from .._arrays import Integers
 from .._design import Prior
 from .evidence import Evidence, softmax
+from .filters import dilate, outline
 from .scene import Scene
 from .superpixels import Superpixels
 from .verdict import Verdict
 
-P = dict(n2=1200, n3=5000, T=0.7, sure=0.97, pm=100, pl=0.08, pd=0.5, ns=0.3, nf=3.0)
+P = dict(n2=1200, n3=5000, T=0.7, sure=0.97, pm=6, wd=2, pl=0.08, pd=0.5, ns=0.3, nf=3.0)
 
 
 def superpixels(scene: Scene, seeds: Integers, label_count: int) -> Superpixels:
@@ -32,8 +33,10 @@ def regions(scene: Scene, seeds: Integers, label_count: int, background: int | N
     scores *= reachable
     scores /= np.maximum(scores.sum(0), 1e-30)
     best, top = scores.argmax(0), scores.max(0)
-    doubtful = (top < P["sure"]) | (cells.around(cells.across(best) != 0) > 0)
-    grown = np.append(np.where(doubtful, 0, best + 1), 0).astype(seeds.dtype).take(cells.index)
+    # A superpixel's label is doubled, so that the last bit can say whether it is sure.
+    coded = np.append(np.where(top > 0, 2 * best + 2 + (top >= P["sure"]), 0), 0).astype(np.uint8).take(cells.index)
+    grown = (coded >> 1).astype(seeds.dtype)
+    grown *= (coded & 1).view(bool) & ~dilate(outline(coded >> 1), int(P["wd"]), scene.spacing)
     np.copyto(grown, seeds, where=seeds != 0)
     index = cells.index[scene.free(grown)]
     weight = (top > 0) / (np.square(P["pl"] * evidence.gap) + np.square(P["pd"] * cells.diameter)).clip(max=P["pm"] ** 2)
