@@ -7,7 +7,8 @@ import zarr
 from scenes import Watched, balls, worst_dice
 
 from napari_transduction import Cancelled, Kernel, SurePrior, TiledSegmenter, segment
-from napari_transduction._tiles.grids import cell_sums, cells, split, whole
+from napari_transduction._coarse import cell_sums, cells, whole
+from napari_transduction._tiles.grids import split
 from napari_transduction._tiles.plan import parse_memory
 
 IMAGE, SEEDS, TRUTH = balls()

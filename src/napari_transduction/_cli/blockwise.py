@@ -11,10 +11,11 @@ from typing import Any
 import numpy as np
 import zarr
 
+from .._coarse import whole
 from .._files import formats, ome_zarr
 from .._files.case import naming
 from .._files.model import Stored
-from .._tiles.grids import Source, reading_block, split, whole
+from .._tiles.grids import Source, reading_block, split
 from .._tiles.plan import room
 from .._tiles.segmenter import TiledSegmenter
 from .._tiles.tasks import Progress

@@ -9,12 +9,13 @@ import numpy as np
 from tqdm import tqdm
 
 from .._arrays import Array
+from .._coarse import whole
 from .._extras import needs_extra
 from .._files import formats
 from .._files.case import naming
 from .._files.model import Stored
 from .._segmenter import Segmenter
-from .._tiles.grids import Source, whole
+from .._tiles.grids import Source
 from .._tiles.plan import BASELINE, bytes_per_pixel
 from .arguments import Request
 from .inputs import Inputs, open_inputs

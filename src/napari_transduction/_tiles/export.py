@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 
 from .._arrays import Array
+from .._coarse import Region
 from .._files import formats, ome_zarr
 from .._files.model import Stored
-from .grids import Region
 from .tasks import Progress, Workers
 
 _RECORD = "unfinished.json"

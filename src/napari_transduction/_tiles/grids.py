@@ -4,13 +4,12 @@ import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from .._arrays import Array, Floats, Integers
-
-Region: TypeAlias = tuple[slice, ...]
+from .._coarse import Region
 
 
 @dataclass(frozen=True)
@@ -80,11 +79,6 @@ class Box:
         return values
 
 
-def whole(shape: Sequence[int]) -> Region:
-    """The box that holds everything."""
-    return tuple(slice(0, n) for n in shape)
-
-
 def extent(region: Region) -> tuple[int, ...]:
     """The shape of a box."""
     return tuple(part.stop - part.start for part in region)
@@ -112,26 +106,6 @@ def widen(region: Region, margin: Sequence[int], shape: Sequence[int]) -> Region
 def within(inner: Region, outer: Region) -> Region:
     """The place of one box in an array that holds another."""
     return tuple(slice(a.start - b.start, a.stop - b.start) for a, b in zip(inner, outer, strict=True))
-
-
-def cells(region: Region, factors: Sequence[int]) -> Region:
-    """The coarse pixels that a box touches."""
-    return tuple(slice(part.start // f, -(-part.stop // f)) for part, f in zip(region, factors, strict=True))
-
-
-def cell_sums(values: Array, region: Region, factors: Sequence[int]) -> Array:
-    """Sum a box, whose axes come last, over each coarse pixel that it touches."""
-    lead = values.ndim - len(region)
-    kind: Any = np.float32 if values.dtype.itemsize <= 2 else np.float64
-    for axis, (part, factor) in enumerate(zip(region, factors, strict=True), lead):
-        (touched,) = cells((part,), (factor,))
-        sums = np.zeros((*values.shape[:axis], touched.stop - touched.start, *values.shape[axis + 1 :]), kind)
-        for offset in range(min(factor, values.shape[axis])):
-            some = values[(slice(None),) * axis + (slice(offset, None, factor),)]
-            first = (part.start + offset) // factor - touched.start
-            sums[(slice(None),) * axis + (slice(first, first + some.shape[axis]),)] += some
-        values = sums
-    return values
 
 
 def interpolate(coarse: Floats, covered: Region, region: Region, factors: Sequence[int]) -> Floats:

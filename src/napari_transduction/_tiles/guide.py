@@ -1,6 +1,6 @@
 """The coarse answer, as far as one block needs it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,11 +8,10 @@ import numpy as np
 from scipy import ndimage
 
 from .._arrays import Array, Bools, Floats, Integers
-from .._design import Prior
+from .._coarse import Region, Sketch, cells, enlarge, whole
 from .._result import Segmentation
 from .._runs import index_type
-from .grids import Region, cells, interpolate, whole, widen
-from .plan import BAND
+from .grids import interpolate, widen
 from .shared import X
 
 # With more labels than this, only each pixel's best two are kept.
@@ -31,27 +30,37 @@ class Guide:
     labels: Integers
     #: The label that a prior of the user's favours.
     favoured: Integers | None
+    #: The seeds that were grown and the prior that was learnt, where blocks take theirs from this grid.
+    sketch: Sketch | None
 
     @classmethod
     def of(
         cls,
         coarse: Segmentation,
         values: Array,
-        background: int | None,
         factors: tuple[int, ...],
+        options: Mapping[str, Any],
         favoured: Integers | None,
+        sketch: Sketch | None,
     ) -> "Guide":
-        """Take the whole of a coarse answer, for a job with the ascending label `values`."""
-        shape, kind = coarse.labels.shape, index_type(len(values))
+        """Take the whole of a coarse answer, for a job with the ascending label `values` and `segment`'s `options`."""
+        shape = coarse.labels.shape
         used, places, scores = coarse._leaders()
-        labels, scores = number(used, values)[places].reshape(2, *shape), scores.reshape(2, *shape)
-        # The labels may have been thresholded otherwise than by the best score, and show the background as 0.
-        shown = np.where(coarse.labels == 0, np.uint64(background or 0), coarse.labels.astype(np.uint64))
-        answer = (number(shown, values) * (scores[0] > 0)).astype(kind)
+        numbers = number(used, values)
+        labels, scores = numbers[places].reshape(2, *shape), scores.reshape(2, *shape)
+        # An adaptive threshold may have chosen the second best.
+        shown = (values * (values != options.get("background")))[labels[0] - 1]
+        answer = np.where(shown == coarse.labels, labels[0], labels[1]) * (scores[0] > 0)
+        if options.get("threshold") == "adaptive" and max(factors) > 1:
+            # The outline is not where the scores cross, so the labels themselves hold the blocks.
+            return cls(whole(shape), factors, answer, (answer > 0)[None] * np.float32(1), answer[None], favoured, None)
         if 2 < len(coarse.label_values) <= _MOST_PLANES:
             scores = np.stack([coarse.probability(label) for label in coarse.label_values.tolist()])
             labels = np.broadcast_to(number(coarse.label_values, values).reshape(-1, *[1] * len(shape)), scores.shape)
-        return cls(whole(shape), factors, answer, scores, labels, favoured)
+        if sketch is not None:
+            table = np.insert(numbers, 0, 0)
+            sketch = Sketch(table[sketch.grown], sketch.columns, sketch.prior._replace(labels=table[sketch.prior.labels]))
+        return cls(whole(shape), factors, answer, scores, labels, favoured, sketch)
 
     def round(self, region: Region) -> "Guide":
         """Cut out what bears on a box of the full grid."""
@@ -59,9 +68,10 @@ class Guide:
         touched = tuple(
             slice(min(p.start, n - 1), p.stop) for p, n in zip(cells(region, self.factors), shape, strict=True)
         )
-        part = widen(touched, [BAND + 1] * len(shape), shape)
+        part = widen(touched, [X["band"] + 1] * len(shape), shape)
         favoured = None if self.favoured is None else self.favoured[part]
-        return Guide(part, self.factors, self.answer[part], self.scores[:, *part], self.labels[:, *part], favoured)
+        sketch = None if self.sketch is None else self.sketch.crop(part)
+        return Guide(part, self.factors, self.answer[part], self.scores[:, *part], self.labels[:, *part], favoured, sketch)
 
     def places(self, region: Region) -> list[Integers]:
         """Give, for each axis, the index here of each pixel of a box of the full grid."""
@@ -72,9 +82,7 @@ class Guide:
 
     def enlarge(self, coarse: Array, region: Region) -> Array:
         """Repeat an array on this grid over a box of the full one."""
-        for axis, place in reversed(list(enumerate(self.places(region)))):
-            coarse = coarse.take(place, axis)
-        return coarse
+        return enlarge(coarse, self.places(region))
 
     def band(self, disputed: Bools | None, region: Region) -> Bools:
         """Mark the coarse pixels near an outline, or near a pixel of `region` that is `disputed`."""
@@ -87,12 +95,6 @@ class Guide:
         if disputed is not None:
             unsure[tuple(p[i] for p, i in zip(self.places(region), np.nonzero(disputed), strict=True))] = True
         return grow(unsure, [X["band"] - 1] * unsure.ndim)
-
-    def as_prior(self, free: Bools, region: Region, spacing: tuple[float, ...]) -> Prior:
-        """Give the scores at the `free` pixels of a box."""
-        source: Any = tuple(place[index] for place, index in zip(self.places(region), np.nonzero(free), strict=True))
-        weight = X["pull"] / min(np.multiply(self.factors, spacing)) ** 2
-        return Prior(self.scores[:, *source], self.labels[:, *source], (self.answer[source] > 0) * np.float32(weight))
 
     def probability(self, label: int, region: Region) -> Floats:
         """Interpolate one label's probability over a box of the full grid, from the pixels that have an answer."""

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._arrays import Array
+from .._coarse import Region, Sketch, whole
 from .._extras import needs_extra
 from .._files import formats
 from .._files.model import SPATIAL, Geometry, Stored, unit_name
@@ -20,7 +21,7 @@ from .._kernel import Kernel
 from .._memory import require_memory
 from .._result import Segmentation
 from .block import Block, Job, Solved
-from .grids import Region, Source, extent, split, whole, widen, within
+from .grids import Source, extent, split, widen, within
 from .guide import Guide
 from .mosaic import read_mosaic
 from .plan import room
@@ -68,6 +69,7 @@ class Overview:
         self,
         coarse: Segmentation,
         painted: Painted,
+        sketch: Sketch | None,
         sources: Sources,
         spacing: tuple[float, ...],
         kernel: Kernel | None,
@@ -80,7 +82,7 @@ class Overview:
             values = np.union1d(values, sources.prior.values)
         self.coarse, self.dtype = coarse, np.min_scalar_type(int(values[-1]))
         self.label_values = values.astype(self.dtype)
-        self._seeds, self._sources, self._spacing, self._kernel = painted.labels, sources, spacing, kernel
+        self._sketch, self._sources, self._spacing, self._kernel = sketch, sources, spacing, kernel
         self._options, self._survey, self._memory = options, survey, memory
         self._plan, self._shape = survey.plan, sources.image.shape
 
@@ -213,7 +215,7 @@ class Overview:
     def _guide(self) -> Guide:
         prior, values = self._sources.prior, self.label_values
         favoured = None if prior is None else prior.favoured(values, self._plan.shape)
-        return Guide.of(self.coarse, values, self._options.get("background"), self._plan.factors, favoured)
+        return Guide.of(self.coarse, values, self._plan.factors, self._options, favoured, self._sketch)
 
     @functools.cached_property
     def _job(self) -> Job:

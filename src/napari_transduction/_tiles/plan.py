@@ -9,6 +9,7 @@ import numba
 import numpy as np
 import psutil
 
+from .._coarse import WORKING_PIXELS, coarse_factors
 from .._inputs import MOST_PIXELS
 from .._kernel import Kernel
 from .._memory import available_memory
@@ -18,6 +19,7 @@ BASELINE = 400_000_000
 #: How far an outline may move from the coarse answer, in coarse pixels.
 BAND = 2
 _BLOCK_SIDES = {1: 1 << 20, 2: 1024, 3: 128}
+_HALOS = {2: (24, 128), 3: (8, 16)}
 _SMALLEST_BLOCK = 16
 _LEAST = 450_000_000
 
@@ -101,18 +103,20 @@ def make_plan(
     """Plan for a pyramid of spatial `shapes`, finest first, at `cost` bytes for each pixel that is solved."""
     shape = np.array(shapes[0])
     most = max(1, min(room(memory) // cost, coarse_pixels or MOST_PIXELS, MOST_PIXELS))
-    factors = _coarsen(shape, spacing, np.ones_like(shape), most)
+    if kernel is None and (block or math.prod(shapes[0]) > most):
+        most = min(most, WORKING_PIXELS)  # the grid on which an image in memory would be designed
+    factors = np.array(coarse_factors(shapes[0], spacing, most))
     level, base = 0, np.ones_like(shape)
     for index, smaller in enumerate(shapes):
         steps = level_factors(shapes[0], smaller)
         # A stored level saves reading the finest, and is worth a somewhat coarser grid.
         if steps is not None and (steps <= 1.5 * factors).all() and (steps[factors == 1] == 1).all():
             level, base = index, steps
-    extra = _coarsen(np.array(shapes[level]), spacing * base, np.ones_like(shape), most)
+    extra = np.array(coarse_factors(shapes[level], (spacing * base).tolist(), most))
     factors, coarse = base * extra, -(-np.array(shapes[level]) // extra)
 
     reach = int((kernel and kernel.radius) or 1) + ((kernel and kernel.patch_radius) or 0)
-    halo = np.where(shape > 1, np.maximum((BAND + 1) * factors, 8) + reach, 0).astype(int)
+    halo = np.where(shape > 1, np.clip((BAND + 1) * factors, *_HALOS[len(shape)]) + reach, 0).astype(int)
     side = block or _BLOCK_SIDES[max(1, int((shape > 1).sum()))]
     # The coarse answer stays while the blocks are solved.
     left = room(memory) - int(coarse.prod()) * cost // 3
@@ -139,11 +143,3 @@ def level_factors(full: Sequence[int], smaller: Sequence[int]) -> np.ndarray | N
             return None
         factors.append(fitting[0])
     return np.array(factors)
-
-
-def _coarsen(shape: np.ndarray, spacing: Sequence[float] | np.ndarray, factors: np.ndarray, most: int) -> np.ndarray:
-    """Grow the finest axes first, keeping coarse pixels near to cubes, until there are at most `most`."""
-    while math.prod((-(-shape // factors)).tolist()) > most:
-        grown = np.where(factors < shape, (factors + 1) * np.asarray(spacing), np.inf)
-        factors = factors + (grown <= 1.05 * grown.min())
-    return factors

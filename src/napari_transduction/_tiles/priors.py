@@ -8,10 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._arrays import Array, Bools, Integers
+from .._coarse import Region
 from .._design import Prior
 from .._result import Segmentation
 from .._user_prior import _WEIGHT, Opinion, SurePrior, _full_scale, read_prior
-from .grids import Box, Region, Source
+from .grids import Box, Source
 from .guide import number
 from .survey import Survey
 from .tasks import Progress

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from .. import _inputs
 from .._arrays import Array
+from .._coarse import Sketch
 from .._kernel import Kernel
 from .._segmenter import Segmenter
 from .grids import Source
@@ -19,6 +20,18 @@ from .priors import survey_prior
 from .survey import Survey
 from .tasks import Progress, Workers
 from .walls import find_walls
+
+
+class _Coarse(Segmenter):
+    """Keeps the design of its last solve."""
+
+    def _request(self, *arguments: Any) -> Any:  # type: ignore[override]
+        request = super()._request(*arguments)
+        self._design = request.design
+        return request
+
+    def sketch(self, painted: Array, stretch: float) -> Sketch:
+        return Sketch.of(self._design, painted, self._image.mask, stretch)
 
 
 class TiledSegmenter:
@@ -87,7 +100,7 @@ class TiledSegmenter:
         )
         self._survey = Survey(self.plan, Workers(self.plan.threads, scheduler))
         self._mask = None if mask is None else replace(self._source("mask", mask), convert=_inside)
-        self._coarse: tuple[Segmenter, bool, dict[str, str]] | None = None
+        self._coarse: tuple[_Coarse, bool, dict[str, str]] | None = None
 
     def overview(
         self,
@@ -107,20 +120,23 @@ class TiledSegmenter:
             background, stage = options.get("background"), report.stage(0.6, 0.7)
             prior = survey_prior(given, painted.values, background, self._source, self._survey, stage)
             coarse_options["prior"], digests["prior"] = prior.coarse, " ".join(prior.digests)
-        weight = options.get("prior_weight")
+        # A coarse pixel stands for more pixels than its links stand for links, by the square of its side.
+        weight, stretch = options.get("prior_weight"), float(min(np.multiply(self._spacing, plan.factors)))
         if weight is not None:
             coarse_weight: Any = weight
             if len(np.shape(weight)):
                 weight = self._source("prior_weight", weight)
                 found = self._survey.scores(weight, report.stage(0.7, 0.7))
                 coarse_weight, digests["prior_weight"] = found.values[0], found.digest
-            # A coarse pixel stands for more pixels than its links stand for links, by the square of its side.
-            coarse_options["prior_weight"] = coarse_weight * min(np.multiply(self._spacing, plan.factors)) ** 2
+            coarse_options["prior_weight"] = coarse_weight * stretch**2
+        elif prior is not None:
+            coarse_options["trust"] = min(options.get("trust", 1.0) * stretch**2, 1e6)
         coarse = segmenter.segment(painted.labels, **coarse_options, progress=report.stage(0.7, 1), cancel=cancel)
         sources = Sources(self._levels[0], marks, self._mask, prior, weight, holes, digests)
-        return Overview(coarse, painted, sources, self._spacing, self._kernel, options, self._survey, self._memory)
+        sketch = segmenter.sketch(painted.labels, stretch) if isinstance(given, str) else None
+        return Overview(coarse, painted, sketch, sources, self._spacing, self._kernel, options, self._survey, self._memory)
 
-    def _coarsen(self, progress: Progress) -> tuple[Segmenter, bool, dict[str, str]]:
+    def _coarsen(self, progress: Progress) -> tuple[_Coarse, bool, dict[str, str]]:
         """Read the coarse image. Also tell whether the finest may have NaNs, and give the fingerprints taken."""
         plan, level, digests = self.plan, self._levels[self.plan.level], {}
         base = level_factors(self._levels[0].shape, level.shape)
@@ -137,7 +153,7 @@ class TiledSegmenter:
         holes = np.dtype(level.array.dtype).kind == "f" if plan.level else image.invalid > 0
         spacing = np.multiply(self._spacing, plan.factors)
         return (
-            Segmenter(image.values, channel_axis=0, spacing=spacing, mask=inside, kernel=self._kernel),
+            _Coarse(image.values, channel_axis=0, spacing=spacing, mask=inside, kernel=self._kernel),
             holes,
             digests,
         )

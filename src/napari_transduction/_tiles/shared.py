@@ -28,6 +28,13 @@ class Shared:
             kernel = replace(kernel, sigma_c=_typical_difference(mosaic.values, mosaic.mask) * math.sqrt(values))
         return cls(kernel, IntensityScale.measure(mosaic.values, mosaic.spacing, mosaic.mask), learnt)
 
+    def design(self, image, seeds, guide, region):
+        from .._design import Design
+        graph = self.graph(image)
+        if guide.sketch is None:
+            return Design(graph, seeds)
+        return Design(graph, *guide.sketch.enlarge(guide.places(region), seeds, image.mask))
+
     def graph(self, image: Image) -> Graph:
         """Weigh one block's links."""
         if self.kernel is not None:

@@ -11,8 +11,9 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from .._arrays import Array, Integers
+from .._coarse import Region, cell_counts, cell_sums, cells, settle_cells, touched_cells, whole
 from .._inputs import checked_labels, numbers
-from .grids import Box, Region, Source, cell_sums, cells, extent, reading_block, split, whole
+from .grids import Box, Source, extent, reading_block, split
 from .plan import Plan
 from .tasks import Progress, Workers
 
@@ -93,7 +94,7 @@ class Survey:
         values = np.unique(values[values > 0])
         labels = np.zeros(plan.shape, np.min_scalar_type(int(values[-1]) if len(values) else 0))
         if touching:
-            _settle(labels, where, what)
+            settle_cells(labels, where, what)
         else:
             labels.flat[where] = what
         return Painted(labels, values, digest)
@@ -145,11 +146,7 @@ def _sums(region: Region, factors: tuple[int, ...], mask: Box | None, values: Ar
     summed = [flat.sum(0, np.float32).argmax()] if len(flat) > 1 else []
     extremes = flat[:, [*flat.argmin(1), *flat.argmax(1), *summed, *range(0, flat.shape[1], flat.shape[1] // 16 + 1)]]
     if valid is None:
-        sides = [
-            cell_sums(np.ones(n, np.uint8), (part,), (f,))
-            for n, part, f in zip(extent(region), region, factors, strict=True)
-        ]
-        return cell_sums(values, region, factors), functools.reduce(np.multiply.outer, sides), 0, extremes
+        return cell_sums(values, region, factors), cell_counts(region, factors), 0, extremes
     return cell_sums(np.where(valid, values, 0), region, factors), cell_sums(valid, region, factors), invalid, extremes
 
 
@@ -165,15 +162,8 @@ def _touched(name: str, places: list[Integers], shape: tuple[int, ...], labels: 
     if not labels.any():
         return np.zeros(0, np.uint64), np.zeros(0, np.intp), np.zeros(0, np.uint64)
     values = checked_labels(name, numbers(name, labels), labels.shape)[1]
-    # A pixel like the one before it in the same coarse pixel adds nothing.
-    fresh = labels != 0
-    for axis, place in enumerate(places):
-        moved = np.moveaxis(labels, axis, -1)
-        np.moveaxis(fresh, axis, -1)[..., 1:] &= (moved[..., 1:] != moved[..., :-1]) | (np.diff(place) != 0)
-    found = np.nonzero(fresh)
-    where = np.ravel_multi_index([place[index] for place, index in zip(places, found, strict=True)], shape)
-    pairs = np.unique(where * len(values) + np.searchsorted(values, labels[found].astype(np.uint64)))
-    return values, pairs // len(values), values[pairs % len(values)]
+    where, what = touched_cells(labels, places, shape)
+    return values, where, what.astype(np.uint64)
 
 
 def _sampled(name: str, region: Region, centres: list[Integers], labels: Array) -> tuple[Array, Integers, Array]:
@@ -186,17 +176,3 @@ def _sampled(name: str, region: Region, centres: list[Integers], labels: Array) 
     found = np.nonzero(labels)
     index = [each + low for each, (low, _) in zip(found, spans, strict=True)]
     return values, np.ravel_multi_index(index, [len(centre) for centre in centres]), labels[found].astype(np.uint64)
-
-
-def _settle(labels: Array, where: Integers, what: Array) -> None:
-    """Give a pixel that several labels touch to the rarest, and a label that lost all its own the nearest free."""
-    values, which, counts = np.unique(what, return_inverse=True, return_counts=True)
-    order = np.lexsort((which, counts[which], where))
-    first = order[np.diff(where[order], prepend=-1) != 0]
-    labels.flat[where[first]] = what[first]
-    for lost in np.setdiff1d(values, what[first]):
-        centre = np.array(np.unravel_index(where[what == lost].min(), labels.shape))
-        low = np.maximum(centre - 2, 0)
-        free = np.argwhere(labels[tuple(map(slice, low, centre + 3))] == 0) + low
-        if len(free):
-            labels[tuple(free[np.square(free - centre).sum(1).argmin()])] = lost

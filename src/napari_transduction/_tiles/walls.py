@@ -6,7 +6,8 @@ import numpy as np
 from scipy import ndimage
 
 from .._arrays import Bools
-from .grids import Box, Region, Source, cells, split, whole, within
+from .._coarse import Region, cells, whole
+from .grids import Box, Source, split, within
 from .survey import Survey
 from .tasks import Progress
 

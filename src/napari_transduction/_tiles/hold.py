@@ -1,0 +1,84 @@
+"""Solve a block's design on its free pixels alone, with what surrounds them held at the coarse scores."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from .._arrays import Bools, Integers
+from .._coarse import Region
+from .._design import Design, Prior
+from .._result import Segmentation
+from .._runs import Runs, index_type
+from .._system import System
+from .._zones import Zones
+from .guide import Guide, grow
+
+# A prior this heavy holds a pixel at the coarse score, against links that weigh at most about 1.
+_HOLD = 1e4
+
+
+def solve_held(
+    design: Design,
+    mask: Bools | None,
+    free: Bools,
+    guide: Guide,
+    region: Region,
+    shape: tuple[int, ...],
+    seed_weight: float,
+    tolerance: float,
+) -> Segmentation:
+    """Solve in the box `region` of a grid of `shape`. Only the `free` pixels of the result mean anything."""
+    answer = guide.enlarge(guide.answer, region)
+    if mask is not None:
+        answer *= mask
+    reach = np.abs(design.graph.offsets).max(0, initial=0).tolist()
+    rim = np.zeros_like(free)
+    for axis, (part, n, depth) in enumerate(zip(region, shape, reach, strict=True)):
+        np.moveaxis(rim, axis, 0)[: depth * (part.start > 0)] = True
+        np.moveaxis(rim, axis, 0)[::-1][: depth * (part.stop < n)] = True
+    moving = free & ~(rim & (answer > 0))
+    # Pixels that no moving one is linked to become hard seeds, which cost nothing.
+    linked = grow(moving, reach)
+    soft = linked & (design.seeds != 0) & math.isfinite(seed_weight)
+    seeds = np.where(linked, design.seeds * ~soft, answer)
+    unknown = Design(design.graph, seeds).free(mask)
+
+    rows = max(len(guide.scores), 0 if design.prior is None else len(design.prior.scores))
+    count = np.count_nonzero(unknown)
+    scores, labels, weight = np.zeros((rows, count), np.float32), np.ones((rows, count), seeds.dtype), np.zeros(count, np.float32)
+    if design.prior is not None:
+        before, own = design.free(mask), design.prior
+        kept, had = np.flatnonzero(unknown[before]), np.flatnonzero(before[unknown])
+        for row, (plane, label) in enumerate(zip(own.scores, own.labels, strict=True)):
+            scores[row, had], labels[row, had] = plane[kept], np.broadcast_to(label, plane.shape)[kept]
+        weight[had] = np.broadcast_to(own.weight, own.scores.shape[1])[kept]
+    # Equation 7: a soft seed is a sure prior of finite weight.
+    marked = np.flatnonzero(soft[unknown])
+    scores[:, marked] = 0
+    scores[0, marked], labels[0, marked], weight[marked] = 1, design.seeds[soft], seed_weight
+    holding = unknown & ~moving & (answer > 0)
+    held = np.flatnonzero(holding[unknown])
+    found = np.unravel_index(np.flatnonzero(holding), holding.shape)
+    source: Any = tuple(place[index] for place, index in zip(guide.places(region), found, strict=True))
+    scores[:, held], weight[held] = 0, _HOLD
+    scores[: len(guide.scores), held] = guide.scores[:, *source]
+    labels[: len(guide.scores), held] = guide.labels[:, *source]
+    return _solve(Design(design.graph, seeds, Prior(scores, labels, weight)), mask, tolerance)
+
+
+def _solve(design: Design, mask: Bools | None, tolerance: float) -> Segmentation:
+    """Number afresh the labels that pull on the block, since each costs a solve."""
+    assert design.prior is not None
+    scores, labels, weight = design.prior
+    runs = Runs(design.seeds)
+    pulls = np.bincount(np.concatenate([runs.values, *(row[(s > 0) & (weight > 0)] for s, row in zip(scores, labels, strict=True))]))
+    used: Integers = (np.flatnonzero(pulls[1:]) + 1).astype(design.seeds.dtype)
+    local = np.zeros(max(len(pulls), int(labels.max(initial=0)) + 1), index_type(len(used)))
+    local[used] = np.arange(1, len(used) + 1)
+    seeds = runs.paint(local[runs.values])
+    design = Design(design.graph, seeds, Prior(scores, np.maximum(local.take(labels), 1), weight))
+    zones = Zones(System(design, mask, math.inf, lambda: None), len(used), tolerance, lambda _: None)
+    found = seeds.copy()
+    found[zones.unknown] = zones.labels[0]
+    return Segmentation(np.insert(used, 0, 0).take(found), used, used, seeds, zones, 0)
