@@ -152,7 +152,7 @@ def test_progress_rises_on_the_calling_thread_and_cancel_stops():
 @pytest.mark.parametrize("shape", [(1000, 1000, 1000), (40, 8000, 8000), (100_000, 80_000)])
 def test_the_plan_fits_the_memory(shape):
     plan = TiledSegmenter(np.broadcast_to(0, shape), memory="2GB").plan
-    assert 0.5e9 < plan.bytes <= 1.6e9
+    assert 0.1e9 < plan.bytes <= 1.6e9
     assert plan.threads * plan.block_bytes + plan.bytes // 3 <= 1.6e9
 
 

@@ -73,7 +73,7 @@ def parse(arguments: Sequence[str] | None) -> Request:
         choices = Choices(**_chosen(given, Choices), room=room(memory))
     except (ValueError, OSError, MemoryError) as error:
         command.error(str(error))
-    paths = Paths(**_chosen(given, Paths), priors=priors, prior_weight=weight_file)
+    paths = Paths(**_chosen(given | {"prior_weight": weight_file}, Paths), priors=priors)
     rest = {name: given[name] for name in ("spacing", "block", "scheduler", "ending", "overwrite", "quiet")}
     return Request(paths, settings, choices, memory=memory, **rest)
 

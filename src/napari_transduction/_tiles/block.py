@@ -30,6 +30,14 @@ class Job:
     tolerance: float
     #: The image may hold NaN or infinite pixels, so every block has to look at it.
     holes: bool
+    #: The coarse grid is the full one, so its answer stands.
+    exact: bool
+
+    @property
+    def background_number(self) -> int | None:
+        """The background's number, if it is among the labels."""
+        listed = self.values.tolist()
+        return listed.index(self.background) + 1 if self.background in listed else None
 
 
 class Solved(NamedTuple):
@@ -65,18 +73,22 @@ class Block:
             finite = np.asarray(np.isfinite(pixels).reshape(-1, *painted.shape).all(0))
             invalid = int(np.count_nonzero((~finite if inside is None else ~finite & inside)[inner]))
             inside = finite if inside is None else finite & inside
-        plain = guide.answer.min() == guide.answer.max() > 0 and self.prior is None and not self.probabilities
-        if plain and inside is None and not painted.any():
+        # Textures may occur anywhere, however plain the coarse answer is.
+        target = None if job.exact else job.shared.target
+        plain = guide.answer.min() == guide.answer.max() > 0 and target != "classes"
+        if plain and self.prior is None and not self.probabilities and inside is None and not painted.any():
             return Solved(self._values(guide.answer[(slice(1),) * len(inner)]), None, 0, 0)
 
         seeds = Runs(painted if inside is None else painted * inside).number(job.values)
         numbers = guide.enlarge(guide.answer, self.outer)
         disputed = (numbers == 0) | ((seeds != 0) & (seeds != numbers))
         opinion = None
-        if self.prior is not None:
+        if self.prior is not None and not job.exact:
             opinion = self.prior.read(job.values, numbers, guide.enlarge(guide.favoured, self.outer))  # type: ignore[arg-type]
             disputed |= opinion.news
         free = guide.enlarge(guide.band(disputed if inside is None else disputed & inside, self.outer), self.outer)
+        if job.exact or target == "classes" or (target == "objects" and free.any()):
+            free[...] = not job.exact
         if inside is not None:
             free &= inside
             numbers *= inside
@@ -88,7 +100,7 @@ class Block:
         if free[inner].any():
             channels = None if self.image.stack_axis is None else 0
             image = checked_image(self.image.read() if pixels is None else pixels, channels, job.spacing, inside)
-            design = job.shared.design(image, seeds, guide, self.outer)
+            design = job.shared.design(image, seeds, guide, self.outer, job.background_number)
             if opinion is not None:
                 design = design._replace(prior=opinion.on(design.free(image.mask)))
             solved = solve_held(design, image.mask, free, guide, self.outer, job.shape, job.seed_weight, job.tolerance)

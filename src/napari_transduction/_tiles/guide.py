@@ -12,7 +12,7 @@ from .._coarse import Region, Sketch, cells, enlarge, whole
 from .._result import Segmentation
 from .._runs import index_type
 from .grids import interpolate, widen
-from .shared import X
+from .plan import BAND
 
 # With more labels than this, only each pixel's best two are kept.
 _MOST_PLANES = 6
@@ -59,7 +59,9 @@ class Guide:
             labels = np.broadcast_to(number(coarse.label_values, values).reshape(-1, *[1] * len(shape)), scores.shape)
         if sketch is not None:
             table = np.insert(numbers, 0, 0)
-            sketch = Sketch(table[sketch.grown], sketch.columns, sketch.prior._replace(labels=table[sketch.prior.labels]))
+            sketch = Sketch(
+                table[sketch.grown], sketch.columns, sketch.prior._replace(labels=table[sketch.prior.labels])
+            )
         return cls(whole(shape), factors, answer, scores, labels, favoured, sketch)
 
     def round(self, region: Region) -> "Guide":
@@ -68,10 +70,12 @@ class Guide:
         touched = tuple(
             slice(min(p.start, n - 1), p.stop) for p, n in zip(cells(region, self.factors), shape, strict=True)
         )
-        part = widen(touched, [X["band"] + 1] * len(shape), shape)
+        part = widen(touched, [BAND + 1] * len(shape), shape)
         favoured = None if self.favoured is None else self.favoured[part]
         sketch = None if self.sketch is None else self.sketch.crop(part)
-        return Guide(part, self.factors, self.answer[part], self.scores[:, *part], self.labels[:, *part], favoured, sketch)
+        return Guide(
+            part, self.factors, self.answer[part], self.scores[:, *part], self.labels[:, *part], favoured, sketch
+        )
 
     def places(self, region: Region) -> list[Integers]:
         """Give, for each axis, the index here of each pixel of a box of the full grid."""
@@ -94,7 +98,7 @@ class Guide:
             marks[:-1] |= outline
         if disputed is not None:
             unsure[tuple(p[i] for p, i in zip(self.places(region), np.nonzero(disputed), strict=True))] = True
-        return grow(unsure, [X["band"] - 1] * unsure.ndim)
+        return grow(unsure, [BAND - 1] * unsure.ndim)
 
     def probability(self, label: int, region: Region) -> Floats:
         """Interpolate one label's probability over a box of the full grid, from the pixels that have an answer."""

@@ -46,7 +46,11 @@ def solve_held(
 
     rows = max(len(guide.scores), 0 if design.prior is None else len(design.prior.scores))
     count = np.count_nonzero(unknown)
-    scores, labels, weight = np.zeros((rows, count), np.float32), np.ones((rows, count), seeds.dtype), np.zeros(count, np.float32)
+    scores, labels, weight = (
+        np.zeros((rows, count), np.float32),
+        np.ones((rows, count), seeds.dtype),
+        np.zeros(count, np.float32),
+    )
     if design.prior is not None:
         before, own = design.free(mask), design.prior
         kept, had = np.flatnonzero(unknown[before]), np.flatnonzero(before[unknown])
@@ -72,7 +76,9 @@ def _solve(design: Design, mask: Bools | None, tolerance: float) -> Segmentation
     assert design.prior is not None
     scores, labels, weight = design.prior
     runs = Runs(design.seeds)
-    pulls = np.bincount(np.concatenate([runs.values, *(row[(s > 0) & (weight > 0)] for s, row in zip(scores, labels, strict=True))]))
+    pulls = np.bincount(
+        np.concatenate([runs.values, *(row[(s > 0) & (weight > 0)] for s, row in zip(scores, labels, strict=True))])
+    )
     used: Integers = (np.flatnonzero(pulls[1:]) + 1).astype(design.seeds.dtype)
     local = np.zeros(max(len(pulls), int(labels.max(initial=0)) + 1), index_type(len(used)))
     local[used] = np.arange(1, len(used) + 1)

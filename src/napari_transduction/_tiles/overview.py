@@ -23,9 +23,9 @@ from .._result import Segmentation
 from .block import Block, Job, Solved
 from .grids import Source, extent, split, widen, within
 from .guide import Guide
-from .mosaic import read_mosaic
 from .plan import room
 from .priors import TiledPrior
+from .samples import learn_classes, read_mosaic
 from .shared import Shared
 from .survey import Painted, Survey
 from .tasks import Progress
@@ -84,7 +84,8 @@ class Overview:
         self.label_values = values.astype(self.dtype)
         self._sketch, self._sources, self._spacing, self._kernel = sketch, sources, spacing, kernel
         self._options, self._survey, self._memory = options, survey, memory
-        self._plan, self._shape = survey.plan, sources.image.shape
+        self._plan, self._shape, self._painted = survey.plan, sources.image.shape, painted.labels
+        self._job: Job | None = None
 
     def refine(
         self,
@@ -107,7 +108,9 @@ class Overview:
             labels[within(part, box)] = solved.labels
 
         parts = list(split(box, self._plan.block))
-        self._survey.workers.run(self._blocks(probabilities=False), parts, collect, Progress(progress, cancel))
+        report = Progress(progress, cancel)
+        block = self._blocks(report.stage(0, 0.05), probabilities=False)
+        self._survey.workers.run(block, parts, collect, report.stage(0.05, 1))
         return labels
 
     def export(
@@ -168,8 +171,8 @@ class Overview:
             outputs, plan.block, self._fingerprint(report.stage(0, 0.03), geometry, axes, notes), overwrite=overwrite
         )
         regions = list(split(whole(self._shape), plan.block))
-        missing = export.missing(regions, report.stage(0.03, 0.05))
-        block = self._blocks(probabilities=probabilities is not None)
+        missing = export.missing(regions, report.stage(0.03, 0.04))
+        block = self._blocks(report.stage(0.04, 0.05), probabilities=probabilities is not None)
 
         def collect(index: int, solved: Solved) -> None:
             arrays = [np.broadcast_to(solved.labels, extent(regions[index])), solved.probabilities][: len(outputs)]
@@ -217,22 +220,30 @@ class Overview:
         favoured = None if prior is None else prior.favoured(values, self._plan.shape)
         return Guide.of(self.coarse, values, self._plan.factors, self._options, favoured, self._sketch)
 
-    @functools.cached_property
-    def _job(self) -> Job:
-        sources, options = self._sources, self._options
-        mosaic = read_mosaic(sources.image, sources.mask, self._guide, self._spacing)
+    def _prepare(self, progress: Progress) -> Job:
+        """Measure and learn what the blocks share."""
+        sources, options, survey = self._sources, self._options, self._survey
+        image, mask, spacing = sources.image, sources.mask, self._spacing
+        target = options.get("target", "regions") if isinstance(options.get("prior", "auto"), str) else None
+        mosaic = read_mosaic(image, mask, self._guide, spacing, survey, progress.stage(0, 0.3))
+        shared = Shared.measure(mosaic, self._kernel, target)
+        if target == "classes" and not self._plan.whole:
+            labels, stage = (self._painted, self.label_values), progress.stage(0.3, 1)
+            shared = learn_classes(shared, image, sources.seeds, mask, *labels, spacing, survey, stage)
         return Job(
             self._shape,
             self._spacing,
-            Shared.measure(mosaic, self._kernel, isinstance(options.get("prior", "auto"), str)),
+            shared,
             self.label_values,
             options.get("background"),
             options.get("seed_weight", math.inf),
             options.get("tolerance", 0.01),
             sources.holes,
+            self._plan.whole,
         )
 
-    def _blocks(self, *, probabilities: bool) -> Callable[[Region], Block]:
+    def _blocks(self, progress: Progress, *, probabilities: bool) -> Callable[[Region], Block]:
+        self._job = self._job or self._prepare(progress)
         job, guide, sources, trust = self._job, self._guide, self._sources, self._options.get("trust", 1.0)
 
         def block(region: Region) -> Block:

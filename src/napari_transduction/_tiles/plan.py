@@ -19,7 +19,7 @@ BASELINE = 400_000_000
 #: How far an outline may move from the coarse answer, in coarse pixels.
 BAND = 2
 _BLOCK_SIDES = {1: 1 << 20, 2: 1024, 3: 128}
-_HALOS = {2: (24, 128), 3: (8, 16)}
+_HALOS = {2: 128, 3: 16}
 _SMALLEST_BLOCK = 16
 _LEAST = 450_000_000
 
@@ -116,11 +116,14 @@ def make_plan(
     factors, coarse = base * extra, -(-np.array(shapes[level]) // extra)
 
     reach = int((kernel and kernel.radius) or 1) + ((kernel and kernel.patch_radius) or 0)
-    halo = np.where(shape > 1, np.clip((BAND + 1) * factors, *_HALOS[len(shape)]) + reach, 0).astype(int)
+
+    def margin(side: int) -> np.ndarray:
+        return np.full_like(shape, min(_HALOS[len(shape)], max(8, side // 2)) + reach - 1)
+
     side = block or _BLOCK_SIDES[max(1, int((shape > 1).sum()))]
     # The coarse answer stays while the blocks are solved.
     left = room(memory) - int(coarse.prod()) * cost // 3
-    while (needed := cost * int(np.minimum(side + 2 * halo, shape).prod())) > left:
+    while (needed := cost * int(np.minimum(side + 2 * (halo := margin(side)), shape).prod())) > left:
         if block or side <= _SMALLEST_BLOCK:
             raise MemoryError(
                 f"One block with its margin needs {needed / 1e9:.3g} GB, and {left / 1e9:.3g} GB is left of the "

@@ -25,7 +25,7 @@ from .walls import find_walls
 class _Coarse(Segmenter):
     """Keeps the design of its last solve."""
 
-    def _request(self, *arguments: Any) -> Any:  # type: ignore[override]
+    def _request(self, *arguments: Any) -> Any:
         request = super()._request(*arguments)
         self._design = request.design
         return request
@@ -134,7 +134,9 @@ class TiledSegmenter:
         coarse = segmenter.segment(painted.labels, **coarse_options, progress=report.stage(0.7, 1), cancel=cancel)
         sources = Sources(self._levels[0], marks, self._mask, prior, weight, holes, digests)
         sketch = segmenter.sketch(painted.labels, stretch) if isinstance(given, str) else None
-        return Overview(coarse, painted, sketch, sources, self._spacing, self._kernel, options, self._survey, self._memory)
+        return Overview(
+            coarse, painted, sketch, sources, self._spacing, self._kernel, options, self._survey, self._memory
+        )
 
     def _coarsen(self, progress: Progress) -> tuple[_Coarse, bool, dict[str, str]]:
         """Read the coarse image. Also tell whether the finest may have NaNs, and give the fingerprints taken."""

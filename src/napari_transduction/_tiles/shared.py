@@ -1,44 +1,99 @@
-"""What every block takes from the image as a whole, so that no block judges by its own contents."""
+"""Each block's weights, seeds and prior, from what was measured and learnt once for all of them."""
 
 import math
 from dataclasses import dataclass, replace
 
+import numpy as np
+from scipy import ndimage
+
 from .._affinity import KernelGraph, _typical_difference
-from .._automatic import Automatic, IntensityScale
-from .._graph import Graph
+from .._arrays import Array, Integers
+from .._automatic import Automatic, C, IntensityScale
+from .._automatic.classes import Classifier, P, responses
+from .._coarse import Region
+from .._design import Design, Prior
 from .._inputs import Image
 from .._kernel import Kernel
-
-X = dict(contrast=1.0, pull=0.3, band=2)
+from .._runs import Runs
+from .guide import Guide
 
 
 @dataclass(frozen=True)
 class Shared:
-    """One kernel scale for all blocks."""
+    """One kernel scale and one learnt prior."""
 
     kernel: Kernel | None
     scale: IntensityScale
-    learnt: bool
+    #: What was painted, or None if no prior is learnt.
+    target: str | None
+    #: For classes: the classifier, and the number in the job of each of its labels.
+    classifier: tuple[Classifier, Integers] | None = None
 
     @classmethod
-    def measure(cls, mosaic: Image, kernel: Kernel | None, learnt: bool) -> "Shared":
-        """Measure on patches of the image at full resolution."""
+    def measure(cls, mosaic: Image, kernel: Kernel | None, target: str | None) -> "Shared":
+        """Measure the scale on patches of the image at full resolution."""
         if kernel is not None and kernel.sigma_c is None:
             values = len(mosaic.values) * (2 * (kernel.patch_radius or 0) + 1) ** len(mosaic.shape)
             kernel = replace(kernel, sigma_c=_typical_difference(mosaic.values, mosaic.mask) * math.sqrt(values))
-        return cls(kernel, IntensityScale.measure(mosaic.values, mosaic.spacing, mosaic.mask), learnt)
+        return cls(kernel, IntensityScale.measure(mosaic.values, mosaic.spacing, mosaic.mask), target)
 
-    def design(self, image, seeds, guide, region):
-        from .._design import Design
-        graph = self.graph(image)
-        if guide.sketch is None:
-            return Design(graph, seeds)
-        return Design(graph, *guide.sketch.enlarge(guide.places(region), seeds, image.mask))
+    def describe(self, image: Image, where: Integers) -> Array:
+        """Give the classifier's view of some pixels, by flat index, as columns."""
+        return np.array([plane.take(where) for plane in responses(self._automatic(image).scene)])
 
-    def graph(self, image: Image) -> Graph:
-        """Weigh one block's links."""
-        if self.kernel is not None:
-            return KernelGraph(image.values, self.kernel, image.spacing, image.mask)
-        return Automatic(image.values, image.spacing, image.mask, self.scale)._graph(
-            X["contrast"] if self.learnt else 3.0
-        )
+    def design(self, image: Image, seeds: Integers, guide: Guide, region: Region, background: int | None) -> Design:
+        """Design the system of the box `region`. Labels, `background` too, are numbered as in the job."""
+        automatic = self._automatic(image)
+        if self.kernel is None:
+            design = Design(automatic._graph(C[self.target or "plain"]), seeds)
+        else:
+            design = Design(KernelGraph(image.values, self.kernel, image.spacing, image.mask), seeds)
+        if self.classifier is not None:
+            (classifier, labels), free = self.classifier, design.free(image.mask)
+            scores = classifier.predict(responses(automatic.scene)).reshape(len(labels), -1).compress(free.ravel(), 1)
+            reached = guide.enlarge(guide.answer, region)[free] > 0
+            return design._replace(prior=Prior(scores, labels[:, None], reached * np.float32(P["w"])))
+        if self.target == "objects":
+            return _grow_clicks(automatic, _with_stand_ins(image, seeds, guide, region, background), background, design)
+        if guide.sketch is not None:
+            return Design(design.graph, *guide.sketch.enlarge(guide.places(region), seeds, image.mask))
+        return design
+
+    def _automatic(self, image: Image) -> Automatic:
+        return Automatic(image.values, image.spacing, image.mask, self.scale)
+
+
+def _with_stand_ins(image: Image, seeds: Integers, guide: Guide, region: Region, background: int | None) -> Integers:
+    """Add a click for each cell that reaches in from outside, and background where the block has no stroke of it."""
+    places = guide.places(region)
+    # The middle of each coarse pixel in the box.
+    middles = [(np.searchsorted(p, u) + np.searchsorted(p, u, "right")) // 2 for p in places for u in [np.unique(p)]]
+    grid = np.ix_(*middles)
+    answer = guide.answer[np.ix_(*map(np.unique, places))]
+    if image.mask is not None:
+        answer = answer * image.mask[grid]
+    steps = np.multiply(image.spacing, guide.factors)
+    inner = ndimage.minimum_filter(answer, 3) == ndimage.maximum_filter(answer, 3)
+    depth = np.zeros(answer.shape) if inner.all() else ndimage.distance_transform_edt(inner, steps)
+    extra = np.zeros_like(answer)
+    missing = np.setdiff1d(answer, [0, background or 0, *np.unique(Runs(seeds).values)])
+    for label, box in zip(missing, (ndimage.find_objects(answer)[i - 1] for i in missing), strict=True):
+        members = np.argwhere(answer[box] == label)
+        merit = depth[box][*members.T] - 1e-3 * np.linalg.norm(members - members.mean(0), axis=1)
+        extra[box][*members[merit.argmax()]] = label
+    if background is not None and (ground := answer == background).any():
+        extra[ground & (depth >= np.quantile(depth[ground], 0.8))] = background
+    seeds = seeds.copy()
+    seeds[grid] = np.where(seeds[grid] == 0, extra, seeds[grid])
+    return seeds
+
+
+def _grow_clicks(automatic: Automatic, seeds: Integers, background: int | None, plain: Design) -> Design:
+    runs = Runs(seeds)
+    used = np.setdiff1d(runs.values, [0]).astype(seeds.dtype)
+    if len(used) < 2:
+        return plain
+    place = used.tolist().index(background) + 1 if background in used.tolist() else None
+    _, grown, prior = automatic.design(runs.number(used), len(used), target="objects", background=place, learn=True)
+    table = np.insert(used, 0, 0)
+    return Design(plain.graph, table.take(grown), prior and prior._replace(labels=table.take(prior.labels)))
