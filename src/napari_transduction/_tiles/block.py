@@ -7,12 +7,14 @@ import numpy as np
 
 from .._arrays import Array, Floats, Integers
 from .._coarse import Region
-from .._inputs import checked_image
+from .._design import Design
+from .._inputs import Image, checked_image
 from .._runs import Runs
+from .._system import HEAVIEST
 from .grids import Box, extent, within
 from .guide import Guide
 from .hold import solve_held
-from .priors import PriorBoxes
+from .priors import LocalOpinion, PriorBoxes
 from .shared import Shared
 
 
@@ -26,6 +28,7 @@ class Job:
     #: Ascending; labels 1, 2, ... stand for these.
     values: Array
     background: int | None
+    trust: float
     seed_weight: float
     tolerance: float
     #: The image may hold NaN or infinite pixels, so every block has to look at it.
@@ -61,6 +64,7 @@ class Block:
     seeds: Box
     mask: Box | None
     prior: PriorBoxes | None
+    prior_weight: Box | float | None
     probabilities: bool
 
     def __call__(self) -> Solved:
@@ -100,9 +104,7 @@ class Block:
         if free[inner].any():
             channels = None if self.image.stack_axis is None else 0
             image = checked_image(self.image.read() if pixels is None else pixels, channels, job.spacing, inside)
-            design = job.shared.design(image, seeds, guide, self.outer, job.background_number)
-            if opinion is not None:
-                design = design._replace(prior=opinion.on(design.free(image.mask)))
+            design = self._design(image, seeds, opinion)
             solved = solve_held(design, image.mask, free, guide, self.outer, job.shape, job.seed_weight, job.tolerance)
             np.copyto(numbers, solved.labels, where=free)
             if planes is not None:
@@ -115,6 +117,17 @@ class Block:
             planes[seeds[inner][marked] - 1, *marked] = 1
         unreached = numbers[inner] == 0 if inside is None else (numbers[inner] == 0) & inside[inner]
         return Solved(self._values(numbers[inner]), planes, invalid, int(np.count_nonzero(unreached)))
+
+    def _design(self, image: Image, seeds: Integers, opinion: LocalOpinion | None) -> Design:
+        job, given = self.job, self.prior_weight
+        design = job.shared.design(image, seeds, self.guide, self.outer, job.background_number)
+        prior = design.prior if opinion is None else opinion.on(design, image.mask, weighed=given is not None)
+        if prior is None:
+            return design
+        weight: Any = prior.weight
+        if given is not None:
+            weight = (weight > 0) * (given.read()[design.free(image.mask)] if isinstance(given, Box) else given)
+        return design._replace(prior=prior._replace(weight=np.minimum(weight * job.trust, HEAVIEST, dtype=np.float32)))
 
     def _values(self, numbers: Integers) -> Array:
         values = self.job.values

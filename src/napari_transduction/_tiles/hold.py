@@ -84,7 +84,7 @@ def _solve(design: Design, mask: Bools | None, tolerance: float) -> Segmentation
     local[used] = np.arange(1, len(used) + 1)
     seeds = runs.paint(local[runs.values])
     design = Design(design.graph, seeds, Prior(scores, np.maximum(local.take(labels), 1), weight))
-    zones = Zones(System(design, mask, math.inf, lambda: None), len(used), tolerance, lambda _: None)
+    zones = Zones(System(design, mask, math.inf), len(used), tolerance, lambda _: None)
     found = seeds.copy()
     found[zones.unknown] = zones.labels[0]
     return Segmentation(np.insert(used, 0, 0).take(found), used, used, seeds, zones, 0)

@@ -69,7 +69,7 @@ class Overview:
         self,
         coarse: Segmentation,
         painted: Painted,
-        sketch: Sketch | None,
+        sketch: Callable[[], Sketch],
         sources: Sources,
         spacing: tuple[float, ...],
         kernel: Kernel | None,
@@ -85,6 +85,7 @@ class Overview:
         self._sketch, self._sources, self._spacing, self._kernel = sketch, sources, spacing, kernel
         self._options, self._survey, self._memory = options, survey, memory
         self._plan, self._shape, self._painted = survey.plan, sources.image.shape, painted.labels
+        self._target = options.get("target", "regions") if isinstance(options.get("prior", "auto"), str) else None
         self._job: Job | None = None
 
     def refine(
@@ -218,13 +219,14 @@ class Overview:
     def _guide(self) -> Guide:
         prior, values = self._sources.prior, self.label_values
         favoured = None if prior is None else prior.favoured(values, self._plan.shape)
-        return Guide.of(self.coarse, values, self._plan.factors, self._options, favoured, self._sketch)
+        sketch = self._sketch() if self._target == "regions" and not self._plan.whole else None
+        return Guide.of(self.coarse, values, self._plan.factors, self._options, favoured, sketch)
 
     def _prepare(self, progress: Progress) -> Job:
         """Measure and learn what the blocks share."""
         sources, options, survey = self._sources, self._options, self._survey
         image, mask, spacing = sources.image, sources.mask, self._spacing
-        target = options.get("target", "regions") if isinstance(options.get("prior", "auto"), str) else None
+        target = self._target
         mosaic = read_mosaic(image, mask, self._guide, spacing, survey, progress.stage(0, 0.3))
         shared = Shared.measure(mosaic, self._kernel, target)
         if target == "classes" and not self._plan.whole:
@@ -236,6 +238,7 @@ class Overview:
             shared,
             self.label_values,
             options.get("background"),
+            options.get("trust", 1.0),
             options.get("seed_weight", math.inf),
             options.get("tolerance", 0.01),
             sources.holes,
@@ -244,13 +247,14 @@ class Overview:
 
     def _blocks(self, progress: Progress, *, probabilities: bool) -> Callable[[Region], Block]:
         self._job = self._job or self._prepare(progress)
-        job, guide, sources, trust = self._job, self._guide, self._sources, self._options.get("trust", 1.0)
+        job, guide, sources = self._job, self._guide, self._sources
 
         def block(region: Region) -> Block:
             outer = widen(region, self._plan.halo, self._shape)
             mask = sources.mask.box(outer) if sources.mask else None
-            prior = sources.prior.boxes(outer, sources.prior_weight, trust) if sources.prior else None
+            prior = sources.prior.boxes(outer) if sources.prior else None
+            weight = given.box(outer) if isinstance(given := sources.prior_weight, Source) else given
             image, seeds = sources.image.box(outer), sources.seeds.box(outer)
-            return Block(job, region, outer, guide.round(outer), image, seeds, mask, prior, probabilities)
+            return Block(job, region, outer, guide.round(outer), image, seeds, mask, prior, weight, probabilities)
 
         return block

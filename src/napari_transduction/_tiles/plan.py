@@ -18,7 +18,7 @@ from .._memory import available_memory
 BASELINE = 400_000_000
 #: How far an outline may move from the coarse answer, in coarse pixels.
 BAND = 2
-_BLOCK_SIDES = {1: 1 << 20, 2: 1024, 3: 128}
+_BLOCK_SIDES = {2: 1024, 3: 128}
 _HALOS = {2: 128, 3: 16}
 _SMALLEST_BLOCK = 16
 _LEAST = 450_000_000
@@ -101,7 +101,7 @@ def make_plan(
     block: int | None = None,
 ) -> Plan:
     """Plan for a pyramid of spatial `shapes`, finest first, at `cost` bytes for each pixel that is solved."""
-    shape = np.array(shapes[0])
+    shape, ndim = np.array(shapes[0]), max(2, sum(n > 1 for n in shapes[0]))
     most = max(1, min(room(memory) // cost, coarse_pixels or MOST_PIXELS, MOST_PIXELS))
     if kernel is None and (block or math.prod(shapes[0]) > most):
         most = min(most, WORKING_PIXELS)  # the grid on which an image in memory would be designed
@@ -118,9 +118,9 @@ def make_plan(
     reach = int((kernel and kernel.radius) or 1) + ((kernel and kernel.patch_radius) or 0)
 
     def margin(side: int) -> np.ndarray:
-        return np.full_like(shape, min(_HALOS[len(shape)], max(8, side // 2)) + reach - 1)
+        return np.full_like(shape, min(_HALOS[ndim], max(8, side // 2)) + reach - 1)
 
-    side = block or _BLOCK_SIDES[max(1, int((shape > 1).sum()))]
+    side = block or _BLOCK_SIDES[ndim]
     # The coarse answer stays while the blocks are solved.
     left = room(memory) - int(coarse.prod()) * cost // 3
     while (needed := cost * int(np.minimum(side + 2 * (halo := margin(side)), shape).prod())) > left:

@@ -9,7 +9,7 @@ import numpy as np
 
 from .._arrays import Array, Bools, Integers
 from .._coarse import Region
-from .._design import Prior
+from .._design import Design, Prior
 from .._result import Segmentation
 from .._user_prior import _WEIGHT, Opinion, SurePrior, _full_scale, read_prior
 from .grids import Box, Source
@@ -25,13 +25,15 @@ class LocalOpinion(NamedTuple):
     """A prior in one block, with labels numbered as in the whole job."""
 
     opinion: Opinion
-    weight: Array
+    #: False where a stroke overturned it on the coarse grid; that stroke may lie in another block.
+    standing: Bools
     #: Where it favours a label that the coarse grid did not show.
     news: Bools
 
-    def on(self, free: Bools) -> Prior:
-        """Keep the `free` pixels."""
-        return self.opinion.on(free, self.weight)
+    def on(self, design: Design, mask: Bools | None, *, weighed: bool) -> Prior:
+        """Keep the design's free pixels, at the default weight unless it is to be `weighed` afterwards."""
+        weight = _WEIGHT * getattr(design.graph, "stiffness", 1.0)
+        return self.opinion.on(design.free(mask), weight if weighed else self.standing * np.float32(weight))
 
 
 @dataclass(frozen=True)
@@ -39,20 +41,15 @@ class PriorBoxes:
     """One block's part of a `TiledPrior`."""
 
     parts: list[Box]
-    weight: Box | float | None
-    trust: float
     interpret: Callable[[list[Array], tuple[int, ...]], Opinion]
 
     def read(self, values: Array, answer: Integers, favoured: Integers) -> LocalOpinion:
         """Read the prior, given the coarse `answer` and the label that the coarse prior `favoured` at each pixel."""
         opinion = _renumbered(self.interpret([part.read() for part in self.parts], answer.shape), values)
         best = _favourite(opinion).reshape(answer.shape)
-        weight = self.weight.read() if isinstance(self.weight, Box) else self.weight
-        if weight is None:
-            # Where a stroke overturned the prior, it stays overturned though the stroke lies in another block.
-            weight = _WEIGHT * ((best != favoured) | (best == answer))
-        weight = np.broadcast_to(np.asarray(weight, np.float32) * np.float32(self.trust), answer.shape)
-        return LocalOpinion(opinion, weight, (best > 0) & (best != favoured) & (best != answer) & (weight > 0))
+        return LocalOpinion(
+            opinion, (best != favoured) | (best == answer), (best > 0) & (best != favoured) & (best != answer)
+        )
 
 
 @dataclass(frozen=True)
@@ -72,10 +69,9 @@ class TiledPrior:
         """Number the label that it favours at each coarse pixel."""
         return _favourite(_renumbered(self.interpret(self.coarse_parts, shape), values)).reshape(shape)
 
-    def boxes(self, region: Region, weight: Source | float | None, trust: float) -> PriorBoxes:
+    def boxes(self, region: Region) -> PriorBoxes:
         """Name one block's part."""
-        local = weight.box(region) if isinstance(weight, Source) else weight
-        return PriorBoxes([source.box(region) for source in self.sources], local, trust, self.interpret)
+        return PriorBoxes([source.box(region) for source in self.sources], self.interpret)
 
 
 def survey_prior(

@@ -31,7 +31,7 @@ def read_mosaic(
     # Steps of the golden ratio never fall into step with the rows.
     chosen = answered[(np.arange(_PATCHES) * 0.6180339887 % 1 * len(answered)).astype(int)]
     centres = (np.transpose(np.unravel_index(chosen, guide.answer.shape)) + 0.5) * guide.factors
-    side = np.minimum(_PATCH_SIDES[len(image.shape)], image.shape)
+    side = np.minimum(_PATCH_SIDES[max(2, sum(n > 1 for n in image.shape))], image.shape)
     corners = np.unique((centres - side / 2).astype(int).clip(0, image.shape - side), axis=0)
     regions = [tuple(map(slice, corner.tolist(), (corner + side).tolist())) for corner in corners]
     read: dict[int, tuple[Array, Array]] = {}
@@ -42,7 +42,10 @@ def read_mosaic(
         progress,
     )
     patches, insides = zip(*(read[index] for index in sorted(read)), strict=True)
-    return checked_image(np.concatenate(patches, 1), 0, spacing, np.concatenate(insides))
+    axis = int(side.argmax())
+    gap = [(0, 3 * (each == axis)) for each in range(len(side))]
+    values = np.concatenate([np.pad(patch, [(0, 0), *gap], "edge") for patch in patches], axis + 1)
+    return checked_image(values, 0, spacing, np.concatenate([np.pad(inside, gap) for inside in insides], axis))
 
 
 def learn_classes(
@@ -83,9 +86,7 @@ def learn_classes(
 def _patch(image: Box, mask: Box | None) -> tuple[Array, Array]:
     values = image.read()
     values = values[None] if image.stack_axis is None else values
-    inside = np.ones(values.shape[1:], bool) if mask is None else mask.read()
-    gap = [(0, 3), *[(0, 0)] * (inside.ndim - 1)]
-    return np.pad(values, [(0, 0), *gap], "edge"), np.pad(inside, gap)
+    return values, np.ones(values.shape[1:], bool) if mask is None else mask.read()
 
 
 def _examples(

@@ -22,18 +22,6 @@ from .tasks import Progress, Workers
 from .walls import find_walls
 
 
-class _Coarse(Segmenter):
-    """Keeps the design of its last solve."""
-
-    def _request(self, *arguments: Any) -> Any:
-        request = super()._request(*arguments)
-        self._design = request.design
-        return request
-
-    def sketch(self, painted: Array, stretch: float) -> Sketch:
-        return Sketch.of(self._design, painted, self._image.mask, stretch)
-
-
 class TiledSegmenter:
     """Segment an image of any size: a coarse level whole, then block by block. Creating one reads no pixels.
 
@@ -92,7 +80,9 @@ class TiledSegmenter:
         self._levels = [
             Source(each, shape, axis, convert=intensities) for each, shape in zip(levels, shapes, strict=True)
         ]
-        self._spacing, self._kernel = _inputs._checked_spacing(spacing, len(shapes[0])), kernel
+        steps, long = np.array(_inputs._checked_spacing(spacing, len(shapes[0]))), np.greater(shapes[0], 1)
+        steps[~long] = steps.min(where=long, initial=steps.max())  # an axis of length 1 has no step
+        self._spacing, self._kernel = _inputs._checked_spacing(steps, len(steps)), kernel
         self._memory, self._scheduler = parse_memory(memory), scheduler
         cost = bytes_per_pixel(len(shapes[0]), 1 if axis is None else levels[0].shape[axis], kernel)
         self.plan: Plan = make_plan(
@@ -100,7 +90,7 @@ class TiledSegmenter:
         )
         self._survey = Survey(self.plan, Workers(self.plan.threads, scheduler))
         self._mask = None if mask is None else replace(self._source("mask", mask), convert=_inside)
-        self._coarse: tuple[_Coarse, bool, dict[str, str]] | None = None
+        self._coarse: tuple[Segmenter, bool, dict[str, str]] | None = None
 
     def overview(
         self,
@@ -133,12 +123,18 @@ class TiledSegmenter:
             coarse_options["trust"] = min(options.get("trust", 1.0) * stretch**2, 1e6)
         coarse = segmenter.segment(painted.labels, **coarse_options, progress=report.stage(0.7, 1), cancel=cancel)
         sources = Sources(self._levels[0], marks, self._mask, prior, weight, holes, digests)
-        sketch = segmenter.sketch(painted.labels, stretch) if isinstance(given, str) else None
+
+        def sketch() -> Sketch:
+            # Designed once more, and only if blocks are asked for, so that a live overview keeps no more than it shows.
+            target, background = options.get("target", "regions"), options.get("background")
+            design = segmenter._designer.request(painted.labels, target, background, "auto", None, 1.0).design
+            return Sketch.of(design, painted.labels, segmenter._image.mask, stretch)
+
         return Overview(
             coarse, painted, sketch, sources, self._spacing, self._kernel, options, self._survey, self._memory
         )
 
-    def _coarsen(self, progress: Progress) -> tuple[_Coarse, bool, dict[str, str]]:
+    def _coarsen(self, progress: Progress) -> tuple[Segmenter, bool, dict[str, str]]:
         """Read the coarse image. Also tell whether the finest may have NaNs, and give the fingerprints taken."""
         plan, level, digests = self.plan, self._levels[self.plan.level], {}
         base = level_factors(self._levels[0].shape, level.shape)
@@ -155,7 +151,7 @@ class TiledSegmenter:
         holes = np.dtype(level.array.dtype).kind == "f" if plan.level else image.invalid > 0
         spacing = np.multiply(self._spacing, plan.factors)
         return (
-            _Coarse(image.values, channel_axis=0, spacing=spacing, mask=inside, kernel=self._kernel),
+            Segmenter(image.values, channel_axis=0, spacing=spacing, mask=inside, kernel=self._kernel),
             holes,
             digests,
         )

@@ -8,8 +8,8 @@ from scipy import ndimage
 
 from .._affinity import KernelGraph, _typical_difference
 from .._arrays import Array, Integers
-from .._automatic import Automatic, C, IntensityScale
-from .._automatic.classes import Classifier, P, responses
+from .._automatic import Automatic, IntensityScale
+from .._automatic.classes import PRIOR_WEIGHT, Classifier, responses
 from .._coarse import Region
 from .._design import Design, Prior
 from .._inputs import Image
@@ -45,14 +45,14 @@ class Shared:
         """Design the system of the box `region`. Labels, `background` too, are numbered as in the job."""
         automatic = self._automatic(image)
         if self.kernel is None:
-            design = Design(automatic._graph(C[self.target or "plain"]), seeds)
+            design = Design(automatic.graph(self.target or "regions", self.target is not None), seeds)
         else:
             design = Design(KernelGraph(image.values, self.kernel, image.spacing, image.mask), seeds)
         if self.classifier is not None:
             (classifier, labels), free = self.classifier, design.free(image.mask)
             scores = classifier.predict(responses(automatic.scene)).reshape(len(labels), -1).compress(free.ravel(), 1)
             reached = guide.enlarge(guide.answer, region)[free] > 0
-            return design._replace(prior=Prior(scores, labels[:, None], reached * np.float32(P["w"])))
+            return design._replace(prior=Prior(scores, labels[:, None], reached * np.float32(PRIOR_WEIGHT)))
         if self.target == "objects":
             return _grow_clicks(automatic, _with_stand_ins(image, seeds, guide, region, background), background, design)
         if guide.sketch is not None:

@@ -9,6 +9,7 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
+from .._cancel import cancellable
 from .._errors import Cancelled
 from .._extras import needs_extra
 
@@ -67,9 +68,13 @@ class Workers:
             collect(items[index], result)
             progress(next(done) / len(items))
 
+        def here(index: int) -> Result:
+            with cancellable(progress.cancel):
+                return prepare(items[index])()
+
         progress(0)
         if self.scheduler is None:
-            self._on_threads(lambda index: prepare(items[index])(), len(items), finished)
+            self._on_threads(here, len(items), finished)
         elif items:
             self._on_cluster(enumerate(map(prepare, items)), finished, lambda: replace(progress, callback=None)(0))
         progress(1)
