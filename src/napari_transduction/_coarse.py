@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -14,6 +14,10 @@ Region: TypeAlias = tuple[slice, ...]
 
 #: Regions are weighed on a grid of at most this many pixels, so an image in blocks has the same design as in memory.
 WORKING_PIXELS = 1 << 21
+# Of a coarse prior, each pixel keeps this many labels. The rest would cost memory and decide nothing.
+_ROWS = 3
+# A coarse pixel on an outline mixes both sides, so it keeps only this share of its weight against the fine image.
+_MIXED = 0.1
 
 
 def coarse_factors(shape: Sequence[int], spacing: Sequence[float], most: int = WORKING_PIXELS) -> tuple[int, ...]:
@@ -92,6 +96,39 @@ def enlarge(coarse: Array, places: Sequence[Integers]) -> Array:
     return coarse
 
 
+def stretch(factors: Sequence[int], spacing: Sequence[float]) -> float:
+    """The coarse grid's finest step, in the fine grid's.
+
+    A coarse pixel stands for more pixels than its links stand for links, by the square of this. So does its prior.
+    """
+    return float(min(np.multiply(factors, spacing)) / min(spacing))
+
+
+def changes(labels: Integers, axes: Iterable[int], among: Bools | None = None) -> Bools:
+    """Mark the pixels whose label differs from a neighbour's along one of `axes`, where both are `among` some."""
+    marked = np.zeros(labels.shape, bool)
+    for axis in axes:
+        values, marks = labels.swapaxes(0, axis), marked.swapaxes(0, axis)
+        differs = values[1:] != values[:-1]
+        if among is not None:
+            differs &= among.swapaxes(0, axis)[1:] & among.swapaxes(0, axis)[:-1]
+        marks[1:] |= differs
+        marks[:-1] |= differs
+    return marked
+
+
+def leading(scores: Floats, labels: Integers, rows: int) -> tuple[Floats, Integers]:
+    """Keep each pixel's `rows` best scores, scaled to the same sum, and their labels."""
+    if len(scores) <= rows:
+        return scores, labels
+    left, order = scores.copy(), np.empty((rows, *scores.shape[1:]), np.intp)
+    for row in order:
+        np.put_along_axis(left, left.argmax(0, out=row)[None], -1, 0)
+    kept = np.take_along_axis(scores, order, 0)
+    kept *= scores.sum(0) / np.maximum(kept.sum(0), np.finfo(np.float32).tiny)
+    return kept, np.take_along_axis(np.broadcast_to(labels, scores.shape), order, 0)
+
+
 class Sketch(NamedTuple):
     """The seeds and prior of a design on a coarse grid, ready for a finer one."""
 
@@ -101,25 +138,26 @@ class Sketch(NamedTuple):
     prior: Prior
 
     @classmethod
-    def of(cls, design: Design, painted: Integers, mask: Bools | None, stretch: float) -> "Sketch":
-        """Take a design made from the seeds `painted`, on a grid whose finest step is `stretch` times the fine one."""
+    def of(
+        cls, design: Design, painted: Integers, mask: Bools | None, factors: Sequence[int], spacing: Sequence[float]
+    ) -> "Sketch":
+        """Take a design made from the seeds `painted`, on pixels that are `factors` times the fine `spacing`."""
         grown, free = design.seeds.reshape(painted.shape), design.free(mask).reshape(painted.shape)
-        prior = design.prior or Prior(np.empty((1, 0), np.float32), np.ones((1, 1), grown.dtype), 0.0)
-        count = prior.scores.shape[1]
-        columns = np.full(grown.shape, count, np.int32)
-        columns[free] = np.arange(count) if count else 0
+        count = np.count_nonzero(free)
+        prior = design.prior or Prior(np.zeros((1, count), np.float32), np.ones((1, 1), grown.dtype), 0.0)
+        scores, labels = leading(prior.scores, prior.labels, _ROWS)
+        best, columns = grown.copy(), np.full(grown.shape, count, np.int32)
+        best[free], columns[free] = leading(scores, labels, 1)[1][0], np.arange(count)
+        mixed = changes(best, np.flatnonzero(np.greater(factors, 1)).tolist())[free]
+        weight = prior.weight * np.where(mixed, _MIXED, 1) / stretch(factors, spacing) ** 2
+        labels = (
+            labels if labels.shape[1] == 1 < count else np.pad(labels[:, :count], [(0, 0), (0, 1)], constant_values=1)
+        )
         # A coarse pixel that a stroke only touches may hold an outline too, so the fine stroke speaks for it.
-        beside = np.zeros(grown.shape, bool)
-        for axis in range(grown.ndim):
-            labels, marks = np.moveaxis(grown, axis, 0), np.moveaxis(beside, axis, 0)
-            differs = labels[1:] != labels[:-1]
-            marks[1:] |= differs
-            marks[:-1] |= differs
-        # A coarse pixel stands for more pixels than its links stand for links, by the square of its side.
-        weight: Floats = np.append(np.broadcast_to(prior.weight, count) / stretch**2, 0).astype(np.float32)
-        labels = np.pad(prior.labels, [(0, 0), (0, int(prior.labels.shape[1] == count))], constant_values=1)
-        scores = np.pad(prior.scores, [(0, 0), (0, 1)])
-        return cls(grown * ~(beside & (painted != 0)), columns, Prior(scores, labels, weight))
+        sure = grown * ~(changes(grown, range(grown.ndim)) & (painted != 0))
+        return cls(
+            sure, columns, Prior(np.pad(scores, [(0, 0), (0, 1)]), labels, np.append(weight, 0).astype(np.float32))
+        )
 
     def crop(self, box: Region) -> "Sketch":
         """Keep one box, and no more of the prior than it uses."""
@@ -144,10 +182,10 @@ class WorkingGrid:
 
     def __init__(self, image: Array, spacing: tuple[float, ...]) -> None:
         shape = image.shape[1:]
-        factors = coarse_factors(shape, spacing)
+        self._factors = factors = coarse_factors(shape, spacing)
         self._places = [np.arange(n) // factor for n, factor in zip(shape, factors, strict=True)]
-        self._stretch = min(steps := np.multiply(spacing, factors))
-        self.spacing = tuple(float(f"{step / self._stretch:.6g}") for step in steps)
+        self._fine_spacing, finest = spacing, min(np.multiply(spacing, factors))
+        self.spacing = tuple(float(f"{step / finest:.6g}") for step in np.multiply(spacing, factors))
         self.image = cell_sums(image, whole(shape), factors) / cell_counts(whole(shape), factors)
 
     def shrink(self, seeds: Integers) -> Integers:
@@ -158,4 +196,4 @@ class WorkingGrid:
 
     def enlarge(self, design: Design, shrunk: Integers, seeds: Integers) -> tuple[Integers, Prior]:
         """Give the seeds and prior at full resolution, from a design made here of the `shrunk` seeds."""
-        return Sketch.of(design, shrunk, None, self._stretch).enlarge(self._places, seeds, None)
+        return Sketch.of(design, shrunk, None, self._factors, self._fine_spacing).enlarge(self._places, seeds, None)

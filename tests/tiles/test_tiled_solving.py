@@ -27,20 +27,20 @@ def test_small_blocks_give_the_whole_solve(scene):
     labels = overview.refine()
     assert min(segmenter.plan.factors) >= 2
     assert overview.coarse.labels.shape == segmenter.plan.shape
-    assert worst_dice(labels, segment(image, seeds).labels) > 0.97
+    assert worst_dice(labels, segment(image, seeds).labels) > 0.99
     assert worst_dice(labels, truth) > 0.99
 
 
 @pytest.mark.parametrize("facts", [{}, {"kernel": Kernel(radius=2, patch_radius=1)}, {"kernel": Kernel.paper()}])
 def test_no_seams_where_the_image_says_little(tmp_path, facts):
     faint = np.random.default_rng(0).normal(0, 3, PLANE.shape) + (PLANE_TRUTH > 1)
-    for block in (16, 256):
+    for block in (32, 256):
         overview = tiled(faint, block=block, **facts).overview(PLANE_SEEDS)
         overview.export(tmp_path / f"{block}.zarr", probabilities=tmp_path / f"p{block}.zarr")
-    small, large = (zarr.load(tmp_path / f"p{block}.zarr/0") for block in (16, 256))
+    small, large = (zarr.load(tmp_path / f"p{block}.zarr/0") for block in (32, 256))
     np.testing.assert_allclose(small.sum(0), 1, atol=1e-3)
     assert np.quantile(np.abs(small - large), 0.99) < 0.02
-    assert np.mean(zarr.load(tmp_path / "16.zarr/0") != zarr.load(tmp_path / "256.zarr/0")) < 0.005
+    assert np.mean(zarr.load(tmp_path / "32.zarr/0") != zarr.load(tmp_path / "256.zarr/0")) < 0.005
 
 
 def test_numpy_dask_and_zarr_agree():

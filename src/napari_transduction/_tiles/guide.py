@@ -8,7 +8,7 @@ import numpy as np
 from scipy import ndimage
 
 from .._arrays import Array, Bools, Floats, Integers
-from .._coarse import Region, Sketch, cells, enlarge, whole
+from .._coarse import Region, Sketch, cells, changes, enlarge, whole
 from .._result import Segmentation
 from .._runs import index_type
 from .grids import interpolate, widen
@@ -90,12 +90,7 @@ class Guide:
 
     def band(self, disputed: Bools | None, region: Region) -> Bools:
         """Mark the coarse pixels near an outline, or near a pixel of `region` that is `disputed`."""
-        unsure = np.zeros(self.answer.shape, bool)
-        for axis in range(unsure.ndim):
-            answer, marks = np.moveaxis(self.answer, axis, 0), np.moveaxis(unsure, axis, 0)
-            outline = (answer[1:] != answer[:-1]) & (answer[1:] > 0) & (answer[:-1] > 0)
-            marks[1:] |= outline
-            marks[:-1] |= outline
+        unsure = changes(self.answer, range(self.answer.ndim), self.answer > 0)
         if disputed is not None:
             unsure[tuple(p[i] for p, i in zip(self.places(region), np.nonzero(disputed), strict=True))] = True
         return grow(unsure, [BAND - 1] * unsure.ndim)

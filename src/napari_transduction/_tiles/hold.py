@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._arrays import Bools, Integers
-from .._coarse import Region
+from .._coarse import Region, leading
 from .._design import Design, Prior
 from .._result import Segmentation
 from .._runs import Runs, index_type
@@ -44,7 +44,8 @@ def solve_held(
     seeds = np.where(linked, design.seeds * ~soft, answer)
     unknown = Design(design.graph, seeds).free(mask)
 
-    rows = max(len(guide.scores), 0 if design.prior is None else len(design.prior.scores))
+    coarse_scores, coarse_labels = leading(guide.scores, guide.labels, 3)
+    rows = max(len(coarse_scores), 0 if design.prior is None else len(design.prior.scores))
     count = np.count_nonzero(unknown)
     scores, labels, weight = (
         np.zeros((rows, count), np.float32),
@@ -66,8 +67,8 @@ def solve_held(
     found = np.unravel_index(np.flatnonzero(holding), holding.shape)
     source: Any = tuple(place[index] for place, index in zip(guide.places(region), found, strict=True))
     scores[:, held], weight[held] = 0, _HOLD
-    scores[: len(guide.scores), held] = guide.scores[:, *source]
-    labels[: len(guide.scores), held] = guide.labels[:, *source]
+    scores[: len(coarse_scores), held] = coarse_scores[:, *source]
+    labels[: len(coarse_scores), held] = coarse_labels[:, *source]
     return _solve(Design(design.graph, seeds, Prior(scores, labels, weight)), mask, tolerance)
 
 

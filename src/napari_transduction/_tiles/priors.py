@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._arrays import Array, Bools, Integers
-from .._coarse import Region
+from .._coarse import Region, leading
 from .._design import Design, Prior
 from .._result import Segmentation
 from .._user_prior import _WEIGHT, Opinion, SurePrior, _full_scale, read_prior
@@ -138,8 +138,6 @@ def _renumbered(opinion: Opinion, values: Array) -> Opinion:
 
 
 def _favourite(opinion: Opinion) -> Integers:
-    best, label = np.zeros(opinion.scores.shape[1], np.float32), np.zeros(opinion.scores.shape[1], opinion.labels.dtype)
-    for scores, labels in zip(opinion.scores, opinion.labels, strict=True):
-        np.copyto(label, labels, where=(scores >= best) & (scores > 0))
-        np.maximum(best, scores, out=best)
-    return label
+    scores, labels = leading(opinion.scores, opinion.labels, 1)
+    favourite: Integers = labels[0] * (scores[0] > 0)
+    return favourite

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from .. import _inputs
 from .._arrays import Array
-from .._coarse import Sketch
+from .._coarse import Sketch, stretch
 from .._kernel import Kernel
 from .._segmenter import Segmenter
 from .grids import Source
@@ -110,17 +110,16 @@ class TiledSegmenter:
             background, stage = options.get("background"), report.stage(0.6, 0.7)
             prior = survey_prior(given, painted.values, background, self._source, self._survey, stage)
             coarse_options["prior"], digests["prior"] = prior.coarse, " ".join(prior.digests)
-        # A coarse pixel stands for more pixels than its links stand for links, by the square of its side.
-        weight, stretch = options.get("prior_weight"), float(min(np.multiply(self._spacing, plan.factors)))
+        weight, area = options.get("prior_weight"), stretch(plan.factors, self._spacing) ** 2
         if weight is not None:
             coarse_weight: Any = weight
             if len(np.shape(weight)):
                 weight = self._source("prior_weight", weight)
                 found = self._survey.scores(weight, report.stage(0.7, 0.7))
                 coarse_weight, digests["prior_weight"] = found.values[0], found.digest
-            coarse_options["prior_weight"] = coarse_weight * stretch**2
+            coarse_options["prior_weight"] = coarse_weight * area
         elif prior is not None:
-            coarse_options["trust"] = min(options.get("trust", 1.0) * stretch**2, 1e6)
+            coarse_options["trust"] = min(options.get("trust", 1.0) * area, 1e6)
         coarse = segmenter.segment(painted.labels, **coarse_options, progress=report.stage(0.7, 1), cancel=cancel)
         sources = Sources(self._levels[0], marks, self._mask, prior, weight, holes, digests)
 
@@ -128,7 +127,7 @@ class TiledSegmenter:
             # Designed once more, and only if blocks are asked for, so that a live overview keeps no more than it shows.
             target, background = options.get("target", "regions"), options.get("background")
             design = segmenter._designer.request(painted.labels, target, background, "auto", None, 1.0).design
-            return Sketch.of(design, painted.labels, segmenter._image.mask, stretch)
+            return Sketch.of(design, painted.labels, segmenter._image.mask, plan.factors, self._spacing)
 
         return Overview(
             coarse, painted, sketch, sources, self._spacing, self._kernel, options, self._survey, self._memory
