@@ -14,11 +14,21 @@ from .regions import regions
 from .scale import IntensityScale
 from .scene import Scene
 
-__all__ = ["Automatic", "IntensityScale"]
+__all__ = ["Automatic", "IntensityScale", "resolve_target"]
 
 # So many labels are cells, whatever the target says, and the design for regions costs in proportion to them.
 _MOST_REGIONS = 24
 C = {"plain": 3.0, "regions": 2.0, "objects": 0.5, "classes": 1.0}
+
+
+def resolve_target(seeds: Integers, label_count: int, target: str, background: int | None) -> tuple[str, int | None]:
+    """Take very many regions for cells, and a label that is painted far more than the rest for their background."""
+    if target != "regions" or label_count <= _MOST_REGIONS:
+        return target, background
+    painted = np.bincount(seeds[seeds != 0])
+    if background is None and painted.max() > 10 * np.median(painted[1:]):
+        background = int(painted.argmax())
+    return "objects", background
 
 
 class Automatic:
@@ -39,11 +49,7 @@ class Automatic:
         grid = np.ascontiguousarray(seeds).reshape(self.scene.shape)
         if not learn or not self.scene.free(grid).any():
             return Design(self.graph(target, learn=False), seeds)
-        if target == "regions" and label_count > _MOST_REGIONS:
-            target = "objects"
-            if background is None:
-                painted = np.bincount(grid[grid > 0])
-                background = int(painted.argmax()) if painted.max() > 10 * np.median(painted[1:]) else None
+        target, background = resolve_target(seeds, label_count, target, background)
         if target == "regions" and self.scene.mask is None and seeds.size > WORKING_PIXELS:
             working, scene = self._working
             shrunk = working.shrink(seeds)

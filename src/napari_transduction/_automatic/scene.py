@@ -1,16 +1,19 @@
 """What the automatic design knows of an image before any seed is painted."""
 
+from collections.abc import Callable
 from functools import cached_property
+from typing import Any, TypeVar
 
 import numpy as np
 
 from .._arrays import Array, Bools, Floats, Integers
 from .._graph import FLOOR, NeighbourGraph
-from .filters import denoise, smooth
+from .filters import denoise, outline, smooth
 from .geodesic import nearest
 from .merging import Hierarchy
 from .scale import IntensityScale
 
+T = TypeVar("T")
 CLAMP = 2.0
 
 
@@ -24,11 +27,35 @@ class Scene:
         self, image: Array, spacing: tuple[float, ...], mask: Bools | None, scale: IntensityScale | None = None
     ) -> None:
         self.scale = scale or IntensityScale.measure(image, spacing, mask)
+        #: Give the blocks of one image the same dictionary, and they share what `agreed` measures.
+        self.statistics: dict[str, Any] | None = None
         self.ndim = image.ndim - 1
         self.shape = (1,) * (3 - self.ndim) + image.shape[1:]
         self.spacing = np.array((1.0,) * (3 - self.ndim) + tuple(spacing))
         self.mask = None if mask is None else np.ascontiguousarray(mask).reshape(self.shape)
         self.features = self.scale.features(image, mask).reshape(-1, *self.shape)
+
+    def agreed(self, name: str, measure: Callable[[], T]) -> T:
+        """Measure something of the whole image, unless `statistics` has it from another part of that image."""
+        if self.statistics is None:
+            return measure()
+        if name not in self.statistics:
+            self.statistics[name] = measure()
+        value: T = self.statistics[name]
+        return value
+
+    def room(self, cells: Integers, distance: Floats, ground: Bools) -> float:
+        """The usual `distance` from a click to the nearest edge of its cell, or to `ground`."""
+        edge = (outline(cells) | ground) & (distance > 0)
+        least = np.full(cells.max() + 1, np.inf, np.float32)
+        np.minimum.at(least, cells[edge], distance[edge])
+        return float(np.median(least[np.isfinite(least)])) if np.isfinite(least).any() else 1.0
+
+    @staticmethod
+    def project(planes: Floats, weights: Array) -> Floats:
+        """Sum planes with these weights."""
+        total: Floats = np.einsum("c,c...", weights.astype(np.float32), planes)
+        return total
 
     def free(self, seeds: Integers) -> Bools:
         """The pixels that are inside the mask and hold no seed."""
@@ -41,7 +68,12 @@ class Scene:
 
     def spread(self, labels: Array, cost: Floats | None = None) -> tuple[Integers, Floats]:
         """Give each pixel the nearest of `labels` within the mask, and the distance to it; see `nearest`."""
-        return nearest(labels, np.ones(self.shape, np.float32) if cost is None else cost, self.spacing, self.mask)
+        return nearest(labels, self._even if cost is None else cost, self.spacing, self.mask)
+
+    @cached_property
+    def _even(self) -> Floats:
+        """A cost of 1, but for a trace of the image that settles ties in the same way however it is turned."""
+        return 1 + np.float32(2**-7) * self.denoised[0]
 
     @cached_property
     def detail(self) -> Floats:
