@@ -78,7 +78,9 @@ def test_inputs_and_other_folders_are_never_replaced(folder, capsys):
     (folder / "notes.zarr").mkdir()
     (folder / "notes.zarr/thesis.txt").write_text("precious")
     assert run("i.tif s.tif -o ./s.tif --overwrite") == run("i.tif s.tif -o notes.zarr --overwrite") == 1
-    assert capsys.readouterr().err.count("another name") == 2
+    assert run("i.tif s.tif -o s.zarr") == 0
+    assert run("i.tif s.zarr -o s.zarr/0 --overwrite") == 1
+    assert capsys.readouterr().err.count("another name") == 3
     np.testing.assert_array_equal(tifffile.imread("s.tif"), SEEDS)
     assert (folder / "notes.zarr/thesis.txt").exists()
 

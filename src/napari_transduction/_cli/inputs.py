@@ -1,5 +1,6 @@
 """The files of one case, opened and checked before any pixel is solved."""
 
+import itertools
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -81,9 +82,8 @@ def open_inputs(request: Request) -> Inputs:
 def _check_apart(inputs: list[Path], outputs: list[Path]) -> None:
     if len({path.resolve() for path in outputs}) < len(outputs):
         raise ValueError(f"{outputs[0]} is named for both the labels and the probabilities. Give two names.")
-    for output in outputs:
-        for path in inputs:
-            if path.resolve().is_relative_to(output.resolve()) or (
-                output.exists() and path.exists() and output.samefile(path)
-            ):
-                raise ValueError(f"{output} is, or holds, the input {path}. Write to another name.")
+    for output, path in itertools.product(outputs, inputs):
+        written, read = output.resolve(), path.resolve()
+        inside = written.is_relative_to(read) and written.parent != read / "labels"
+        if inside or read.is_relative_to(written) or (output.exists() and path.exists() and output.samefile(path)):
+            raise ValueError(f"Writing {output} would change the input {path}. Give another name.")

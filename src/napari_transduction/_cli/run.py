@@ -1,5 +1,6 @@
 """One case from files to files: whole if it fits in the memory allowed, else block by block."""
 
+import functools
 import math
 import sys
 from collections.abc import Callable
@@ -14,9 +15,10 @@ from .._extras import needs_extra
 from .._files import formats
 from .._files.case import naming
 from .._files.model import Stored
+from .._runs import Runs
 from .._segmenter import Segmenter
 from .._tiles.grids import Source
-from .._tiles.plan import BASELINE, bytes_per_pixel
+from .._tiles.plan import bytes_per_pixel, room, scored_labels
 from .arguments import Request
 from .inputs import Inputs, open_inputs
 
@@ -25,18 +27,13 @@ def run_case(request: Request) -> None:
     """Segment one case and write its outputs."""
     inputs, paths = open_inputs(request), request.paths
     case = inputs.case
-    cost = bytes_per_pixel(len(case.shape), inputs.channels, request.settings.kernel, inputs.planes)
-    spare = request.memory - BASELINE - cost * math.prod(case.shape)
-    fits = spare >= 0 and request.block is None and request.scheduler is None
     layout = "{desc}: {percentage:3.0f}%|{bar}| {elapsed}"
     with tqdm(total=1.0, desc=paths.image.name, bar_format=layout, leave=False, disable=request.quiet) as bar:
 
         def progress(share: float) -> None:
             bar.update(max(0.0, share - bar.n))
 
-        if fits:
-            remarks = _solve_whole(inputs, spare, progress)
-        else:
+        if (remarks := _solve_whole(inputs, progress)) is None:
             with needs_extra("tiles", "Segmenting block by block, which this size or these flags call for,"):
                 from .blockwise import solve_blockwise
             remarks = solve_blockwise(inputs, progress)
@@ -57,18 +54,26 @@ def _joined(numbers: tuple[float, ...]) -> str:
     return " x ".join(f"{number:.4g}" if isinstance(number, float) else str(number) for number in numbers)
 
 
-def _solve_whole(inputs: Inputs, spare: int, progress: Callable[[float], None]) -> list[str]:
-    case, paths = inputs.case, inputs.request.paths
+def _solve_whole(inputs: Inputs, progress: Callable[[float], None]) -> list[str] | None:
+    """Segment in memory and give remarks on the run, or give None if that is not wanted or would not fit."""
+    request, case, paths = inputs.request, inputs.case, inputs.request.paths
+    allowed = room(request.memory) / math.prod(case.shape)
+    cost = functools.partial(bytes_per_pixel, len(case.shape), inputs.channels, request.settings.kernel, inputs.planes)
+    if cost() > allowed or request.block is not None or request.scheduler is not None:
+        return None
 
     def fetch(path: Path, stored: Stored) -> Array:
         with naming(path):
             return Source(stored.pixels, case.shape, 0 if "c" in stored.axes else None).box(whole(case.shape)).read()
 
     image, seeds, facts, options = inputs.arguments(fetch)
+    count = len(np.unique(Runs(seeds).values).nonzero()[0])
+    if cost(scored_labels(count, request.settings.target, len(paths.priors))[0]) > allowed:
+        return None
     result = Segmenter(inputs.request.settings.intensities(image), **facts).segment(seeds, **options, progress=progress)
     if paths.probabilities:
-        # The solve's own memory is free again by now; writers may copy the stack once.
-        if (needed := 8 * len(result.label_values) * seeds.size) > spare + 50 * seeds.size:
+        # Half of the solve's memory is free again by now; writers may copy the stack once.
+        if (needed := 8 * len(result.label_values) * seeds.size) > (allowed - cost() / 2) * seeds.size:
             raise MemoryError(
                 f"The probabilities of {len(result.label_values)} labels need {needed / 1e9:.3g} GB. "
                 "Raise --memory, or write them to .ome.zarr with --block 128."

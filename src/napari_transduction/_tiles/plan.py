@@ -9,6 +9,7 @@ import numba
 import numpy as np
 import psutil
 
+from .._automatic import _MOST_REGIONS
 from .._coarse import WORKING_PIXELS, coarse_factors
 from .._inputs import MOST_PIXELS
 from .._kernel import Kernel
@@ -83,24 +84,32 @@ def room(memory: int) -> int:
     return memory - BASELINE
 
 
-def bytes_per_pixel(ndim: int, channels: int, kernel: Kernel | None, planes: int = 0) -> int:
-    """Bound what one pixel of a solve takes, with `planes` of prior or probabilities."""
-    reach = int((kernel and kernel.radius) or 1)
-    ball = {1: 2, 2: math.pi, 3: 4.19}[min(ndim, 3)] * reach**ndim / 2
-    return 130 + 24 * channels + 16 * planes + int(11 * max(0, ball - ndim))
+def bytes_per_pixel(ndim: int, channels: int, kernel: Kernel | None, planes: int = 0, labels: int = 2) -> int:
+    """Bound what one pixel of a solve takes, with `planes` of input beside the image and scores for `labels`."""
+    reach = (kernel and kernel.radius) or 1
+    links = {1: 2, 2: math.pi, 3: 4.19}[min(ndim, 3)] * reach**ndim / 2
+    return 140 + 12 * (channels + labels) + 16 * planes + int(8 * max(0, links - ndim))
+
+
+def scored_labels(count: int, target: str, planes: int) -> tuple[int, int]:
+    """Tell for how many of `count` labels every pixel has a score: in a whole solve, and in a block."""
+    if target == "classes" or planes:
+        return count, count
+    return (min(count, _MOST_REGIONS) if target == "regions" else 2), 2
 
 
 def make_plan(
     shapes: Sequence[tuple[int, ...]],
     spacing: Sequence[float],
     cost: int,
+    block_cost: int,
     memory: int,
     *,
     kernel: Kernel | None = None,
     coarse_pixels: int | None = None,
     block: int | None = None,
 ) -> Plan:
-    """Plan for a pyramid of spatial `shapes`, finest first, at `cost` bytes for each pixel that is solved."""
+    """Plan for a pyramid of spatial `shapes`, finest first, at a cost in bytes for each coarse and each fine pixel."""
     shape, ndim = np.array(shapes[0]), max(2, sum(n > 1 for n in shapes[0]))
     most = max(1, min(room(memory) // cost, coarse_pixels or MOST_PIXELS, MOST_PIXELS))
     if kernel is None and (block or math.prod(shapes[0]) > most):
@@ -115,7 +124,7 @@ def make_plan(
     extra = np.array(coarse_factors(shapes[level], (spacing * base).tolist(), most))
     factors, coarse = base * extra, -(-np.array(shapes[level]) // extra)
 
-    reach = int((kernel and kernel.radius) or 1) + ((kernel and kernel.patch_radius) or 0)
+    reach = int((kernel and kernel.radius) or 1) + int((kernel and kernel.patch_radius) or 0)
 
     def margin(side: int) -> np.ndarray:
         return np.full_like(shape, min(_HALOS[ndim], max(8, side // 2)) + reach - 1)
@@ -123,7 +132,7 @@ def make_plan(
     side = block or _BLOCK_SIDES[ndim]
     # The coarse answer stays while the blocks are solved.
     left = room(memory) - int(coarse.prod()) * cost // 3
-    while (needed := cost * int(np.minimum(side + 2 * (halo := margin(side)), shape).prod())) > left:
+    while (needed := block_cost * int(np.minimum(side + 2 * (halo := margin(side)), shape).prod())) > left:
         if block or side <= _SMALLEST_BLOCK:
             raise MemoryError(
                 f"One block with its margin needs {needed / 1e9:.3g} GB, and {left / 1e9:.3g} GB is left of the "

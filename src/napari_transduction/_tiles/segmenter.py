@@ -1,7 +1,8 @@
 """The entry point for images that do not fit in memory."""
 
+import functools
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -15,7 +16,7 @@ from .._kernel import Kernel
 from .._segmenter import Segmenter
 from .grids import Source
 from .overview import Overview, Sources
-from .plan import Plan, bytes_per_pixel, level_factors, make_plan, parse_memory
+from .plan import Plan, bytes_per_pixel, level_factors, make_plan, parse_memory, scored_labels
 from .priors import survey_prior
 from .survey import Survey
 from .tasks import Progress, Workers
@@ -46,6 +47,7 @@ class TiledSegmenter:
     ----------
     plan : Plan
         The coarse grid (``level``, ``factors``, ``shape``), the ``bytes`` that it needs, and the ``block`` shape.
+        It is made for two labels; `overview` makes it coarser if more would not fit.
     """
 
     def __init__(
@@ -84,13 +86,25 @@ class TiledSegmenter:
         steps[~long] = steps.min(where=long, initial=steps.max())  # an axis of length 1 has no step
         self._spacing, self._kernel = _inputs._checked_spacing(steps, len(steps)), kernel
         self._memory, self._scheduler = parse_memory(memory), scheduler
-        cost = bytes_per_pixel(len(shapes[0]), 1 if axis is None else levels[0].shape[axis], kernel)
-        self.plan: Plan = make_plan(
-            shapes, self._spacing, cost, self._memory, kernel=kernel, coarse_pixels=coarse_pixels, block=block
+        self._cost = functools.partial(
+            bytes_per_pixel, len(steps), 1 if axis is None else levels[0].shape[axis], kernel
         )
-        self._survey = Survey(self.plan, Workers(self.plan.threads, scheduler))
+        self._planner = functools.partial(
+            make_plan,
+            shapes,
+            self._spacing,
+            memory=self._memory,
+            kernel=kernel,
+            coarse_pixels=coarse_pixels,
+            block=block,
+        )
+        self.plan: Plan = self._planner(self._cost(), self._cost())
         self._mask = None if mask is None else replace(self._source("mask", mask), convert=_inside)
-        self._coarse: tuple[Segmenter, bool, dict[str, str]] | None = None
+        self._coarse: dict[tuple[int, ...], tuple[Segmenter, bool, dict[str, str]]] = {}
+
+    @property
+    def _survey(self) -> Survey:
+        return Survey(self.plan, Workers(self.plan.threads, self._scheduler))
 
     def overview(
         self,
@@ -101,10 +115,17 @@ class TiledSegmenter:
         **options: Any,
     ) -> Overview:
         """Solve the coarse level, with the `options` of `Segmenter.segment`. Only the first call reads the image."""
-        report, plan = Progress(progress, cancel), self.plan
+        report, before = Progress(progress, cancel), self.plan
         given, marks = options.get("prior", "auto"), self._source("seeds", seeds)
         painted = self._survey.paint("seeds", marks, report.stage(0, 0.15), every_label=True)
-        segmenter, holes, digests = self._coarse = self._coarse or self._coarsen(report.stage(0.15, 0.6))
+        planes = _planes(given, len(before.shape))
+        counts = scored_labels(max(len(painted.values), planes, 2), options.get("target", "regions"), planes)
+        plan = self.plan = self._planner(*(self._cost(planes, count) for count in counts))
+        if plan.factors != before.factors:
+            painted = self._survey.paint("seeds", marks, report.stage(0.15, 0.15), every_label=True)
+        if plan.factors not in self._coarse:
+            self._coarse = {plan.factors: self._coarsen(report.stage(0.15, 0.6))}
+        segmenter, holes, digests = self._coarse[plan.factors]
         coarse_options, digests, prior = dict(options), digests | {"seeds": painted.digest}, None
         if given is not None and not isinstance(given, str):
             background, stage = options.get("background"), report.stage(0.6, 0.7)
@@ -177,6 +198,14 @@ class TiledSegmenter:
 
 def _array(value: Any) -> Any:
     return value if hasattr(value, "shape") and hasattr(value, "dtype") else np.asarray(value)
+
+
+def _planes(prior: Any, ndim: int) -> int:
+    """Count the planes of scores in a prior."""
+    if isinstance(prior, Mapping):
+        return len(prior)
+    shape: Sequence[int] = getattr(prior, "shape", ())
+    return int(shape[0]) if len(shape) > ndim else int(len(shape) > 0)
 
 
 def _inside(mask: Array) -> Array:
