@@ -36,12 +36,6 @@ class Job:
     #: The coarse grid is the full one, so its answer stands.
     exact: bool
 
-    @property
-    def background_number(self) -> int | None:
-        """The background's number, if it is among the labels."""
-        listed = self.values.tolist()
-        return listed.index(self.background) + 1 if self.background in listed else None
-
 
 class Solved(NamedTuple):
     """A block's result. Labels that are all alike have been shrunk to one pixel."""
@@ -78,7 +72,7 @@ class Block:
             invalid = int(np.count_nonzero((~finite if inside is None else ~finite & inside)[inner]))
             inside = finite if inside is None else finite & inside
         # Textures may occur anywhere, however plain the coarse answer is.
-        target = None if job.exact else job.shared.target
+        target = job.shared.target
         plain = guide.answer.min() == guide.answer.max() > 0 and target != "classes"
         if plain and self.prior is None and not self.probabilities and inside is None and not painted.any():
             return Solved(self._values(guide.answer[(slice(1),) * len(inner)]), None, 0, 0)
@@ -120,7 +114,7 @@ class Block:
 
     def _design(self, image: Image, seeds: Integers, opinion: LocalOpinion | None) -> Design:
         job, given = self.job, self.prior_weight
-        design = job.shared.design(image, seeds, self.guide, self.outer, job.background_number)
+        design = job.shared.design(image, seeds, self.guide, self.outer)
         prior = design.prior if opinion is None else opinion.on(design, image.mask, weighed=given is not None)
         if prior is None:
             return design

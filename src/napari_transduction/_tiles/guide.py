@@ -64,13 +64,14 @@ class Guide:
             )
         return cls(whole(shape), factors, answer, scores, labels, favoured, sketch)
 
+    def under(self, region: Region) -> Region:
+        """Give the coarse pixels under a box of the full grid. The last ones also stand for any remainder."""
+        sides = zip(cells(region, self.factors), self.answer.shape, strict=True)
+        return tuple(slice(min(part.start, n - 1), part.stop) for part, n in sides)
+
     def round(self, region: Region) -> "Guide":
-        """Cut out what bears on a box of the full grid."""
-        shape = self.answer.shape
-        touched = tuple(
-            slice(min(p.start, n - 1), p.stop) for p, n in zip(cells(region, self.factors), shape, strict=True)
-        )
-        part = widen(touched, [BAND + 1] * len(shape), shape)
+        """Cut out, from the whole, what bears on a box of the full grid."""
+        part = widen(self.under(region), [BAND + 1] * len(region), self.answer.shape)
         favoured = None if self.favoured is None else self.favoured[part]
         sketch = None if self.sketch is None else self.sketch.crop(part)
         return Guide(

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._arrays import Array
+from .._automatic import resolve_target
 from .._coarse import Region, Sketch, whole
 from .._extras import needs_extra
 from .._files import formats
@@ -20,13 +21,13 @@ from .._files.model import SPATIAL, Geometry, Stored, unit_name
 from .._kernel import Kernel
 from .._memory import require_memory
 from .._result import Segmentation
+from .._runs import Runs
 from .block import Block, Job, Solved
 from .grids import Source, extent, split, widen, within
 from .guide import Guide
 from .plan import room
 from .priors import TiledPrior
-from .samples import learn_classes, read_mosaic
-from .shared import Shared
+from .samples import Sampler
 from .survey import Painted, Survey
 from .tasks import Progress
 
@@ -85,7 +86,6 @@ class Overview:
         self._sketch, self._sources, self._spacing, self._kernel = sketch, sources, spacing, kernel
         self._options, self._survey, self._memory = options, survey, memory
         self._plan, self._shape, self._painted = survey.plan, sources.image.shape, painted.labels
-        self._target = options.get("target", "regions") if isinstance(options.get("prior", "auto"), str) else None
         self._job: Job | None = None
 
     def refine(
@@ -210,28 +210,33 @@ class Overview:
                 "kernel": self._kernel,
                 "spacing": self._spacing,
                 "geometry": layout,
-                "memory or block size": (plan.level, plan.factors, plan.block, plan.halo),
+                "memory or block size": (plan.level, plan.factors, plan.block, plan.halo, plan.sample),
                 "release of napari-transduction": version("napari-transduction"),
             }
         )
 
     @functools.cached_property
+    def _painting(self) -> tuple[str | None, int | None]:
+        """The target that the coarse design took (None if blocks learn no prior), and the background's number."""
+        options, listed = self._options, self.label_values.tolist()
+        background = listed.index(options["background"]) + 1 if options.get("background") in listed else None
+        if self._plan.whole or not isinstance(options.get("prior", "auto"), str):
+            return None, background
+        numbers = Runs(self._painted).number(self.label_values)
+        return resolve_target(numbers, len(listed), options.get("target", "regions"), background)
+
+    @functools.cached_property
     def _guide(self) -> Guide:
         prior, values = self._sources.prior, self.label_values
         favoured = None if prior is None else prior.favoured(values, self._plan.shape)
-        sketch = self._sketch() if self._target == "regions" and not self._plan.whole else None
+        sketch = self._sketch() if self._painting[0] == "regions" else None
         return Guide.of(self.coarse, values, self._plan.factors, self._options, favoured, sketch)
 
     def _prepare(self, progress: Progress) -> Job:
         """Measure and learn what the blocks share."""
-        sources, options, survey = self._sources, self._options, self._survey
-        image, mask, spacing = sources.image, sources.mask, self._spacing
-        target = self._target
-        mosaic = read_mosaic(image, mask, self._guide, spacing, survey, progress.stage(0, 0.3))
-        shared = Shared.measure(mosaic, self._kernel, target)
-        if target == "classes" and not self._plan.whole:
-            labels, stage = (self._painted, self.label_values), progress.stage(0.3, 1)
-            shared = learn_classes(shared, image, sources.seeds, mask, *labels, spacing, survey, stage)
+        sources, options = self._sources, self._options
+        sampler = Sampler(*sources[:3], self._spacing, self._painted, self.label_values, self._guide, self._survey)
+        shared = sampler.learn(self._kernel, *self._painting, progress)
         return Job(
             self._shape,
             self._spacing,

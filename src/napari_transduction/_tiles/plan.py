@@ -41,6 +41,8 @@ class Plan:
         The memory that the coarse solve needs.
     block, halo : tuple of int
         The shape of a block, and the margin that is solved with it.
+    sample : tuple of int
+        The shape of the box in which objects are measured: a block with its margin, of the side that memory allows.
     block_bytes : int
         The memory that one block needs.
     threads : int
@@ -53,6 +55,7 @@ class Plan:
     bytes: int
     block: tuple[int, ...]
     halo: tuple[int, ...]
+    sample: tuple[int, ...]
     block_bytes: int
     threads: int
 
@@ -126,23 +129,31 @@ def make_plan(
 
     reach = int((kernel and kernel.radius) or 1) + int((kernel and kernel.patch_radius) or 0)
 
-    def margin(side: int) -> np.ndarray:
-        return np.full_like(shape, min(_HALOS[ndim], max(8, side // 2)) + reach - 1)
+    def with_margin(side: int) -> tuple[int, tuple[int, ...]]:
+        halo = min(_HALOS[ndim], max(8, side // 2)) + reach - 1
+        return halo, tuple(min(side + 2 * halo, n) for n in shapes[0])
 
-    side = block or _BLOCK_SIDES[ndim]
     # The coarse answer stays while the blocks are solved.
-    left = room(memory) - int(coarse.prod()) * cost // 3
-    while (needed := block_cost * int(np.minimum(side + 2 * (halo := margin(side)), shape).prod())) > left:
-        if block or side <= _SMALLEST_BLOCK:
-            raise MemoryError(
-                f"One block with its margin needs {needed / 1e9:.3g} GB, and {left / 1e9:.3g} GB is left of the "
-                f"memory allowed. Allow more{', or use smaller blocks' if block else ''}."
-            )
+    left, side = room(memory) - int(coarse.prod()) * cost // 3, _BLOCK_SIDES[ndim]
+    while block_cost * math.prod(sample := with_margin(side)[1]) > left and side > _SMALLEST_BLOCK:
         side //= 2
-    threads = min(numba.config.NUMBA_NUM_THREADS, int(left // needed))
-    sizes = (tuple(each.tolist()) for each in (factors, coarse, np.minimum(side, shape), halo))
-    factors_, coarse_, block_, halo_ = sizes
-    return Plan(level, factors_, coarse_, cost * math.prod(coarse_), block_, halo_, needed, threads)
+    halo, outer = with_margin(side := block or side)
+    if (needed := block_cost * math.prod(outer)) > left:
+        raise MemoryError(
+            f"One block with its margin needs {needed / 1e9:.3g} GB, and {left / 1e9:.3g} GB is left of the "
+            f"memory allowed. Allow more{', or use smaller blocks' if block else ''}."
+        )
+    return Plan(
+        level,
+        factors=tuple(factors.tolist()),
+        shape=tuple(coarse.tolist()),
+        bytes=cost * int(coarse.prod()),
+        block=tuple(min(side, n) for n in shapes[0]),
+        halo=(halo,) * len(shape),
+        sample=sample,
+        block_bytes=needed,
+        threads=min(numba.config.NUMBA_NUM_THREADS, left // needed),
+    )
 
 
 def level_factors(full: Sequence[int], smaller: Sequence[int]) -> np.ndarray | None:

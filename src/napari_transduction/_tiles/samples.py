@@ -1,15 +1,18 @@
 """Samples of the image at full resolution, small enough to measure and learn on."""
 
 import functools
-import itertools
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
+from scipy import ndimage
 
 from .._arrays import Array, Integers
 from .._automatic.classes import Classifier
 from .._coarse import Region, whole
 from .._inputs import Image, checked_image
+from .._kernel import Kernel
 from .._runs import Runs
 from .grids import Box, Source, split, widen, within
 from .guide import Guide
@@ -23,64 +26,87 @@ _PATCH_SIDES = {2: 48, 3: 16}
 _LESSONS, _EXAMPLES = 64, 5000
 
 
-def read_mosaic(
-    image: Source, mask: Source | None, guide: Guide, spacing: tuple[float, ...], survey: Survey, progress: Progress
-) -> Image:
-    """Stack patches from all over the part of the image that has an answer, with masked rows between them."""
-    answered = np.flatnonzero(guide.answer)
-    # Steps of the golden ratio never fall into step with the rows.
-    chosen = answered[(np.arange(_PATCHES) * 0.6180339887 % 1 * len(answered)).astype(int)]
-    centres = (np.transpose(np.unravel_index(chosen, guide.answer.shape)) + 0.5) * guide.factors
-    side = np.minimum(_PATCH_SIDES[max(2, sum(n > 1 for n in image.shape))], image.shape)
-    corners = np.unique((centres - side / 2).astype(int).clip(0, image.shape - side), axis=0)
-    regions = [tuple(map(slice, corner.tolist(), (corner + side).tolist())) for corner in corners]
-    read: dict[int, tuple[Array, Array]] = {}
-    survey.workers.run(
-        lambda i: functools.partial(_patch, image.box(regions[i]), mask.box(regions[i]) if mask else None),
-        range(len(regions)),
-        read.__setitem__,
-        progress,
-    )
-    patches, insides = zip(*(read[index] for index in sorted(read)), strict=True)
-    axis = int(side.argmax())
-    gap = [(0, 3 * (each == axis)) for each in range(len(side))]
-    values = np.concatenate([np.pad(patch, [(0, 0), *gap], "edge") for patch in patches], axis + 1)
-    return checked_image(values, 0, spacing, np.concatenate([np.pad(inside, gap) for inside in insides], axis))
+Reader = Callable[[], tuple[Image, Integers] | None]
 
 
-def learn_classes(
-    shared: Shared,
-    image: Source,
-    seeds: Source,
-    mask: Source | None,
-    painted: Array,
-    values: Array,
-    spacing: tuple[float, ...],
-    survey: Survey,
-    progress: Progress,
-) -> Shared:
-    """Learn one classifier on the blocks that hold seeds, which are `painted` on the coarse grid."""
-    plan = survey.plan
-    holding: dict[int, list[int]] = {}
-    blocks = list(split(whole(image.shape), plan.block))
-    for index, region in enumerate(blocks):
-        sides = zip(region, plan.factors, plan.shape, strict=True)
-        here = painted[tuple(slice(min(p.start // f, n - 1), -(-p.stop // f)) for p, f, n in sides)]
-        for label in np.unique(here[here > 0]).tolist():
-            holding.setdefault(label, []).append(index)
-    share = max(_LESSONS // len(holding), 4)
-    chosen = sorted(set(itertools.chain(*(some[:: -(-len(some) // share)] for some in holding.values()))))
+@dataclass(frozen=True)
+class Sampler:
+    """Reads samples of a job's inputs. Its seeds are `painted` on the coarse grid, and have the ascending `values`."""
 
-    def prepare(index: int) -> functools.partial[tuple[Array, Integers] | None]:
-        outer = widen(blocks[index], plan.halo, image.shape)
-        boxes = image.box(outer), seeds.box(outer), mask.box(outer) if mask else None
-        return functools.partial(_examples, shared, *boxes, within(blocks[index], outer), values, spacing)
+    image: Source
+    seeds: Source
+    mask: Source | None
+    spacing: tuple[float, ...]
+    painted: Array
+    values: Array
+    guide: Guide
+    survey: Survey
 
-    found: dict[int, tuple[Array, Integers] | None] = {}
-    survey.workers.run(prepare, chosen, found.__setitem__, progress)
-    columns, labels = (np.concatenate(each, -1) for each in zip(*filter(None, map(found.get, chosen)), strict=True))
-    used, places = np.unique(labels, return_inverse=True)
-    return replace(shared, classifier=(Classifier.learn(list(columns), places + 1, len(used)), used))
+    def learn(self, kernel: Kernel | None, target: str | None, background: int | None, progress: Progress) -> Shared:
+        """Measure and learn all that the blocks share."""
+        shared = Shared.measure(self._mosaic(progress.stage(0, 0.3)), kernel, target, background)
+        if target == "classes":
+            return replace(shared, classifier=self._classifier(shared, progress.stage(0.3, 1)))
+        if target == "objects":
+            region = self._densest()
+            task = functools.partial(_statistics, shared, self._reader(region), self.guide.round(region), region)
+            return replace(shared, statistics=self._run([task], progress.stage(0.3, 1))[0])
+        return shared
+
+    def _mosaic(self, progress: Progress) -> Image:
+        """Line up patches from all over the part of the image that has an answer, with masked rows between them."""
+        shape, answered = self.image.shape, np.flatnonzero(self.guide.answer)
+        # Steps of the golden ratio never fall into step with the rows.
+        chosen = answered[(np.arange(_PATCHES) * 0.6180339887 % 1 * len(answered)).astype(int)]
+        side = np.minimum(_PATCH_SIDES[max(2, sum(n > 1 for n in shape))], shape)
+        regions = [self._about(np.unravel_index(cell, self.painted.shape), side) for cell in chosen]
+        tasks = [functools.partial(_patch, self.image.box(r), self.mask.box(r) if self.mask else None) for r in regions]
+        patches, insides = zip(*self._run(tasks, progress), strict=True)
+        axis = int(side.argmax())
+        gap = [(0, 3 * (each == axis)) for each in range(len(side))]
+        values = np.concatenate([np.pad(patch, [(0, 0), *gap], "edge") for patch in patches], axis + 1)
+        return checked_image(values, 0, self.spacing, np.concatenate([np.pad(each, gap) for each in insides], axis))
+
+    def _classifier(self, shared: Shared, progress: Progress) -> tuple[Classifier, Integers]:
+        plan, blocks = self.survey.plan, list(split(whole(self.image.shape), self.survey.plan.block))
+        holding: dict[int, list[int]] = {}
+        for index, region in enumerate(blocks):
+            here = self.painted[self.guide.under(region)]
+            for label in np.unique(here[here > 0]).tolist():
+                holding.setdefault(label, []).append(index)
+        share, tasks = max(_LESSONS // len(holding), 4), []
+        for index in sorted({index for some in holding.values() for index in some[:: -(-len(some) // share)]}):
+            outer = widen(blocks[index], plan.halo, self.image.shape)
+            tasks.append(functools.partial(_examples, shared, self._reader(outer), within(blocks[index], outer)))
+        found = filter(None, self._run(tasks, progress))
+        columns, labels = (np.concatenate(each, -1) for each in zip(*found, strict=True))
+        used, places = np.unique(labels, return_inverse=True)
+        return Classifier.learn(list(columns), places + 1, len(used)), used
+
+    def _densest(self) -> Region:
+        """Find the box of the plan's `sample` shape that holds the most labels."""
+        plan, seeded = self.survey.plan, np.flatnonzero(self.painted)
+        _, which, counts = np.unique(self.painted.take(seeded), return_inverse=True, return_counts=True)
+        labels = np.zeros(plan.shape, np.float32)
+        labels.flat[seeded] = 1 / counts[which]
+        density = ndimage.uniform_filter(
+            labels, np.maximum(np.floor_divide(plan.sample, plan.factors), 1), mode="constant"
+        )
+        return self._about(np.unravel_index(density.argmax(), plan.shape), np.array(plan.sample))
+
+    def _about(self, cell: Sequence[np.intp], side: Integers) -> Region:
+        """Centre a box on a coarse pixel, as far as the image allows."""
+        corner = (np.add(cell, 0.5) * self.guide.factors - side / 2).astype(int).clip(0, self.image.shape - side)
+        return tuple(map(slice, corner.tolist(), (corner + side).tolist()))
+
+    def _reader(self, region: Region) -> Reader:
+        mask = self.mask.box(region) if self.mask else None
+        return functools.partial(_read, self.image.box(region), self.seeds.box(region), mask, self.values, self.spacing)
+
+    def _run(self, tasks: Sequence[Callable[[], Any]], progress: Progress) -> list[Any]:
+        results: list[Any] = [None] * len(tasks)
+        self.survey.workers.run(tasks.__getitem__, range(len(tasks)), results.__setitem__, progress)
+        return results
 
 
 def _patch(image: Box, mask: Box | None) -> tuple[Array, Array]:
@@ -89,27 +115,31 @@ def _patch(image: Box, mask: Box | None) -> tuple[Array, Array]:
     return values, np.ones(values.shape[1:], bool) if mask is None else mask.read()
 
 
-def _examples(
-    shared: Shared, pixels: Box, seeds: Box, mask: Box | None, inner: Region, values: Array, spacing: tuple[float, ...]
-) -> tuple[Array, Integers] | None:
+def _read(
+    pixels: Box, seeds: Box, mask: Box | None, values: Array, spacing: tuple[float, ...]
+) -> tuple[Image, Integers] | None:
+    """Read a box and number its seeds, unless none of them lies on a pixel that takes part."""
     painted = seeds.read()
-    inside, array = (
-        np.ones(painted.shape, bool) if mask is None else mask.read(),
-        pixels.read().reshape(-1, *painted.shape),
-    )
-    inside = inside & np.isfinite(array).all(0)
-    labels = np.zeros_like(painted)
-    labels[inner] = (painted * inside)[inner]
-    if not len(where := np.flatnonzero(labels)):
+    array = pixels.read().reshape(-1, *painted.shape)
+    inside = np.isfinite(array).all(0) & (True if mask is None else mask.read())
+    if not (painted := painted * inside).any():
         return None
-    numbers = Runs(labels).number(values).ravel()
-    where = np.sort(
-        np.concatenate(
-            [
-                own[:: -(-len(own) // _EXAMPLES)]
-                for n in np.unique(numbers[where])
-                for own in [where[numbers[where] == n]]
-            ]
-        )
-    )
-    return shared.describe(checked_image(array, 0, spacing, inside), where), numbers[where]
+    return checked_image(array, 0, spacing, inside), Runs(painted).number(values)
+
+
+def _examples(shared: Shared, read: Reader, inner: Region) -> tuple[Array, Integers] | None:
+    if (found := read()) is None or not found[1][inner].any():
+        return None
+    numbers = np.zeros_like(found[1])
+    numbers[inner] = found[1][inner]
+    seeded = np.flatnonzero(numbers)
+    groups = [seeded[numbers.take(seeded) == label] for label in np.unique(numbers.take(seeded))]
+    where = np.sort(np.concatenate([group[:: -(-len(group) // _EXAMPLES)] for group in groups]))
+    return shared.describe(found[0], where), numbers.take(where)
+
+
+def _statistics(shared: Shared, read: Reader, guide: Guide, region: Region) -> dict[str, Any]:
+    statistics: dict[str, Any] = {}
+    if (found := read()) is not None:
+        shared.grow_clicks(*found, guide, region, statistics)
+    return statistics

@@ -1,7 +1,8 @@
 """Each block's weights, seeds and prior, from what was measured and learnt once for all of them."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 from scipy import ndimage
@@ -26,23 +27,27 @@ class Shared:
     scale: IntensityScale
     #: What was painted, or None if no prior is learnt.
     target: str | None
+    #: The background's number in the job.
+    background: int | None
+    #: For objects: what their design measures on a whole image.
+    statistics: dict[str, Any] = field(default_factory=dict)
     #: For classes: the classifier, and the number in the job of each of its labels.
     classifier: tuple[Classifier, Integers] | None = None
 
     @classmethod
-    def measure(cls, mosaic: Image, kernel: Kernel | None, target: str | None) -> "Shared":
+    def measure(cls, mosaic: Image, kernel: Kernel | None, target: str | None, background: int | None) -> "Shared":
         """Measure the scale on patches of the image at full resolution."""
         if kernel is not None and kernel.sigma_c is None:
             values = len(mosaic.values) * (2 * (kernel.patch_radius or 0) + 1) ** len(mosaic.shape)
             kernel = replace(kernel, sigma_c=_typical_difference(mosaic.values, mosaic.mask) * math.sqrt(values))
-        return cls(kernel, IntensityScale.measure(mosaic.values, mosaic.spacing, mosaic.mask), target)
+        return cls(kernel, IntensityScale.measure(mosaic.values, mosaic.spacing, mosaic.mask), target, background)
 
     def describe(self, image: Image, where: Integers) -> Array:
         """Give the classifier's view of some pixels, by flat index, as columns."""
         return np.array([plane.take(where) for plane in responses(self._automatic(image).scene)])
 
-    def design(self, image: Image, seeds: Integers, guide: Guide, region: Region, background: int | None) -> Design:
-        """Design the system of the box `region`. Labels, `background` too, are numbered as in the job."""
+    def design(self, image: Image, seeds: Integers, guide: Guide, region: Region) -> Design:
+        """Design the system of the box `region`. Labels are numbered as in the job."""
         automatic = self._automatic(image)
         if self.kernel is None:
             design = Design(automatic.graph(self.target or "regions", self.target is not None), seeds)
@@ -54,10 +59,35 @@ class Shared:
             reached = guide.enlarge(guide.answer, region)[free] > 0
             return design._replace(prior=Prior(scores, labels[:, None], reached * np.float32(PRIOR_WEIGHT)))
         if self.target == "objects":
-            return _grow_clicks(automatic, _with_stand_ins(image, seeds, guide, region, background), background, design)
+            return Design(
+                design.graph, *self.grow_clicks(image, seeds, guide, region, dict(self.statistics), automatic)
+            )
         if guide.sketch is not None:
             return Design(design.graph, *guide.sketch.enlarge(guide.places(region), seeds, image.mask))
         return design
+
+    def grow_clicks(
+        self,
+        image: Image,
+        seeds: Integers,
+        guide: Guide,
+        region: Region,
+        statistics: dict[str, Any],
+        automatic: Automatic | None = None,
+    ) -> tuple[Integers, Prior | None]:
+        """Design the cells of a box, adding to `statistics` whatever they lack."""
+        runs = Runs(seeds := _with_stand_ins(image, seeds, guide, region, self.background))
+        used = np.setdiff1d([*runs.values, self.background or 0], [0]).astype(seeds.dtype)
+        if len(used) < 2:
+            return seeds, None
+        if automatic is None or 1 in image.shape:
+            automatic = self._automatic(image := image.squeezed())
+        automatic.scene.statistics = statistics
+        place = None if self.background is None else used.tolist().index(self.background) + 1
+        local = runs.number(used).reshape(image.shape)
+        _, grown, prior = automatic.design(local, len(used), target="objects", background=place, learn=True)
+        table = np.insert(used, 0, 0)
+        return table.take(grown).reshape(seeds.shape), prior and prior._replace(labels=table.take(prior.labels))
 
     def _automatic(self, image: Image) -> Automatic:
         return Automatic(image.values, image.spacing, image.mask, self.scale)
@@ -81,19 +111,8 @@ def _with_stand_ins(image: Image, seeds: Integers, guide: Guide, region: Region,
         members = np.argwhere(answer[box] == label)
         merit = depth[box][*members.T] - 1e-3 * np.linalg.norm(members - members.mean(0), axis=1)
         extra[box][*members[merit.argmax()]] = label
-    if background is not None and (ground := answer == background).any():
+    if background is not None and not (seeds == background).any() and (ground := answer == background).any():
         extra[ground & (depth >= np.quantile(depth[ground], 0.8))] = background
     seeds = seeds.copy()
     seeds[grid] = np.where(seeds[grid] == 0, extra, seeds[grid])
     return seeds
-
-
-def _grow_clicks(automatic: Automatic, seeds: Integers, background: int | None, plain: Design) -> Design:
-    runs = Runs(seeds)
-    used = np.setdiff1d(runs.values, [0]).astype(seeds.dtype)
-    if len(used) < 2:
-        return plain
-    place = used.tolist().index(background) + 1 if background in used.tolist() else None
-    _, grown, prior = automatic.design(runs.number(used), len(used), target="objects", background=place, learn=True)
-    table = np.insert(used, 0, 0)
-    return Design(plain.graph, table.take(grown), prior and prior._replace(labels=table.take(prior.labels)))
