@@ -100,3 +100,12 @@ def test_refine_keeps_small_objects_and_its_width():
     assert labels[plain.disc((80, 80), (40, 40), 24)].all()
     with pytest.raises(ValueError, match="no outline"):
         refine(truth, 0 * rough)
+
+
+def test_soft_seeds_forgive_a_stroke_that_overshoots():
+    truth = plain.disc((80, 80), (40, 40), 20)
+    seeds = np.zeros(truth.shape, int)
+    seeds[39:42, 30:66], seeds[3:6], seeds[74:77], seeds[10:70, 72:75] = 2, 1, 1, 1
+    image, overshoot = truth + np.random.default_rng(0).normal(0, 0.1, truth.shape), (seeds == 2) & ~truth
+    assert np.all(segment(image, seeds, prior=None).labels[overshoot] == 2)
+    assert np.mean(segment(image, seeds, prior=None, seed_weight=0.01).labels[overshoot] == 2) < 0.3

@@ -50,6 +50,7 @@ def test_jobs_past_a_memory_cap_are_refused_with_the_estimate():
             ((400, 400, 400), None),
             ((4000, 4000, 4000), None),
             ((1000, 1000), Kernel(sigma_c=1, radius=40)),
+            ((1000, 1000), Kernel(sigma_g=1e3, sigma_c=1, radius=500)),
             ((50, 50, 50), Kernel(sigma_c=1, patch_radius=400)),
         ]:
             seeds = np.zeros([min(length, 1000 if len(shape) == 2 else 400) for length in shape], np.uint8)
@@ -59,8 +60,8 @@ def test_jobs_past_a_memory_cap_are_refused_with_the_estimate():
             except MemoryError as error:
                 print(error)
     """).splitlines()
-    assert [message.startswith("This needs about") for message in messages] == [True] * 4
-    assert ["radius" in message for message in messages] == [False, False, True, True]
+    assert [message.startswith("This needs about") for message in messages] == [True] * 5
+    assert ["radius" in message for message in messages] == [False, False, True, True, True]
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="forks")

@@ -6,7 +6,7 @@ import numpy as np
 
 from ._arrays import Array, Bools, Floats, Integers
 from ._compile import compiled
-from ._graph import FLOOR
+from ._graph import BYTES_PER_LINK, FLOOR
 from ._kernel import Kernel
 from ._memory import require_memory
 from ._solver import Chunks
@@ -38,6 +38,10 @@ class KernelGraph:
         offsets = box[len(box) // 2 + 1 :]
         offsets = offsets[np.linalg.norm(offsets, axis=1) <= radius]
         geometric = np.exp(-0.5 * (np.linalg.norm(offsets * spacing, axis=1) / (kernel.sigma_g or 10)) ** 2)
+        if len(offsets) and geometric.max() <= _FAINTEST:
+            raise ValueError(f"sigma_g={kernel.sigma_g} links no pixel to another. It counts pixels: use 0.5 or more.")
+        # However few pixels are free, the solver stores all that they reach.
+        require_memory(BYTES_PER_LINK * len(offsets) * min(len(offsets), math.prod(shape)), "Use a smaller radius.")
         self.offsets: Integers = offsets[geometric > _FAINTEST]
         self._geometric = geometric[geometric > _FAINTEST].astype(np.float32)[:, None]
         self._exponent = (1.5 if kernel.s is None else kernel.s) / 2 - 1

@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 
 #: Added to every similarity, so that no edge cuts the graph in two.
 FLOOR = 1e-6
+#: At the peak: a weight before and after equation 3, and the tables that find it.
+BYTES_PER_LINK = 11
 
 
 class Graph(Protocol):

@@ -7,6 +7,7 @@ import numpy as np
 
 from ._arrays import Bools, Floats, Integers
 from ._design import Design
+from ._graph import BYTES_PER_LINK
 from ._inputs import TOO_LARGE
 from ._memory import require_memory
 from ._solver import Chunks, Solver, build_hierarchy, find_floating
@@ -24,7 +25,9 @@ class System:
         #: The unknown pixels, on the grid.
         self.unknown: Bools = free | (design.seeds != 0) if soft else free
         self.chunks = chunks = Chunks(self.unknown, design.graph.offsets)
-        require_memory(chunks.size * (56 + 7 * len(design.graph.offsets)), f"{TOO_LARGE} A smaller radius needs less.")
+        require_memory(
+            chunks.size * (56 + BYTES_PER_LINK * len(design.graph.offsets)), f"{TOO_LARGE} A smaller radius needs less."
+        )
         #: These three are vectors of stored pixels.
         self.seeds: Integers = chunks.gather(design.seeds)
         self.free: Bools = chunks.gather(free)
