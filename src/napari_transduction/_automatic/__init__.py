@@ -18,7 +18,7 @@ __all__ = ["Automatic", "IntensityScale", "resolve_target"]
 
 # So many labels are cells, whatever the target says, and the design for regions costs in proportion to them.
 _MOST_REGIONS = 24
-C = {"plain": 3.0, "regions": 2.0, "objects": 0.5, "classes": 1.0}
+C = {"plain": 3.0, "regions": 1.4, "objects": 0.5, "classes": 1.0}
 
 
 def resolve_target(seeds: Integers, label_count: int, target: str, background: int | None) -> tuple[str, int | None]:

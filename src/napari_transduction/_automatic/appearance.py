@@ -8,7 +8,7 @@ from .scale import principal_axes
 from .superpixels import Superpixels
 
 _EXAMPLES = 96
-Q = dict(wi=2.0, tex=0.25)
+Q = dict(wi=2.5, tex=0.18)
 
 
 def describe(cells: Superpixels, share: Array, ds: float) -> tuple[Floats, Floats]:

@@ -8,7 +8,7 @@ from .._arrays import Array, Bools, Floats, Integers
 from .filters import squared_slope
 from .scene import Scene
 
-P = dict(snr=12.0, smin=0.5, th=0.4, th0=0.3, rb=0.7, iv=3.0, it=2, far=4.0, ew=0.45, fl=0.12, bw=0.2, hole=0.15, sh=0.4, soft=0.04, zone=0.5, ri=0.3, so=0.1, gw=0.0, gp=2, ps=0.0,bl=1.0)
+P = dict(snr=12.0, smin=0.5, th=0.36, th0=0.35, rb=0.7, iv=3.0, it=2, far=4.0, ew=0.4, fl=0.12, bw=0.2, hole=0.15, sh=0.4, soft=0.04, zone=0.5, ri=0.3, so=0.1, gw=0.0, gp=2, ps=0.0,bl=1.0)
 
 
 def signal_of(scene: Scene, clicked: Bools, ground: Bools, room: float) -> Floats | None:

@@ -6,17 +6,17 @@ from .._arrays import Bools, Floats
 from .superpixels import Superpixels
 
 
-def bridges(cells: Superpixels, held: Bools, distance: Floats, cost: Floats, allowed: Bools) -> Bools:
+def bridges(cells: Superpixels, held: Bools, cost: Floats, allowed: Bools) -> Bools:
     """Mark the superpixels on the cheapest paths between strokes, for each path that is `allowed` throughout.
 
-    The strokes are the superpixels `held`, and `distance` is the geodesic one from them under `cost`.
+    The strokes are the superpixels `held`, and `cost` is that of each contact.
     """
     first, second, count = cells.first, cells.second, len(held)
     added = np.zeros(count, bool)
     strokes = cells.pieces(held)
     if len(np.unique(strokes[held])) < 2:
         return added
-    previous = np.arange(count)
+    distance, previous = cells.geodesic(held, cost), np.arange(count)
     for near, far in ((first, second), (second, first)):
         onward = (distance[near] + cost == distance[far]) & (distance[near] < distance[far])
         previous[far[onward]] = near[onward]

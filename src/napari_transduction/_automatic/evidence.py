@@ -13,7 +13,7 @@ from .appearance import describe, resemblance
 from .bridges import bridges
 from .superpixels import Superpixels
 
-P = dict(h=0.7, hs=0.4, al=8.0, be=3.0, ds=0.5, ge=0.3, gg=0.3, nr=0.3, al2=2.0, h2=1.2, bt=2.0, br=2.0, ne=0.1, rf=0.05, c0=0.05, c1=0.2, tol=2e-4)
+P = dict(h=0.7, hs=0.4, al=11.0, be=3.0, ds=0.5, ge=0.2, gg=0.1, nr=0.3, al2=2.0, h2=1.0, bt=2.0, br=3.0, ne=0.1, rf=0.07, c0=0.05, c1=0.2, tol=2e-4, bl=5.0)
 
 #: The worth of each cue for a few strokes, and for seeds that fill most of each region.
 WORTH = {
@@ -121,7 +121,7 @@ class Evidence:
         for label in np.flatnonzero(self.surrounding < 0.3):
             rival = np.delete(plain, label, 0).min(0)
             allowed = (typical[label] > np.exp(-P["bt"])) & (plain[label] < P["br"] * rival)
-            if (added := bridges(cells, held[label], plain[label], cost, allowed)).any():
+            if (added := bridges(cells, held[label], cost + (P['bl'] * cells.length / self.room[label]).astype(np.float32), allowed)).any():
                 joined[label] |= added
                 geodesic[label] = cells.geodesic(joined[label], cost)
         return geodesic, joined

@@ -10,11 +10,11 @@ from .scene import Scene
 from .superpixels import Superpixels
 from .verdict import Verdict
 
-P = dict(n2=1200, n3=5000, T=0.7, sure=0.97, pm=6, wd=2, pl=0.08, pd=0.5, ns=0.3, nf=3.0)
+P = dict(n2=1500, n3=5000, T=0.7, sure=0.97, pm=6, wd=2, pl=0.08, pd=0.7, ns=0.3, nf=3.0)
 
 
 def superpixels(scene: Scene, seeds: Integers, label_count: int) -> Superpixels:
-    budget = int(P["n3"] if scene.ndim == 3 else P["n2"]) + seeds.size // 500
+    budget = int(P["n3"] if scene.ndim == 3 else P["n2"]) + seeds.size // (150 if scene.ndim == 3 else 500)
     if np.count_nonzero(seeds) > 0.1 * seeds.size:
         budget = int(budget * P["nf"])
     return Superpixels(scene, scene.hierarchy, seeds, label_count, budget)

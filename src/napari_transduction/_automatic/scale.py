@@ -15,6 +15,7 @@ _SAMPLES = 10_000
 _QUANTUM = np.float32(2**-11)
 # Values further than this many spans from the usual range are hot pixels, or as good as.
 _REACH = 3.0
+REG = 0.03
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,7 @@ class IntensityScale:
         variances, directions = principal_axes(scatter)
         relative = variances / (variances[0] + 1e-30)
         kept = max(1, np.count_nonzero(relative > 1e-9))
-        mixing = (directions / np.sqrt((relative + 0.03) * len(image))).T[:kept]
+        mixing = (directions / np.sqrt((relative + REG) * len(image))).T[:kept]
         steps = np.linalg.norm(mixing @ change, axis=0) if change.size else np.zeros(1)
         # Steps of one pixel in the denoised image are about 0.4 times those of two in the raw one.
         difference = max(0.4 * float(np.sqrt(np.mean(np.square(steps)))), 1e-3)

@@ -57,9 +57,11 @@ def _cost(scene: Scene, clicked: Bools, room: float) -> Floats:
 
     direction = scene.agreed("polarity", polarity)
     relief, ridge_source = scene.project(scene.features, direction), scene.project(fine, direction)
-    height = scene.smooth(relief, max(P["sig"] * room, 0.7)) - P["bg"] * scene.project(broad, direction)
-    ridge = _ridges(ridge_source, scene.spacing)
-    wall = (standard("height", height) + P["rw"] * standard("ridge", ridge)) / (1 + P["rw"])
+    coarser = scene.smooth(relief, max(P["sig"] * room, 0.7))
+    height = coarser - P["bg"] * scene.project(broad, direction)
+    # A wall is a ridge at both scales; a vesicle or a nucleus is one at only one.
+    ridge = np.minimum(standard("fine", _ridges(ridge_source, scene.spacing)), standard("coarse", _ridges(coarser, scene.spacing)))
+    wall = (standard("height", height) + P["rw"] * ridge) / (1 + P["rw"])
     wall = wall.clip(-P["cl"], P["ch"]) * scene.agreed("trust", trust)
     step = np.sqrt(squared_slope(scene.denoised, scene.spacing)) / (scene.scale.noise + 0.02)
     cost: Floats = np.exp(P["be"] * np.maximum(wall, np.minimum(2 * step - P["jp"], P["ch"] + 1)))
