@@ -92,8 +92,7 @@ def test_accept_leaves_earlier_objects_alone():
     np.testing.assert_array_equal(annotation, earlier)
 
 
-def test_a_coarse_grid_thins_fine_axes_and_keeps_thin_seeds():
-    assert preview.coarse_factors((30, 512, 512), (5, 1, 1), 500_000) == (1, 4, 4)
+def test_a_coarse_grid_keeps_thin_seeds():
     seeds = np.zeros((10, 11), np.uint8)
     seeds[0, 0], seeds[9, 10] = 3, 4
     coarse = preview.sample_seeds(seeds, (3, 4))

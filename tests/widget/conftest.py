@@ -3,6 +3,7 @@ import pytest
 from napari.components import ViewerModel
 from qtpy.QtCore import QPoint, Qt
 
+from napari_transduction import sample_layers
 from napari_transduction._widget.dock import TransductionWidget
 
 
@@ -24,7 +25,7 @@ class User:
         return self.controls
 
     def open(self, sample):
-        layers = self.viewer.open_sample("napari-transduction", sample)
+        layers = [self.viewer.add_layer(layer) for layer in sample_layers(sample)]
         self.dock()
         return layers
 

@@ -40,6 +40,8 @@ def test_a_click_each_then_split_and_merge(user, dice):
     assert user.labels[90, 90] == user.labels[90, 30] == 2
     user.undo()
     assert user.labels[90, 30] == 3
+    user.key("L")
+    assert seeds.selected_label == 3
 
 
 def test_clicks_in_a_scaled_points_layer(user, discs):

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from qtpy.QtWidgets import QApplication, QFileDialog
 
-from napari_transduction import Kernel, Settings, segment
+from napari_transduction import Kernel, Settings, sample_layers, segment
 
 
 def test_accept_is_one_undo_step_and_readies_the_next(user, discs, dice):
@@ -43,7 +43,7 @@ def test_accept_takes_the_users_edits_of_the_result(model):
     result.paint((290, 5), 9)
     edited = result.data.copy()
     model.press(model.controls.accept)
-    np.testing.assert_array_equal(model.viewer.layers["coins labels"].data, edited)
+    np.testing.assert_array_equal(model.viewer.layers["coins accepted"].data, edited)
     np.testing.assert_array_equal(result.data, edited)
 
 
@@ -168,8 +168,8 @@ def test_accept_keeps_strokes_that_the_result_has_not_seen(model):
 def test_the_next_image_is_not_accepted_into_the_last_ones_labels(model):
     model.dock()
     for _ in range(2):
-        model.viewer.open_sample("napari-transduction", "coins")
+        model.viewer.layers.extend(sample_layers("coins"))
         model.press(model.controls.segment)
         model.press(model.controls.accept)
-    first, second = [layer for layer in model.viewer.layers if layer.name.endswith("labels")]
+    first, second = [layer for layer in model.viewer.layers if layer.name.endswith("accepted")]
     np.testing.assert_array_equal(first.data, second.data)

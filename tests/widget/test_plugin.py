@@ -10,7 +10,8 @@ from npe2 import PluginManifest
 from qtpy.QtWidgets import QAbstractButton, QComboBox
 
 from napari_transduction import Kernel, Settings, segment
-from napari_transduction._widget.demo import SAMPLES, open_demo
+from napari_transduction._widget.demo import open_demo
+from napari_transduction._widget.samples import SAMPLES
 
 
 def test_the_installed_manifest_is_the_repositorys():
@@ -22,7 +23,7 @@ def test_the_only_widget_is_listed_under_layers_segment():
     offers = PluginManifest.from_distribution("napari-transduction").contributions
     (widget,) = offers.widgets
     assert [item.command for item in offers.menus["napari/layers/segment"]] == [widget.command]
-    assert tuple(sample.key for sample in offers.sample_data) == SAMPLES
+    assert tuple(sample.key for sample in offers.sample_data) == tuple(SAMPLES)
 
 
 def test_the_jobs_load_neither_napari_nor_qt():

@@ -43,6 +43,11 @@ def test_another_tools_labels_get_a_background_to_paint(model, discs):
     controls.seeds.value.paint((30, 30), 4)
     model.press(controls.segment)
     assert np.mean(model.labels == np.where(truth == 2, 0, truth - 1)) > 0.995
+    for place in [(30, 95), (70, 62)]:
+        model.viewer.cursor.position = place
+        model.widget.brush.merge()
+    model.press(controls.segment)
+    assert np.mean((model.labels == 2) == (truth > 2)) > 0.995
 
 
 def test_a_stack_of_probabilities(model, discs):

@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .._coarse import whole
+
 Box = tuple[slice, ...]
 
 _NAMES = {
@@ -15,11 +17,6 @@ _NAMES = {
     "c": {"c", "ch", "channel", "channels"},
     "z": {"z", "y", "x", "depth", "plane", "slice", "row", "column"},
 }
-
-
-def whole(shape: Sequence[int]) -> Box:
-    """Return the box that holds all of an array."""
-    return tuple(slice(0, size) for size in shape)
 
 
 def box_shape(box: Box) -> tuple[int, ...]:

@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .._coarse import whole
 from .._tiles.overview import Overview
 from .._tiles.segmenter import TiledSegmenter
 from .._user_prior import SurePrior
-from .axes import Box, whole
+from .axes import Box
 from .placed import Placed
 from .request import Answer, Request
 from .slices import complete_slices

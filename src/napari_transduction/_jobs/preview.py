@@ -4,15 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
-
-
-def coarse_factors(shape: Sequence[int], spacing: ArrayLike, pixels: int) -> tuple[int, ...]:
-    """Choose steps that leave at most `pixels`, thinning the most finely sampled axis first."""
-    factors = np.ones(len(shape), int)
-    while np.prod(sizes := -(-np.array(shape) // factors), dtype=float) > pixels:
-        factors[np.where(sizes > 1, factors * np.array(spacing), np.inf).argmin()] += 1
-    return tuple(factors.tolist())
+from numpy.typing import NDArray
 
 
 def sample(array: NDArray[Any], factors: Sequence[int]) -> NDArray[Any]:

@@ -6,9 +6,10 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from .._coarse import whole
 from .._result import Segmentation
 from .._settings import Settings
-from .axes import Box, box_shape, whole
+from .axes import Box, box_shape
 from .picture import Picture
 from .placed import Placed
 from .points import seeds_from_points

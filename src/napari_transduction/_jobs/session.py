@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .._coarse import coarse_factors, whole
 from .._errors import Cancelled
 from .._memory import require_memory
 from .._refine import refine
@@ -19,7 +20,7 @@ from .._result import Segmentation
 from .._segmenter import Segmenter
 from .._user_prior import SurePrior
 from . import preview
-from .axes import Box, box_shape, whole
+from .axes import Box, box_shape
 from .measure import measure
 from .picture import Picture
 from .region import clip_region, enclosing, fit_region, grown_region
@@ -213,7 +214,7 @@ class Session:
         self, request: Request, scene: _Scene, seeds: NDArray[Any], planes: list[NDArray[Any]], options: dict[str, Any]
     ) -> tuple[NDArray[Any] | None, NDArray[Any] | None]:
         spacing, mask = request.picture.spacing, scene.facts["mask"]
-        factors = preview.coarse_factors(seeds.shape, spacing, PREVIEW_PIXELS)
+        factors = coarse_factors(seeds.shape, spacing, PREVIEW_PIXELS)
         prior = _prior(request.prior_kind, [preview.sample(plane, factors) for plane in planes])
         try:
             if scene.coarse is None:

@@ -10,6 +10,7 @@ from scipy import ndimage
 from skimage.registration import optical_flow_ilk
 from skimage.segmentation import find_boundaries
 
+from .._coarse import coarse_factors
 from .._kernel import Kernel
 from .._result import Segmentation
 from .._segmenter import Segmenter
@@ -95,7 +96,7 @@ class Glimpse:
         """Average a frame down. Every channel gets the same say, and bleaching none."""
         channels = image[None] if channel_axis is None else np.moveaxis(image, channel_axis, 0)
         shape = channels.shape[1:]
-        factors = preview.coarse_factors(shape, np.ones(len(shape)) if spacing is None else spacing, _GLIMPSE_PIXELS)
+        factors = coarse_factors(shape, [1.0] * len(shape) if spacing is None else spacing, _GLIMPSE_PIXELS)
         grey = np.zeros(-(-np.array(shape) // factors), np.float32)
         for channel in channels:
             values = np.nan_to_num(channel.astype(np.float32), copy=False, posinf=0, neginf=0)

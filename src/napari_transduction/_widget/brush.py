@@ -6,8 +6,11 @@ import numpy as np
 from napari.layers import Labels, Points, Shapes
 
 from .._jobs.axes import Axes
+from .._jobs.points import pixels_under
 from .controller import Controller, Incomplete
 from .controls import KEYS
+from .geometry import Grid
+from .hints import NO_SEEDS
 from .notes import note, noted, notes_of
 from .order import POINT_LABELS
 from .pyramid import blank, brisk_level, is_lazy, levels
@@ -27,7 +30,7 @@ class Brush:
         """The highest label that is in use but cannot be seen in the layers."""
         self._object: int | None = None
         self._merging: int | None = None
-        self.paused = False
+        self._writing = False
 
     def follow(self, seeds: Labels | None, points: Points | None) -> None:
         """Look after these layers."""
@@ -127,14 +130,16 @@ class Brush:
         if self._seeds is not None:
             self._select(self.next_label())
 
+    def pick(self) -> None:
+        """Put the result's label under the cursor on the brush."""
+        label = self._under_cursor() or self._controls.background.number
+        if not label:
+            raise Incomplete(f"Point at an object of the result and press {KEYS['pick']} to paint with its label.")
+        self._select(label)
+
     def merge(self) -> None:
         """Remember the object under the cursor, and at the next call give its label to the one that is there then."""
-        controller, outputs = self._controller, self._controller.display.outputs
-        label = None
-        if outputs is not None and outputs.labels is not None:
-            pixel = np.floor(outputs.grid.from_viewer(controller.viewer.cursor.position, controller.viewer) + 0.5)
-            if np.all((pixel >= 0) & (pixel < outputs.grid.shape)):
-                label = int(outputs.labels.data[tuple(pixel.astype(int))])
+        controller, label = self._controller, self._under_cursor()
         kept, self._merging = self._merging, None
         if not label:
             raise Incomplete(f"To merge two objects, point at each in turn and press {KEYS['merge']}.")
@@ -142,10 +147,12 @@ class Brush:
             self._merging = label
             controller.say(f"Now point at the object to merge with {label}, and press {KEYS['merge']} again.")
             return
-        if self._seeds is not None:
-            self.paused = True
-            self._seeds.data_setitem(np.nonzero(np.asarray(self._seeds.data) == label), kept)
-            self.paused = False
+        if (seeds := self._seeds) is not None:
+            self._make_room(kept)
+            index = np.nonzero(np.asarray(seeds.data) == label)
+            if not index[0].size and self._points is None:
+                index = self._cursor_on(Grid.of(seeds))  # the object comes from a prior, which one seed overturns
+            self.write(seeds, index, kept)
         if self._points is not None:
             labels = self._points.features[POINT_LABELS].to_numpy()
             self._points.features = self._points.features.assign(
@@ -169,9 +176,27 @@ class Brush:
         note(seeds, complete=sorted(others + [here] * complete))
         self._controller.changed()
 
+    def write(self, seeds: Labels, index: tuple[Any, ...], label: int) -> None:
+        """Change strokes as one undo step, which does not count as a click."""
+        self._writing = True
+        try:
+            seeds.data_setitem(index, label)
+        finally:
+            self._writing = False
+
+    def _cursor_on(self, grid: Grid) -> tuple[Any, ...]:
+        viewer = self._controller.viewer
+        return pixels_under(grid.from_viewer(viewer.cursor.position, viewer)[None], grid.shape)[1]
+
+    def _under_cursor(self) -> int:
+        outputs = self._controller.display.outputs
+        if outputs is None or outputs.labels is None:
+            return 0
+        return int(outputs.labels.data[self._cursor_on(outputs.grid)].max(initial=0))
+
     def _painted_layer(self) -> Labels:
         if self._seeds is None:
-            raise Incomplete("Press New for a layer to paint on.")
+            raise Incomplete(NO_SEEDS)
         return self._seeds
 
     def _is_painted(self, label: int) -> bool:
@@ -181,18 +206,21 @@ class Brush:
         return bool(self._controls.target.value == "objects" and self._controls.advance.value)
 
     def _select(self, label: int) -> None:
+        self._make_room(label)
+        self._painted_layer().selected_label = label
+
+    def _make_room(self, label: int) -> None:
         seeds = self._painted_layer()
         if label > np.iinfo(seeds.dtype).max:
             # napari makes new labels 8 bits wide. Its undo history still holds for the wider copy.
             mode = seeds.mode
             seeds.data = seeds.data.astype(np.promote_types(seeds.dtype, np.min_scalar_type(label)))
             seeds.mode = mode
-        seeds.selected_label = label
 
     def _on_paint(self) -> None:
         seeds = self._painted_layer()
         label = seeds.selected_label
-        if self.paused or seeds.mode == "erase" or label in (0, self._controls.background.number):
+        if self._writing or seeds.mode == "erase" or label in (0, self._controls.background.number):
             return
         if self._clicking():
             self._highest = max(self._highest, label * is_lazy(seeds))

@@ -20,6 +20,7 @@ KEYS = {
     "live": "Shift-W",
     "accept": "Shift-Enter",
     "swap": "Shift-B",
+    "pick": "Shift-L",
     "merge": "Shift-M",
     "complete": "Shift-F",
     "uncertain": "Shift-U",

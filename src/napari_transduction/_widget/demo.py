@@ -5,7 +5,7 @@ from typing import Any
 
 import napari
 
-SAMPLES = ("coins", "cells", "organ", "timelapse", "prediction")
+from .samples import SAMPLES
 
 
 def open_demo(viewer: Any, sample: str) -> Any:
@@ -22,7 +22,7 @@ def open_demo(viewer: Any, sample: str) -> Any:
 def main() -> None:
     """Run `napari-transduction-demo`."""
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("sample", nargs="?", default=SAMPLES[0], choices=SAMPLES)
+    parser.add_argument("sample", nargs="?", default="coins", choices=SAMPLES)
     sample = parser.parse_args().sample
     open_demo(napari.Viewer(), sample)
     napari.run()

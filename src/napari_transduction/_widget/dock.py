@@ -81,6 +81,7 @@ class TransductionWidget(Container[Widget]):
             "live": controls.live.native.toggle,
             "accept": finish.accept,
             "swap": brush.swap,
+            "pick": brush.pick,
             "merge": brush.merge,
             "complete": controls.complete.native.toggle,
             "uncertain": finish.go_to_least_certain,

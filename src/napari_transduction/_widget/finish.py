@@ -9,8 +9,9 @@ import numpy as np
 from napari.layers import Labels
 from qtpy.QtWidgets import QApplication
 
+from .._coarse import whole
 from .._jobs.accept import additions
-from .._jobs.axes import Box, whole
+from .._jobs.axes import Box
 from .._jobs.measure import least_certain_place
 from .._jobs.points import pixels_under
 from .._jobs.region import enclosing
@@ -120,7 +121,7 @@ class Finish:
         if layer is None:
             assert outputs.labels is not None
             data = blank(outputs.grid.shape, np.promote_types(outputs.labels.dtype, np.uint16))
-            name = f"{outputs.image.name} labels"
+            name = f"{outputs.image.name} accepted"
             layer = Labels(data, name=name, opacity=0.6, metadata=noted(output=True), **outputs.grid.placement)
             self._controller.display.add_under_seeds(layer)
             self._controls.annotation.value = layer
@@ -143,9 +144,7 @@ class Finish:
         pixels = np.pad(grid.pixels_of(np.column_stack(index), seeds), [(0, 0), (labels.ndim - seeds.ndim, 0)])
         inside, under = pixels_under(pixels - [side.start for side in box], labels.shape)
         used = np.flatnonzero(inside)[labels[under] == values[inside]]
-        self._brush.paused = True
-        seeds.data_setitem(tuple(axis[used] for axis in index), 0)
-        self._brush.paused = False
+        self._brush.write(seeds, tuple(axis[used] for axis in index), 0)
 
     def copy_as_python(self) -> None:
         """Put a script for the result on show, or for the controls if there is none, on the clipboard."""

@@ -37,7 +37,7 @@ def summary(answer: Answer, seconds: float) -> str:
     if answer.request.prior_kind == "plane" and len(result.label_values) == 2:
         return "{} Paint label {} to remove and {} to add, then Accept.".format(text, *result.label_values)
     if answer.request.prior and settings.background and answer.request.prior_kind == "labels":
-        return f"{text} Paint an object's label to add and {settings.background} to remove, then Accept."
+        return f"{text} Paint to add ({KEYS['pick']} picks a label), or with {settings.background} to remove."
     return f"{text} Paint over any mistake, then Accept."
 
 

@@ -9,8 +9,8 @@ import dask.array as da
 import numpy as np
 from napari.layers import Layer
 
+from .._coarse import coarse_factors
 from .._jobs.axes import Axes
-from .._jobs.preview import coarse_factors
 from .._jobs.session import BYTES_PER_PIXEL
 from .._memory import available_memory
 from .geometry import Grid

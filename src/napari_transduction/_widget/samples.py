@@ -9,6 +9,7 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
+from napari.layers import Layer
 from numpy.typing import NDArray
 from scipy import ndimage
 from skimage import data, draw
@@ -78,6 +79,27 @@ def prediction() -> list[LayerData]:
     layers = _with_seeds(image, np.zeros(image.shape, np.uint16), "coins", "regions", prior="prediction")
     look = {"name": "prediction", "colormap": "magma", "contrast_limits": (0, 1), "visible": False}
     return [layers[0], (scores, look, "image"), layers[1]]
+
+
+SAMPLES = {sample.__name__: sample for sample in (coins, cells, organ, timelapse, prediction)}
+
+
+def sample_layers(name: str) -> list[Layer]:
+    """Make a sample's layers, without a viewer.
+
+    Parameters
+    ----------
+    name : {"coins", "cells", "organ", "timelapse", "prediction"}
+        The sample. "coins" and "prediction" show a photograph, and the others are synthetic.
+
+    Returns
+    -------
+    list of layers
+        The image first, and the seeds last, with the background as label 1. "prediction" has its scores between them.
+    """
+    if name not in SAMPLES:
+        raise ValueError(f"There is no sample {name!r}. Choose one of {', '.join(SAMPLES)}.")
+    return [Layer.create(*layer) for layer in SAMPLES[name]()]
 
 
 def abdomen() -> NDArray[np.uint8]:
