@@ -20,6 +20,7 @@ from ._tiles.segmenter import TiledSegmenter
 from ._user_prior import SurePrior
 from ._warm_up import warm_up
 from ._widget.layers import segment_layers
+from ._widget.samples import sample_layers
 
 __all__ = [
     "Cancelled",
@@ -38,6 +39,7 @@ __all__ = [
     "measure",
     "propagate",
     "refine",
+    "sample_layers",
     "seeds_from_points",
     "segment",
     "segment_layers",
