@@ -7,7 +7,7 @@ from .._compile import compiled
 from .scale import principal_axes
 from .superpixels import Superpixels
 
-_EXAMPLES = 96
+_EXAMPLES = 200
 Q = dict(wi=2.5, tex=0.18)
 
 
@@ -39,21 +39,21 @@ def describe(cells: Superpixels, share: Array, ds: float) -> tuple[Floats, Float
     return looks / usual, (steps / usual + ds * broad / (broad.mean() + 1e-2)) / (1 + ds)
 
 
-def resemblance(looks: Floats, places: Array, examples: Array, widths: Array, reach: Array) -> tuple[Array, Array]:
+def resemblance(cells: Superpixels, looks: Floats, examples: Array, widths: Array, reach: Array) -> tuple[Array, Array]:
     """Estimate each label's probability from the looks alone, and its density over that at its own examples.
 
     `examples` weighs each superpixel as an example of each label (rows). A label's kernel has one of `widths`, and
     examples beyond its `reach` from a superpixel count for little there.
     """
-    # Sampling in the order of the looks is stratified, and the same however the image is turned.
-    order = np.argsort(looks[0])
     densities = np.empty(examples.shape, np.float32)
     for label, weights in enumerate(examples):
-        total = np.cumsum(weights[order])
-        drawn = np.searchsorted(total, (np.arange(_EXAMPLES) + 0.4871) / _EXAMPLES * total[-1])
-        chosen, repeats = np.unique(order[drawn], return_counts=True)
+        # Priority sampling: each superpixel keeps its luck, so another stroke changes few of the examples.
+        priority = weights / cells.luck
+        bar = np.partition(priority, -_EXAMPLES)[-_EXAMPLES] if len(priority) > _EXAMPLES else 0
+        chosen = np.flatnonzero(priority > bar)
+        repeats = np.maximum(weights[chosen], bar).astype(np.float32)
         falloff = (1 / np.square(reach[label])).astype(np.float32)
-        densities[label] = _density(looks / np.float32(widths[label]), places, chosen, repeats, falloff)
+        densities[label] = _density(looks / np.float32(widths[label]), cells.place, chosen, repeats, falloff)
     # The floor leaves a look that no label has shown to the other cues.
     odds = densities * ((widths.mean() / widths) ** min(len(looks), 4)).astype(np.float32)[:, None] + 1e-3
     return odds / odds.sum(0), densities / ((examples * densities).sum(1, keepdims=True) + 1e-30)

@@ -13,7 +13,7 @@ from .appearance import describe, resemblance
 from .bridges import bridges
 from .superpixels import Superpixels
 
-P = dict(h=0.7, hs=0.4, al=11.0, be=3.0, ds=0.5, ge=0.2, gg=0.1, nr=0.3, al2=2.0, h2=1.0, bt=2.0, br=3.0, ne=0.1, rf=0.07, c0=0.05, c1=0.2, tol=2e-4, bl=5.0)
+P = dict(h=0.7, hs=0.4, al=11.0, be=3.0, ds=0.5, ge=0.2, gg=0.1, nr=0.3, al2=2.0, h2=1.0, bt=2.0, br=3.0, ne=0.1, rf=0.07, c0=0.05, c1=0.2, tol=2e-4, s3=0.4, bl=5.0)
 
 #: The worth of each cue for a few strokes, and for seeds that fill most of each region.
 WORTH = {
@@ -25,7 +25,7 @@ WORTH = {
     "second_look": [0.9, 1.1],
     "near_look": [0.0, 0.8],
     "overreach": [1.0, 0.0],
-    "surrounding": [-1.0, 0.0],
+    "surrounding": [-2.0, 0.0],
     "room": [2.8, 0.0],
     "paint": [-1.5, 0.0],
     "territory": [1.35, 0.0],
@@ -90,12 +90,12 @@ class Evidence:
                 examples = self._guess**3 * self.cells.diameter
                 examples = examples / (examples.sum(1, keepdims=True) + 1e-30) + 0.2 * self.share
                 reach = P["al2"] * (self._distance + 0.1 * self.gap)
-                odds, _ = resemblance(self.looks, self.cells.place, examples, np.full(len(s), P["h2"]), reach)
+                odds, _ = resemblance(self.cells, self.looks, examples, np.full(len(s), P["h2"]), reach)
                 return np.log(odds) / (1 + np.square(P["nr"] * self._distance.min(0) / self.gap))
             case "overreach":
                 return (s - s.max()) * np.minimum(self._distance / self.room, 3)
             case "surrounding":
-                return s
+                return s * (P["s3"] if self.cells.ndim == 3 else 1)
             case "room":
                 return np.log(self.room)
             case "paint":
@@ -108,7 +108,7 @@ class Evidence:
         share, looks = self.share, self.looks
         spread = np.sqrt(np.maximum(share @ np.square(looks).sum(0) - np.square(share @ looks.T).sum(1), 0))
         reach = P["al"] * (self.cells.distance + 0.1 * self.gap)
-        return resemblance(looks, self.cells.place, share, np.hypot(P["h"], P["hs"] * spread), reach)
+        return resemblance(self.cells, looks, share, np.hypot(P["h"], P["hs"] * spread), reach)
 
     @cached_property
     def _paths(self) -> tuple[Floats, Bools]:

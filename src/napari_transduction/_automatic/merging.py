@@ -17,7 +17,7 @@ from .scale import THICK
 SIZE, PLACE, LOOK = 0, slice(1, 4), slice(4, None)
 
 _COARSEST = 700
-SHARE = 0.7
+SHARE = 0.85
 # A larger image, or thick slice, starts from blocks two pixels wide, unless a mask might run through them.
 _MOST_SINGLE_PIXELS = 100_000
 

@@ -10,7 +10,7 @@ from .scene import Scene
 from .superpixels import Superpixels
 from .verdict import Verdict
 
-P = dict(n2=1500, n3=5000, T=0.7, sure=0.97, pm=6, wd=2, pl=0.08, pd=0.7, ns=0.3, nf=3.0)
+P = dict(n2=1500, n3=5000, T=0.7, sure=0.97, pm=6, wd=2, pl=0.08, pd=0.7, cl=12, tv=0.8, ts=0.7, td=1, nf=3.0)
 
 
 def superpixels(scene: Scene, seeds: Integers, label_count: int) -> Superpixels:
@@ -26,9 +26,14 @@ def regions(scene: Scene, seeds: Integers, label_count: int, background: int | N
     evidence = Evidence(cells, background)
     total = evidence.total()
     reachable = np.isfinite(total)
-    total = np.maximum(total - np.maximum(total.max(0), -1e9), -20)
-    scores = softmax(P["T"] * (total + P["ns"] * (cells.blur(total) - total)))
     seeded = cells.painted.any(0)
+    total = np.maximum(total, -1e6)
+    second, first = np.sort(total, axis=0)[-2:]
+    lead = (total - np.where(total == first, second, first)).clip(-P["cl"], P["cl"])
+    lead[:, seeded] = P["cl"] * (2 * cells.painted[:, seeded] / cells.painted[:, seeded].sum(0) - 1)
+    room = np.where(total >= second, evidence.room, np.inf).min(0)
+    stiffness = P["tv"] * np.minimum(room[cells.first], room[cells.second]) * cells.area / (1 + np.square(evidence.steps / P["ts"])) / (cells.ndim - 1 or 1) ** P["td"]
+    scores = softmax(P["T"] / 2 * cells.flatten(lead, stiffness, seeded))
     scores[:, seeded] = cells.painted[:, seeded] / cells.painted[:, seeded].sum(0)
     scores *= reachable
     scores /= np.maximum(scores.sum(0), 1e-30)

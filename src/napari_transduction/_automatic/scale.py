@@ -15,7 +15,7 @@ _SAMPLES = 10_000
 _QUANTUM = np.float32(2**-11)
 # Values further than this many spans from the usual range are hot pixels, or as good as.
 _REACH = 3.0
-REG = 0.03
+REG = 0.06
 
 
 @dataclass(frozen=True)

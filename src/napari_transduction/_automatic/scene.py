@@ -14,7 +14,7 @@ from .merging import Hierarchy
 from .scale import IntensityScale
 
 T = TypeVar("T")
-CLAMP = 2.0
+CLAMP = 1.0
 
 
 class Scene:

@@ -31,6 +31,9 @@ class Superpixels:
         self.place = (sums[PLACE] / self.pixels * scene.spacing[:, None]).astype(np.float32, order="C")
         self.look = np.ascontiguousarray(sums[LOOK][:-1] / self.pixels)
         self.roughness = sums[-1] / self.pixels
+        #: A number from 0 to 1 that is as good as random, and the same however the image is turned.
+        middle = (np.array(scene.shape)[:, None] - 1) / 2
+        self.luck = np.sqrt(np.abs(sums[PLACE] / self.pixels - middle) + 0.5).sum(0) * 997.13 % 1 + 1e-6
         first, second, area = touching(self.index, count, scene.spacing)
         self.first, self.second, self.area = first.astype(np.intp), second.astype(np.intp), area * volume
         # One superpixel may lie round another, with the same centre.
@@ -58,6 +61,16 @@ class Superpixels:
         gains = [self.around(flow, -1) for flow in self.area * self.across(rows)]
         blurred: Floats = (rows + gains * (0.75 / np.maximum(self.around(self.area), 1e-9))).astype(np.float32)
         return blurred
+
+    def flatten(self, values: Array, stiffness: Array, fixed: Bools) -> Floats:
+        """Denoise each row by total variation, with this `stiffness` at each contact; the `fixed` superpixels stay."""
+        give = (~fixed / self.size).astype(np.float32)
+        slack = give * self.around(stiffness)
+        steps = stiffness / np.maximum(slack[self.first] + slack[self.second], 1e-30)
+        rows = np.array(values, np.float32)
+        ends = self.first.astype(np.uint32), self.second.astype(np.uint32)
+        in_parallel(_flatten, len(rows), *ends, stiffness.astype(np.float32), steps.astype(np.float32), give, rows, work=20 * len(steps))
+        return rows
 
     def distance_to(self, chosen: Bools) -> Floats:
         """How far each row's chosen superpixels are from each superpixel, as the crow flies."""
@@ -116,7 +129,8 @@ def _levels(scene: Scene, hierarchy: Hierarchy, marks: list[Floats], budget: int
     order = np.argsort(prices, axis=None)
     spent = np.cumsum((counts[:-1] - counts[1:]).ravel()[order])
     limit = prices.ravel()[order[min(int(np.searchsorted(spent, budget)), len(order) - 1)]]
-    levels: Integers = np.count_nonzero(prices > limit * (1 + 1e-5), axis=0)
+    # A round price is seldom moved by one more stroke, so distant superpixels stay as they were.
+    levels: Integers = np.count_nonzero(prices > 2 ** (np.ceil(2 * np.log2(limit) + 0.3183) / 2), axis=0)
     return levels
 
 
@@ -183,3 +197,21 @@ def _conjugate_gradients(start: int, stop: int, first: Integers, second: Integer
             keep = energy / before if turn else 0.0
             for i in range(count):
                 direction[i], pushed[i] = residual[i] * inverse[i] + keep * direction[i], 0.0
+
+
+@compiled
+def _flatten(start: int, stop: int, first: Integers, second: Integers, stiffness: Floats, steps: Floats, give: Floats, rows: Floats) -> None:
+    """Beck and Teboulle's fast projected gradient, on the flows across the contacts."""
+    for row in range(start, stop):
+        values, original, outflow = rows[row], rows[row].copy(), np.zeros(len(give), np.float32)
+        flow, ahead = np.zeros(len(steps), np.float32), np.zeros(len(steps), np.float32)
+        for turn in range(40):
+            momentum = np.float32(turn / (turn + 3) if turn < 39 else 0)
+            for contact in range(len(steps)):
+                one, other = first[contact], second[contact]
+                new = min(max(ahead[contact] + steps[contact] * (values[one] - values[other]), -stiffness[contact]), stiffness[contact])
+                ahead[contact], flow[contact] = new + momentum * (new - flow[contact]), new
+                outflow[one] += ahead[contact]
+                outflow[other] -= ahead[contact]
+            for i in range(len(give)):
+                values[i], outflow[i] = original[i] - give[i] * outflow[i], 0
