@@ -5,6 +5,8 @@ import numpy as np
 import pytest
 import zarr
 from scenes import Watched, balls, worst_dice
+from scipy import ndimage
+from skimage import draw
 
 from napari_transduction import Cancelled, Kernel, SurePrior, TiledSegmenter, segment
 from napari_transduction._coarse import cell_sums, cells, whole
@@ -43,6 +45,53 @@ def test_no_seams_where_the_image_says_little(tmp_path, facts):
     assert np.mean(zarr.load(tmp_path / "32.zarr/0") != zarr.load(tmp_path / "256.zarr/0")) < 0.005
 
 
+def test_a_large_image_has_the_same_design_in_blocks_as_in_memory():
+    random = np.random.default_rng(0)
+    clouds = ndimage.zoom(random.normal(0, 20, (50, 50)), 30, order=1) + random.normal(0, 3, (1500, 1500))
+    seeds = np.zeros(clouds.shape, np.uint8)
+    seeds[300, 200:500], seeds[800:1200, 400], seeds[700, 900:1300] = 1, 2, 3
+    segmenter = TiledSegmenter(clouds, block=256, memory="2GB")
+    assert segmenter.plan.factors == (2, 2)
+    assert worst_dice(segmenter.overview(seeds).refine(), segment(clouds, seeds).labels) > 0.99
+
+
+def specks():
+    """Discs about the size of a coarse pixel, each with its own label, on 1."""
+    truth = np.ones((160, 200), np.uint16)
+    centres = [(y, x) for y in range(14, 150, 19) for x in range(13, 190, 21)]
+    for label, centre in enumerate(centres, 2):
+        truth[draw.disk(centre, 5)] = label
+    return 50.0 * (truth > 1) + np.random.default_rng(0).normal(0, 4, truth.shape), truth, centres
+
+
+@pytest.mark.parametrize("target", ["objects", "regions"])
+@pytest.mark.parametrize("lift", [np.s_[:], np.s_[None]])
+def test_cells_too_small_for_the_coarse_grid_are_found_from_clicks(target, lift):
+    image, truth, centres = specks()
+    seeds = np.zeros_like(truth)
+    seeds[1, :40] = 1
+    seeds[*np.transpose(centres)] = np.arange(2, len(centres) + 2)
+    labels = tiled(image[lift], coarse_pixels=600).overview(seeds[lift], target=target, background=1).refine()
+    assert worst_dice(labels, segment(image, seeds, target=target, background=1).labels) > 0.97
+    assert worst_dice(labels, truth * (truth > 1)) > 0.85
+
+
+def test_one_classifier_serves_blocks_that_hold_no_seed():
+    image, truth, _ = specks()
+    seeds = np.zeros_like(truth)
+    seeds[:45, :45] = 1 + (truth[:45, :45] > 1)
+    labels = tiled(image, coarse_pixels=300).overview(seeds, target="classes").refine()
+    assert worst_dice(labels, segment(image, seeds, target="classes").labels) > 0.99
+    assert worst_dice(labels, 1 + (truth > 1)) > 0.9
+
+
+def test_many_classes_get_a_coarser_level_in_the_same_memory():
+    segmenter, seeds = TiledSegmenter(np.zeros((500, 500)), memory="450MB"), np.zeros((500, 500), np.uint8)
+    assert segmenter.plan.whole
+    seeds[::40, 250] = np.arange(1, 14)
+    assert segmenter.overview(seeds, target="classes").coarse.labels.shape == segmenter.plan.shape == (250, 250)
+
+
 def test_numpy_dask_and_zarr_agree():
     colour = np.stack([PLANE, 255 - PLANE], -1)
     expected = tiled(colour, channel_axis=-1).overview(PLANE_SEEDS).refine()
@@ -62,8 +111,10 @@ def test_a_pyramid_is_read_coarse_and_a_region_fine():
     levels[2].read[:] = False
     segmenter.overview(seeds)
     assert not levels[2].read.any()
+    overview.refine(np.s_[:1, :1])  # the first call also samples the scale
+    levels[0].read[:] = False
     assert np.mean(overview.refine(np.s_[30:90, 150:300]) != truth[30:90, 150:300]) < 0.002
-    assert levels[0].read.mean() < 0.6
+    assert 0 < levels[0].read.mean() < 0.05
     assert worst_dice(overview.refine(), truth) > 0.99
 
 

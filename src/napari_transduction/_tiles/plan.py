@@ -18,9 +18,10 @@ from .._memory import available_memory
 #: Python with the libraries and compiled code loaded, and what the allocator holds back.
 BASELINE = 400_000_000
 #: How far an outline may move from the coarse answer, in coarse pixels.
-BAND = 2
-_BLOCK_SIDES = {2: 1024, 3: 128}
-_HALOS = {2: 128, 3: 16}
+BAND = 3
+# The side of a block and its margin, by dimension. A cell that a block cuts must lie whole in the margin.
+_BLOCKS = {2: (1024, 128), 3: (128, 16)}
+_BLOCKS_OF_OBJECTS = {2: (1024, 128), 3: (96, 32)}
 _SMALLEST_BLOCK = 16
 _LEAST = 450_000_000
 
@@ -111,6 +112,7 @@ def make_plan(
     kernel: Kernel | None = None,
     coarse_pixels: int | None = None,
     block: int | None = None,
+    objects: bool = False,
 ) -> Plan:
     """Plan for a pyramid of spatial `shapes`, finest first, at a cost in bytes for each coarse and each fine pixel."""
     shape, ndim = np.array(shapes[0]), max(2, sum(n > 1 for n in shapes[0]))
@@ -129,12 +131,14 @@ def make_plan(
 
     reach = int((kernel and kernel.radius) or 1) + int((kernel and kernel.patch_radius) or 0)
 
+    side, widest = (_BLOCKS_OF_OBJECTS if objects else _BLOCKS)[ndim]
+
     def with_margin(side: int) -> tuple[int, tuple[int, ...]]:
-        halo = min(_HALOS[ndim], max(8, side // 2)) + reach - 1
+        halo = min(widest, max(8, side if objects else side // 2)) + reach - 1
         return halo, tuple(min(side + 2 * halo, n) for n in shapes[0])
 
     # The coarse answer stays while the blocks are solved.
-    left, side = room(memory) - int(coarse.prod()) * cost // 3, _BLOCK_SIDES[ndim]
+    left = room(memory) - int(coarse.prod()) * cost // 3
     while block_cost * math.prod(sample := with_margin(side)[1]) > left and side > _SMALLEST_BLOCK:
         side //= 2
     halo, outer = with_margin(side := block or side)

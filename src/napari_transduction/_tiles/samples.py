@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy import ndimage
 
 from .._arrays import Array, Integers
@@ -14,14 +15,14 @@ from .._coarse import Region, whole
 from .._inputs import Image, checked_image
 from .._kernel import Kernel
 from .._runs import Runs
-from .grids import Box, Source, split, widen, within
+from .grids import Box, Source, extent, split, widen, within
 from .guide import Guide
 from .shared import Shared
 from .survey import Survey
 from .tasks import Progress
 
-_PATCHES = 64
-_PATCH_SIDES = {2: 48, 3: 16}
+# The scale is measured on about this many patches of this side, cut from at most this many boxes of this side.
+_PATCHES, _PATCH, _BOXES, _BOX_SIDES = 4000, 5, 64, {2: 256, 3: 64}
 # The classifier learns from at most this many blocks, and this many pixels of each label in each.
 _LESSONS, _EXAMPLES = 64, 5000
 
@@ -55,17 +56,27 @@ class Sampler:
 
     def _mosaic(self, progress: Progress) -> Image:
         """Line up patches from all over the part of the image that has an answer, with masked rows between them."""
-        shape, answered = self.image.shape, np.flatnonzero(self.guide.answer)
-        # Steps of the golden ratio never fall into step with the rows.
-        chosen = answered[(np.arange(_PATCHES) * 0.6180339887 % 1 * len(answered)).astype(int)]
-        side = np.minimum(_PATCH_SIDES[max(2, sum(n > 1 for n in shape))], shape)
-        regions = [self._about(np.unravel_index(cell, self.painted.shape), side) for cell in chosen]
-        tasks = [functools.partial(_patch, self.image.box(r), self.mask.box(r) if self.mask else None) for r in regions]
-        patches, insides = zip(*self._run(tasks, progress), strict=True)
-        axis = int(side.argmax())
-        gap = [(0, 3 * (each == axis)) for each in range(len(side))]
-        values = np.concatenate([np.pad(patch, [(0, 0), *gap], "edge") for patch in patches], axis + 1)
-        return checked_image(values, 0, self.spacing, np.concatenate([np.pad(each, gap) for each in insides], axis))
+        shape = self.image.shape
+        side = _BOX_SIDES[max(2, sum(n > 1 for n in shape))]
+        boxes = [
+            box for box in split(whole(shape), [side] * len(shape)) if self.guide.answer[self.guide.under(box)].any()
+        ]
+        if len(boxes) > _BOXES:
+            boxes = [boxes[index] for index in np.random.default_rng(0).choice(len(boxes), _BOXES, replace=False)]
+        sizes = np.prod([extent(box) for box in boxes], axis=1)
+        tasks = [
+            functools.partial(_patches, self.image.box(box), self.mask.box(box) if self.mask else None, int(count))
+            for box, count in zip(boxes, np.ceil(_PATCHES * sizes / sizes.sum()), strict=True)
+        ]
+        found = self._run(tasks, progress)
+        # Every patch lies in a cell of its own, with a masked rim wide enough that none is compared with the next.
+        cell = np.where(np.greater(shape, 1), _PATCH + 4, 1)
+        axis, values, insides = int(cell.argmax()), [], []
+        for patches, inside in found:
+            rim = [(0, 0), *((2 * (n > 1), n - m - 2 * (n > 1)) for n, m in zip(cell, inside.shape[1:], strict=True))]
+            values += list(np.pad(patches, [(0, 0), *rim], "edge"))
+            insides += list(np.pad(inside, rim))
+        return checked_image(np.concatenate(values, axis + 1), 0, self.spacing, np.concatenate(insides, axis))
 
     def _classifier(self, shared: Shared, progress: Progress) -> tuple[Classifier, Integers]:
         plan, blocks = self.survey.plan, list(split(whole(self.image.shape), self.survey.plan.block))
@@ -92,11 +103,11 @@ class Sampler:
         density = ndimage.uniform_filter(
             labels, np.maximum(np.floor_divide(plan.sample, plan.factors), 1), mode="constant"
         )
-        return self._about(np.unravel_index(density.argmax(), plan.shape), np.array(plan.sample))
-
-    def _about(self, cell: Sequence[np.intp], side: Integers) -> Region:
-        """Centre a box on a coarse pixel, as far as the image allows."""
-        corner = (np.add(cell, 0.5) * self.guide.factors - side / 2).astype(int).clip(0, self.image.shape - side)
+        centre, side = (
+            (np.add(np.unravel_index(density.argmax(), plan.shape), 0.5) * plan.factors),
+            np.array(plan.sample),
+        )
+        corner = (centre - side / 2).astype(int).clip(0, self.image.shape - side)
         return tuple(map(slice, corner.tolist(), (corner + side).tolist()))
 
     def _reader(self, region: Region) -> Reader:
@@ -109,10 +120,18 @@ class Sampler:
         return results
 
 
-def _patch(image: Box, mask: Box | None) -> tuple[Array, Array]:
+def _patches(image: Box, mask: Box | None, count: int) -> tuple[Array, Array]:
+    """Cut patches about random pixels that take part: their values, by patch and channel, and their masks."""
     values = image.read()
     values = values[None] if image.stack_axis is None else values
-    return values, np.ones(values.shape[1:], bool) if mask is None else mask.read()
+    shape = np.array(values.shape[1:])
+    inside = np.isfinite(values).all(0) & (True if mask is None else mask.read())
+    places = np.flatnonzero(inside)
+    centres = np.unravel_index(np.random.default_rng(0).choice(places, min(count, len(places))), inside.shape)
+    side = np.minimum(_PATCH, shape)
+    corners = tuple((np.transpose(centres) - side // 2).clip(0, shape - side).T)
+    windows = functools.partial(sliding_window_view, window_shape=tuple(side), axis=tuple(range(-len(side), 0)))
+    return windows(values)[:, *corners].swapaxes(0, 1), windows(inside)[corners]
 
 
 def _read(

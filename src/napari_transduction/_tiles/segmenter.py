@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from .. import _inputs
 from .._arrays import Array
+from .._automatic import _MOST_REGIONS
 from .._coarse import Sketch, stretch
 from .._kernel import Kernel
 from .._segmenter import Segmenter
@@ -119,8 +120,10 @@ class TiledSegmenter:
         given, marks = options.get("prior", "auto"), self._source("seeds", seeds)
         painted = self._survey.paint("seeds", marks, report.stage(0, 0.15), every_label=True)
         planes = _planes(given, len(before.shape))
-        counts = scored_labels(max(len(painted.values), planes, 2), options.get("target", "regions"), planes)
-        plan = self.plan = self._planner(*(self._cost(planes, count) for count in counts))
+        count, target = max(len(painted.values), planes, 2), options.get("target", "regions")
+        target = "objects" if target == "regions" and count > _MOST_REGIONS else target
+        costs = [self._cost(planes, labels) for labels in scored_labels(count, target, planes)]
+        plan = self.plan = self._planner(*costs, objects=target == "objects")
         if plan.factors != before.factors:
             painted = self._survey.paint("seeds", marks, report.stage(0.15, 0.15), every_label=True)
         if plan.factors not in self._coarse:
