@@ -13,7 +13,7 @@ from .appearance import describe, resemblance
 from .bridges import bridges
 from .superpixels import Superpixels
 
-P = dict(h=0.7, hs=0.4, al=11.0, be=3.0, ds=0.5, ge=0.2, gg=0.1, nr=0.3, al2=2.0, h2=1.0, bt=2.0, br=3.0, ne=0.1, rf=0.07, c0=0.05, c1=0.2, tol=2e-4, s3=0.4, bl=5.0)
+P = dict(h=0.7, hs=0.4, al=11.0, be=3.0, ds=0.5, ge=0.2, gg=0.1, nr=0.3, al2=2.0, h2=1.0, bt=2.0, br=3.0, ne=0.1, rf=0.07, c0=0.05, c1=0.2, tol=2e-4, o1=0, o2=0, o3=0, o4=0.4, s3=0.4, bl=5.0)
 
 #: The worth of each cue for a few strokes, and for seeds that fill most of each region.
 WORTH = {
@@ -116,14 +116,20 @@ class Evidence:
         change = np.abs(cells.across(odds)).sum(0) / 2
         cost = (np.square(self.steps + P["be"] * change) + P["ge"] * cells.length / self.gap).astype(np.float32)
         held = self.share > 0
-        geodesic = np.array([cells.geodesic(own, cost) for own in held])
+        start = P["o1"] * (1 - odds) + P["o2"] * np.maximum(-np.log(typical + 1e-3), 0)
+        if P["o3"]:
+            for label, own in enumerate(held):
+                piece = cells.pieces(own)
+                size = np.bincount(piece, own * cells.diameter)[piece]
+                start[label] += P["o3"] * np.maximum(1 - size / (P["o4"] * size.max()), 0)
+        geodesic = np.array([cells.geodesic(own, cost, s) for own, s in zip(held, start)])
         joined, plain = held.copy(), geodesic.copy()
         for label in np.flatnonzero(self.surrounding < 0.3):
             rival = np.delete(plain, label, 0).min(0)
             allowed = (typical[label] > np.exp(-P["bt"])) & (plain[label] < P["br"] * rival)
             if (added := bridges(cells, held[label], cost + (P['bl'] * cells.length / self.room[label]).astype(np.float32), allowed)).any():
                 joined[label] |= added
-                geodesic[label] = cells.geodesic(joined[label], cost)
+                geodesic[label] = cells.geodesic(joined[label], cost, start[label])
         return geodesic, joined
 
     @property

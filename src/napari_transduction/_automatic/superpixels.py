@@ -76,9 +76,9 @@ class Superpixels:
         """How far each row's chosen superpixels are from each superpixel, as the crow flies."""
         return _distances(self.place, [self.place.compress(row, 1) for row in chosen])
 
-    def geodesic(self, sources: Bools, cost: Floats) -> Floats:
+    def geodesic(self, sources: Bools, cost: Floats, start: Floats | float = 0.0) -> Floats:
         """The cheapest way from any of `sources` to each superpixel, given the cost of each contact."""
-        distance = np.where(sources, np.float32(0), np.float32(np.inf))
+        distance = np.where(sources, start, np.inf).astype(np.float32)
         _relax(self.first, self.second, cost, distance)
         return distance
 
