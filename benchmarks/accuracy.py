@@ -55,7 +55,9 @@ def score_suites(load, names):
     for name in names:
         errors = [case.error(ours(case)(case.seeds)) for case in load(name)]
         (classical, sam), error = PUBLISHED[name], np.mean(errors)
-        print(f"{name:12}{len(errors):6}{error:9.2f}{classical:11.1f}{error / classical:7.2f}{sam or '':>7}", flush=True)
+        print(
+            f"{name:12}{len(errors):6}{error:9.2f}{classical:11.1f}{error / classical:7.2f}{sam or '':>7}", flush=True
+        )
         if name != "lasso":
             ratios.append(error / classical)
     if ratios:
@@ -104,12 +106,12 @@ def score_dabs(load, names, peers, peer_names):
             make = ours
             if tool != "ours":
                 peer = getattr(peers, tool)
-                best = min(peers.SETTINGS[peer], key=lambda setting: peers.mean_error(peer, setting, cases))  # noqa: B023
+                best = min(peers.SETTINGS[peer], key=lambda setting: peers.mean_error(peer, setting, cases))
                 make = functools.partial(rival, peer, best)
             counts, effects = zip(*(dabs_needed(case, make(case)) for case in cases), strict=True)
             fixed, broken = np.median([effect for own in effects for effect in own] or [[1, 0]], axis=0)
             print(
-                f"{name:12}{tool:15}{np.mean(counts):6.2f} dabs, {counts.count(MOST_DABS)} of {len(counts)} at the limit;"
+                f"{name:12}{tool:15}{np.mean(counts):6.2f} dabs, {counts.count(MOST_DABS)}/{len(counts)} at the limit;"
                 f" the median dab fixes {fixed:.0%} of its error and breaks {broken:.1%} as much elsewhere",
                 flush=True,
             )

@@ -18,7 +18,8 @@ __all__ = ["Automatic", "IntensityScale", "resolve_target"]
 
 # So many labels are cells, whatever the target says, and the design for regions costs in proportion to them.
 _MOST_REGIONS = 24
-C = {"plain": 3.0, "regions": 1.4, "objects": 0.5, "classes": 1.0}
+# How sharply links fall at edges: most where no learnt prior helps.
+_CONTRAST = {None: 3.0, "regions": 1.4, "objects": 0.5, "classes": 1.0}
 
 
 def resolve_target(seeds: Integers, label_count: int, target: str, background: int | None) -> tuple[str, int | None]:
@@ -47,7 +48,7 @@ class Automatic:
     def design(self, seeds: Integers, label_count: int, *, target: str, background: int | None, learn: bool) -> Design:
         """Design the system for seeds numbered 1 to `label_count`."""
         grid = np.ascontiguousarray(seeds).reshape(self.scene.shape)
-        if not learn or not self.scene.free(grid).any():
+        if not learn or label_count < 2 or not self.scene.free(grid).any():
             return Design(self.graph(target, learn=False), seeds)
         target, background = resolve_target(seeds, label_count, target, background)
         if target == "regions" and self.scene.mask is None and seeds.size > WORKING_PIXELS:
@@ -61,14 +62,11 @@ class Automatic:
         return Design(self.graph(target, learn), grown.reshape(seeds.shape), prior)
 
     def graph(self, target: str, learn: bool) -> NeighbourGraph:
-        """The links between pixels. They heed edges most where no learnt prior does."""
-        contrast = C[target if learn else "plain"]
+        """The links between pixels, which depend on the image only through its pixels and `scale`."""
+        contrast = _CONTRAST[target if learn else None]
         if contrast not in self._graphs:
             self._graphs = {contrast: self.scene.graph(contrast)}
         return self._graphs[contrast]
-
-    def _graph(self, contrast: float) -> NeighbourGraph:
-        return self.scene.graph(contrast)
 
     @cached_property
     def _working(self) -> tuple[WorkingGrid, Scene]:

@@ -5,29 +5,86 @@ import math
 import numpy as np
 
 from .._arrays import Array, Bools, Floats, Integers
-from .filters import squared_slope
+from .filters import project, squared_slope
 from .scene import Scene
 
-P = dict(snr=12.0, smin=0.5, th=0.36, th0=0.35, rb=0.7, iv=3.0, it=2, far=4.0, ew=0.4, fl=0.12, bw=0.2, hole=0.15, sh=0.4, soft=0.04, zone=0.5, ri=0.3, so=0.1, gw=0.0, gp=2, ps=0.0,bl=1.0)
+# The signal is blurred until one more step would change the background by less than this.
+_NOISE = 0.04
+# No cell is taken to be fainter than this, beside the usual one.
+_FAINTEST = 0.12
+# The share of a cell's contrast that makes one unit of log-odds.
+_SOFTNESS = 0.04
 
 
 def signal_of(scene: Scene, clicked: Bools, ground: Bools, room: float) -> Floats | None:
-    """One plane, as smooth as its noise demands, that is about 0 on `ground` and 1 in cells; None if they look alike."""
+    """One plane, as smooth as its noise demands, about 0 on `ground` and 1 in cells; None if those look alike."""
     mixing = scene.agreed("mixing", lambda: _discriminant(scene, clicked, ground))
     if mixing is None:
         return None
-    raw = scene.project(scene.features, mixing[:-1]) - mixing[-1]
+    raw = project(scene.features, mixing[:-1]) - mixing[-1]
 
     def blur() -> float:
-        sigma, finer = P["smin"], scene.smooth(raw, P["smin"])[ground]
+        sigma, finer = 0.5, scene.smooth(raw, 0.5)[ground]
         while sigma < room / 3:
             wider = scene.smooth(raw, 1.4 * sigma)[ground]
-            if 2 * P["snr"] * np.std(finer - wider) < 1:
+            if np.std(finer - wider) < _NOISE:
                 break
             sigma, finer = 1.4 * sigma, wider
         return sigma
 
     return scene.smooth(raw, scene.agreed("blur", blur))
+
+
+def blobs(
+    scene: Scene, signal: Floats, clicks: Integers, ground: Bools, cells: Integers, distance: Floats, label_count: int
+) -> tuple[Integers, Floats]:
+    """Find each pixel's nearest cell, and the log-odds that it lies inside. `cells` and `distance` are from clicks."""
+    clicked = clicks != 0
+    present = np.unique(clicks[clicked])
+    if not len(present):
+        return cells, np.full_like(signal, -np.inf)
+
+    def mean(where: Bools, values: Floats, weights: Floats | None = None, extra: float = 1e-12) -> Floats:
+        """Average over the pixels `where` that are nearest to each cell, with the weight `extra` on 0."""
+        index = np.flatnonzero(where)
+        labels, counted = cells.take(index), np.ones(len(index)) if weights is None else weights.take(index)
+        total = np.bincount(labels, values.take(index) * counted, label_count + 1)
+        return (total / (np.bincount(labels, counted, label_count + 1) + extra)).astype(np.float32)
+
+    def usual(name: str, values: Array) -> float:
+        return scene.agreed(name, lambda: float(np.median(values[present])))
+
+    def share_out(inside: Array, name: str) -> tuple[Integers, Bools, float]:
+        """Share the pixels above their threshold among the clicks, by paths that shun necks and dim places."""
+        solid = (inside > 0) & ~ground | clicked
+        depth = np.minimum(scene.spread(~solid)[1], max(signal.shape))
+        radii = mean(clicked, depth)
+        radius = usual(name, radii)
+        cost = np.square(radius / (depth + 0.15 * radius)) * np.exp(3 * np.clip(0.6 - inside, 0, 1))
+        found = scene.spread(clicks, np.where(solid, cost, np.float32(np.inf)))[0]
+        found *= distance <= (4 * np.maximum(radii, radius)).take(found)
+        return found, solid, radius
+
+    # A first threshold from the click alone shows roughly where each cell and its surroundings are.
+    contrast = np.maximum(mean(clicked, signal), _FAINTEST)
+    found, solid, radius = share_out(signal / contrast.take(cells) - 0.35, "first depth")
+    cells, beyond = scene.spread(found)
+    # The second lies between a share of the cell's contrast and the level at which its edge is steepest.
+    floor = mean((beyond > 0.3 * radius) & (beyond < radius + 1) & ~solid, signal, extra=5)
+    contrast = np.maximum(mean(found != 0, signal) - floor, _FAINTEST)
+    steepest = mean(beyond < radius / 2 + 1, signal, squared_slope(signal[None], scene.spacing))
+    level = 0.6 * (floor + 0.36 * contrast) + 0.4 * steepest
+    inside = (signal - level.take(cells)) / contrast.take(cells)
+    # Where the signal leaves doubt, a cell is round, and of a size between its own and the usual.
+    ball = math.pi ** (scene.ndim / 2) / math.gamma(scene.ndim / 2 + 1)
+    volumes = np.bincount(found.ravel(), minlength=label_count + 1) * scene.spacing.prod()
+    radii = np.maximum(volumes / ball, 1) ** (1 / scene.ndim)
+    radii = (radii**0.6 * usual("radius", radii) ** 0.4).astype(np.float32)
+    inside += 0.2 * np.clip(1 - distance / radii.take(cells), -1, 1)
+    found, _, _ = share_out(inside, "second depth")
+    cells, beyond = scene.spread(found)
+    odds = inside / np.float32(_SOFTNESS)
+    return cells, np.where(found != 0, odds, -np.abs(odds) - np.minimum(beyond, 9))
 
 
 def _discriminant(scene: Scene, clicked: Bools, ground: Bools) -> Floats | None:
@@ -42,49 +99,5 @@ def _discriminant(scene: Scene, clicked: Bools, ground: Bools) -> Floats | None:
     low, high = np.median(direction @ outer), np.median(direction @ inner)
     if high - low <= max(np.std(direction @ outer), 0.02 * np.linalg.norm(direction)):
         return None
-    return (np.append(direction, low) / (high - low)).astype(np.float32)
-
-
-def blobs(scene: Scene, signal: Floats, clicks: Integers, ground: Bools, cells: Integers, distance: Floats, label_count: int) -> tuple[Integers, Floats]:
-    """Find each pixel's nearest cell, and the log-odds that it lies inside. `cells` and `distance` are from clicks."""
-
-    def mean(where: Bools, values: Floats, weights: Floats | None = None, extra: float = 1e-12) -> Floats:
-        index = np.flatnonzero(where)
-        labels, counted = cells.take(index), np.ones(len(index)) if weights is None else weights.take(index)
-        total = np.bincount(labels, values.take(index) * counted, label_count + 1)
-        return (total / (np.bincount(labels, counted, label_count + 1) + extra)).astype(np.float32)
-
-    def usual(name: str, values: Array) -> float:
-        return scene.agreed(name, lambda: float(np.median(values[present])))
-
-    clicked = clicks != 0
-    present = np.unique(clicks[clicked])
-    if not len(present):
-        return cells, np.full_like(signal, -np.inf)
-    slope = squared_slope(signal[None], scene.spacing)
-    contrast = np.maximum(mean(clicked, signal), P["fl"])
-    level, roundness = P["th0"] * contrast, np.float32(0)
-    for turn in range(int(P["it"])):
-        inside = (signal - level.take(cells)) / contrast.take(cells) + roundness
-        solid = (inside > 0) & ~ground | clicked
-        depth = np.minimum(scene.spread(~solid)[1], max(signal.shape))
-        radii = mean(clicked, depth)
-        radius = usual(f"depth {turn}", radii)
-        cost = (radius / (depth + P["hole"] * radius)) ** P["gp"] * np.exp(P["iv"] * np.clip(0.6 - inside, 0, 1))
-        found = scene.spread(clicks, np.where(solid, cost, np.float32(np.inf)))[0]
-        found *= distance <= (P["far"] * np.maximum(radii, radius)).take(found)
-        cells, beyond = scene.spread(found)
-        if turn == P["it"] - 1:
-            break
-        ring = (beyond > P["ri"] * radius) & (beyond < (P["ri"] + P["rb"]) * radius + 1) & ~solid
-        floor = mean(ring, signal, extra=5)
-        contrast = np.maximum(mean(found > 0, signal) - floor, P["fl"])
-        steepest = mean(beyond < P["zone"] * radius + 1, signal, slope)
-        level = (1 - P["ew"]) * (floor + P["th"] * contrast) + P["ew"] * steepest
-        ball = math.pi ** (scene.ndim / 2) / math.gamma(scene.ndim / 2 + 1)
-        volumes = np.bincount(found.ravel(), minlength=label_count + 1) * scene.spacing.prod()
-        radii = np.maximum(volumes / ball, 1) ** (1 / scene.ndim)
-        radii = (radii ** (1 - P["sh"]) * usual(f"radius {turn}", radii) ** P["sh"]).astype(np.float32)
-        roundness = P["bw"] * np.clip(1 - distance / radii.take(cells), -1, 1)
-    odds = np.where(found > 0, inside, -np.abs(inside) - P["soft"] * np.minimum(beyond, 9)) / P["soft"]
-    return cells, odds
+    mixing: Floats = (np.append(direction, low) / (high - low)).astype(np.float32)
+    return mixing

@@ -2,24 +2,25 @@
 
 import numpy as np
 
-from .._arrays import Bools, Floats
+from .._arrays import Array, Bools, Integers
 from .superpixels import Superpixels
 
 
-def bridges(cells: Superpixels, held: Bools, cost: Floats, allowed: Bools) -> Bools:
-    """Mark the superpixels on the cheapest paths between strokes, for each path that is `allowed` throughout.
+def bridges(cells: Superpixels, held: Bools, strokes: Integers, cost: Array, allowed: Bools) -> Bools:
+    """Mark the superpixels on the cheapest path between each two neighbouring strokes, if it is `allowed` throughout.
 
-    The strokes are the superpixels `held`, and `cost` is that of each contact.
+    The superpixels `held` make up the strokes, which `strokes` tells apart. `cost` is that of each contact.
     """
     first, second, count = cells.first, cells.second, len(held)
     added = np.zeros(count, bool)
-    strokes = cells.pieces(held)
     if len(np.unique(strokes[held])) < 2:
         return added
-    distance, previous = cells.geodesic(held, cost), np.arange(count)
+    cost = cost.astype(np.float32)
+    distance, previous = cells.geodesic(np.where(held, 0, np.inf)[None], cost)[0], np.arange(count)
     for near, far in ((first, second), (second, first)):
         onward = (distance[near] + cost == distance[far]) & (distance[near] < distance[far])
         previous[far[onward]] = near[onward]
+    # Doubling the stride follows every path back to its stroke in a few steps.
     origin, clear = previous, allowed | held
     for _ in range(count.bit_length()):
         origin, clear = origin[origin], clear & clear[origin]

@@ -14,7 +14,8 @@ def smooth(planes: Floats, sigma: float, spacing: Array, mask: Bools | None = No
     """Blur each plane with a Gaussian of `sigma` finest steps, ignoring what lies outside `mask`."""
     if mask is not None:
         share = smooth(mask[None].astype(np.float32), sigma, spacing)
-        return smooth(planes * mask, sigma, spacing) / np.maximum(share, np.float32(1e-12)) * mask
+        blurred: Array = smooth(planes * mask, sigma, spacing) / np.maximum(share, np.float32(1e-12)) * mask
+        return blurred
     for axis, step in enumerate(spacing, 1):
         size, reach = planes.shape[axis], int(2.5 * sigma / step + 0.25)
         if size > 1 and reach:
@@ -45,6 +46,12 @@ def denoise(planes: Floats, limit: float, spacing: Array, mask: Bools | None) ->
     rows = inside.shape[0] * inside.shape[1]
     in_parallel(_denoise, rows, planes, inside, fine, np.float32(limit), rate, out, work=planes.size)
     return out
+
+
+def project(planes: Floats, weights: Array) -> Floats:
+    """Sum the planes with these weights."""
+    total: Floats = np.einsum("c,c...", weights.astype(np.float32), planes)
+    return total
 
 
 def outline(labels: Array) -> Bools:
@@ -102,7 +109,9 @@ def _convolve(first: int, last: int, lines: Floats, taps: Floats, inner: int, ou
 
 
 @compiled
-def _denoise(first: int, last: int, planes: Floats, inside: Bools, fine: Bools, limit: float, rate: float, out: Floats) -> None:
+def _denoise(
+    first: int, last: int, planes: Floats, inside: Bools, fine: Bools, limit: float, rate: float, out: Floats
+) -> None:
     depth, height, width = inside.shape
     move = np.empty(width, np.float32)
     for row in range(first, last):

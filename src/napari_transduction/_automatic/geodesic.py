@@ -22,7 +22,7 @@ def nearest(seeds: Integers, cost: Floats, spacing: Array, mask: Bools | None) -
         slanted = np.where(outline(mask), np.float32(np.inf), straight)
     steps = np.array([step for step in itertools.product((-1, 0, 1), repeat=3) if step[:2] < (0, 0)])
     lengths = np.linalg.norm(steps * spacing, axis=1).astype(np.float32)
-    _sweep(labels, distance, straight, slanted, steps, lengths / 2, np.float32(spacing[2] / 2))
+    _sweep(labels, distance, straight, slanted, steps, lengths / 2, lengths.dtype.type(spacing[2] / 2))
     return labels, distance
 
 

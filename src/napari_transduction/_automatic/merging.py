@@ -17,7 +17,7 @@ from .scale import THICK
 SIZE, PLACE, LOOK = 0, slice(1, 4), slice(4, None)
 
 _COARSEST = 700
-SHARE = 0.85
+_SLABS = 16
 # A larger image, or thick slice, starts from blocks two pixels wide, unless a mask might run through them.
 _MOST_SINGLE_PIXELS = 100_000
 
@@ -56,7 +56,9 @@ class Hierarchy:
 
     def cut(self, levels: Integers) -> tuple[Integers, int]:
         """Number the superpixels that result from taking each coarsest region at its own level; -1 is masked."""
-        labels, count = (-2 - levels).astype(np.int32), 0
+        # Until a region is numbered it holds the level at which it will be, as -2 - level.
+        labels: Integers = (-2 - levels).astype(np.int32)
+        count = 0
         steps = [*self.parents, np.arange(len(levels), dtype=np.int32)]
         for level in reversed(range(len(steps))):
             labels, count = _descend(steps[level], labels, -2 - level, count)
@@ -98,7 +100,7 @@ def _merge(features: Floats, spacing: Array, mask: Bools | None) -> tuple[list[I
         best, partner = np.full(count, np.inf), np.arange(count, dtype=np.int32)
         _choose_partners(*contacts, sums[:, SIZE].copy(), faces, means, best, partner)
         # Regions that differ most from all their neighbours wait, which keeps thin and small things apart.
-        rank = int(SHARE * np.count_nonzero(best < np.inf))
+        rank = int(0.85 * np.count_nonzero(best < np.inf))
         waiting = np.flatnonzero(best > np.partition(best, rank)[rank])
         partner[waiting] = waiting
         labels, count = _trees(partner)
@@ -117,8 +119,19 @@ def pool_pixels(labels: Integers, count: int, features: Floats) -> Array:
 
 def touching(labels: Integers, count: int, spacing: Array) -> Contacts:
     """Find which regions of a label image touch."""
-    pairs = _faces(labels, (1 / spacing).astype(np.float32))
-    return Contacts(*_contract(*pairs, np.arange(count, dtype=np.int32), count))
+    # Whole multiples of a power of two add up to the same in any order.
+    areas, same = (np.ceil(256 / spacing) / 256).astype(np.float32), np.arange(count, dtype=np.int32)
+    rows = labels.shape[0] * labels.shape[1]
+    slabs = min(rows, _SLABS)
+
+    def gather(first: int, last: int) -> list[tuple[Integers, Integers, Floats]]:
+        faces = (_faces(rows * slab // slabs, rows * (slab + 1) // slabs, labels, areas) for slab in range(first, last))
+        return [_contract(*listed, same, count) for listed in faces]
+
+    parts = [part for share in in_parallel(gather, slabs, work=3 * labels.size) for part in share]
+    first, second, area = (np.concatenate(column) for column in zip(*parts, strict=True))
+    del parts
+    return Contacts(*_contract(first, second, area, same, count))
 
 
 @compiled
@@ -219,19 +232,19 @@ def _pool_pixels(labels: Integers, features: Floats, sums: Array) -> None:
 
 
 @compiled
-def _faces(labels: Integers, areas: Floats) -> tuple[Integers, Integers, Floats]:
-    """List the faces between pixels of different regions."""
-    depth, height, _width = labels.shape
-    first, second = np.empty(3 * labels.size, np.int32), np.empty(3 * labels.size, np.int32)
-    area, count = np.empty(3 * labels.size, np.float32), 0
-    for z in range(depth):
-        for y in range(height):
-            for axis in range(3):
-                if z + (axis == 0) < depth and y + (axis == 1) < height:
-                    near, far = labels[z, y], labels[z + (axis == 0), y + (axis == 1), int(axis == 2) :]
-                    for x in range(len(far)):
-                        first[count], second[count], area[count] = near[x], far[x], areas[axis]
-                        count += (near[x] != far[x]) & (near[x] >= 0) & (far[x] >= 0)
+def _faces(start: int, stop: int, labels: Integers, areas: Floats) -> tuple[Integers, Integers, Floats]:
+    """List the faces at which the pixels of some rows meet a later pixel of another region."""
+    depth, height, width = labels.shape
+    room, count = 3 * (stop - start) * width, 0
+    first, second, area = np.empty(room, np.int32), np.empty(room, np.int32), np.empty(room, np.float32)
+    for row in range(start, stop):
+        z, y = divmod(row, height)
+        for axis in range(3):
+            if z + (axis == 0) < depth and y + (axis == 1) < height:
+                near, far = labels[z, y], labels[z + (axis == 0), y + (axis == 1), int(axis == 2) :]
+                for x in range(len(far)):
+                    first[count], second[count], area[count] = near[x], far[x], areas[axis]
+                    count += (near[x] != far[x]) & (near[x] >= 0) & (far[x] >= 0)
     return first[:count], second[:count], area[:count]
 
 
@@ -259,13 +272,22 @@ def _contract(
 
 
 @compiled
-def _choose_partners(first: Integers, second: Integers, area: Floats, sizes: Array, faces: Array, means: Array, best: Array, partner: Integers) -> None:
+def _choose_partners(
+    first: Integers,
+    second: Integers,
+    area: Floats,
+    sizes: Array,
+    faces: Array,
+    means: Array,
+    best: Array,
+    partner: Integers,
+) -> None:
     """Favour neighbours that look alike, are small, and would make a compact region."""
     for contact in range(len(area)):
         one, other = np.uint32(first[contact]), np.uint32(second[contact])
         difference = 2e-5
         for feature in range(means.shape[1]):
-            difference += (means[one, feature] - means[other, feature]) ** 2
+            difference += np.square(means[one, feature] - means[other, feature])
         size = sizes[one] * sizes[other] / (sizes[one] + sizes[other])
         cost = np.sqrt(difference) * size * min(faces[one], faces[other]) / area[contact]
         partner[one] = other if cost < best[one] else partner[one]

@@ -2,48 +2,66 @@
 
 import numpy as np
 
-from .._arrays import Integers
+from .._arrays import Array, Floats, Integers
 from .._design import Prior
-from .evidence import Evidence, softmax
+from .evidence import Evidence
 from .filters import dilate, outline
 from .scene import Scene
 from .superpixels import Superpixels
-from .verdict import Verdict
+from .verdict import Verdict, softmax
 
-P = dict(n2=1500, n3=5000, T=0.7, sure=0.97, pm=6, wd=2, pl=0.08, pd=0.7, cl=12, tv=0.8, ts=0.7, td=1, nf=3.0)
-
-
-def superpixels(scene: Scene, seeds: Integers, label_count: int) -> Superpixels:
-    budget = int(P["n3"] if scene.ndim == 3 else P["n2"]) + seeds.size // (150 if scene.ndim == 3 else 500)
-    if np.count_nonzero(seeds) > 0.1 * seeds.size:
-        budget = int(budget * P["nf"])
-    return Superpixels(scene, scene.hierarchy, seeds, label_count, budget)
+# A superpixel with this probability becomes a seed, but for a margin of pixels where it meets another label.
+_SURE, _MARGIN = 0.97, 2
+# The solver smooths the prior over at most this many pixels; further would cost iterations and gain little.
+_FARTHEST = 6
+_MOST_ROWS = 4
 
 
 def regions(scene: Scene, seeds: Integers, label_count: int, background: int | None) -> Verdict:
     """Design seeds and a prior for structures that hold their seeds."""
-    cells = superpixels(scene, seeds, label_count)
+    budget = 5000 + seeds.size // 150 if scene.ndim == 3 else 1500 + seeds.size // 500
+    # Seeds that fill regions use up superpixels, and ask for a finer answer.
+    budget *= 3 if np.count_nonzero(seeds) > 0.1 * seeds.size else 1
+    cells = Superpixels(scene, seeds, label_count, budget)
     evidence = Evidence(cells, background)
+    scores = _probabilities(cells, evidence)
+    best, top = scores.argmax(0), scores.max(0)
+    # Labels are doubled, so that the last bit can say which are sure. The last entry is for masked pixels.
+    coded = np.append(np.where(top > 0, 2 * best + 2 + (top >= _SURE), 0), 0).astype(np.uint8).take(cells.index)
+    labels = coded >> 1
+    labels *= (coded & 1).view(bool) & ~dilate(outline(labels), _MARGIN, scene.spacing)
+    grown = np.where(seeds != 0, seeds, labels)
+    index = cells.index[scene.free(grown)]
+    weight = (top > 0) / np.square(np.minimum(np.hypot(0.08 * evidence.gap, 0.7 * cells.diameter), _FARTHEST))
+    rows = np.arange(1, label_count + 1, dtype=seeds.dtype)[:, None]
+    if label_count > _MOST_ROWS:
+        scores, order = _best_few(scores)
+        rows = (order + 1).astype(seeds.dtype).take(index, 1)
+    return Verdict(grown, Prior(scores.take(index, 1), rows, weight.astype(np.float32).take(index)))
+
+
+def _probabilities(cells: Superpixels, evidence: Evidence) -> Floats:
+    """Turn the evidence into probabilities, with outlines drawn tight and onto edges. They are 0 out of all reach."""
     total = evidence.total()
-    reachable = np.isfinite(total)
-    seeded = cells.painted.any(0)
+    reachable, seeded = np.isfinite(total), cells.painted.sum(0) > 0
+    painted = cells.painted[:, seeded] / cells.painted[:, seeded].sum(0)
     total = np.maximum(total, -1e6)
     second, first = np.sort(total, axis=0)[-2:]
-    lead = (total - np.where(total == first, second, first)).clip(-P["cl"], P["cl"])
-    lead[:, seeded] = P["cl"] * (2 * cells.painted[:, seeded] / cells.painted[:, seeded].sum(0) - 1)
+    lead = (total - np.where(total == first, second, first)).clip(-12, 12)
+    lead[:, seeded] = 12 * (2 * painted - 1)
+    # Each outline is as stiff as the smaller of its two labels is wide, so a thin structure is not pinched off.
     room = np.where(total >= second, evidence.room, np.inf).min(0)
-    stiffness = P["tv"] * np.minimum(room[cells.first], room[cells.second]) * cells.area / (1 + np.square(evidence.steps / P["ts"])) / (cells.ndim - 1 or 1) ** P["td"]
-    scores = softmax(P["T"] / 2 * cells.flatten(lead, stiffness, seeded))
-    scores[:, seeded] = cells.painted[:, seeded] / cells.painted[:, seeded].sum(0)
+    stiffness = np.minimum(room[cells.first], room[cells.second]) * cells.area / (1 + 2 * np.square(evidence.steps))
+    scores = softmax(0.35 * cells.flatten(lead, stiffness * (0.8 / max(cells.ndim - 1, 1)), seeded))
+    scores[:, seeded] = painted
     scores *= reachable
     scores /= np.maximum(scores.sum(0), 1e-30)
-    best, top = scores.argmax(0), scores.max(0)
-    # A superpixel's label is doubled, so that the last bit can say whether it is sure.
-    coded = np.append(np.where(top > 0, 2 * best + 2 + (top >= P["sure"]), 0), 0).astype(np.uint8).take(cells.index)
-    grown = (coded >> 1).astype(seeds.dtype)
-    grown *= (coded & 1).view(bool) & ~dilate(outline(coded >> 1), int(P["wd"]), scene.spacing)
-    np.copyto(grown, seeds, where=seeds != 0)
-    index = cells.index[scene.free(grown)]
-    weight = (top > 0) / (np.square(P["pl"] * evidence.gap) + np.square(P["pd"] * cells.diameter)).clip(max=P["pm"] ** 2)
-    labels = np.arange(1, len(scores) + 1, dtype=seeds.dtype)[:, None]
-    return Verdict(grown, Prior(scores.take(index, 1), labels, weight.astype(np.float32).take(index)))
+    return scores
+
+
+def _best_few(scores: Floats) -> tuple[Floats, Array]:
+    """Keep each column's highest scores and their rows, less the next highest so that ties do not show."""
+    order = np.argsort(-scores, axis=0)
+    ranked = np.take_along_axis(scores, order, 0)
+    kept = ranked[:_MOST_ROWS] - np.float32(0.999) * ranked[_MOST_ROWS]
+    return kept / np.maximum(kept.sum(0), 1e-30), order[:_MOST_ROWS]

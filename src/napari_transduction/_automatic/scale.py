@@ -15,7 +15,6 @@ _SAMPLES = 10_000
 _QUANTUM = np.float32(2**-11)
 # Values further than this many spans from the usual range are hot pixels, or as good as.
 _REACH = 3.0
-REG = 0.06
 
 
 @dataclass(frozen=True)
@@ -58,7 +57,7 @@ class IntensityScale:
         variances, directions = principal_axes(scatter)
         relative = variances / (variances[0] + 1e-30)
         kept = max(1, np.count_nonzero(relative > 1e-9))
-        mixing = (directions / np.sqrt((relative + REG) * len(image))).T[:kept]
+        mixing = (directions / np.sqrt((relative + 0.06) * len(image))).T[:kept]
         steps = np.linalg.norm(mixing @ change, axis=0) if change.size else np.zeros(1)
         # Steps of one pixel in the denoised image are about 0.4 times those of two in the raw one.
         difference = max(0.4 * float(np.sqrt(np.mean(np.square(steps)))), 1e-3)
@@ -93,7 +92,7 @@ class IntensityScale:
 
 
 def principal_axes(scatter: Array) -> tuple[Array, Array]:
-    """A symmetric matrix's eigenvalues, descending, and eigenvectors (columns), with signs that rounding cannot turn."""
+    """A symmetric matrix's eigenvalues, descending, and eigenvectors (columns) with signs that rounding leaves."""
     variances, directions = np.linalg.eigh(scatter)
     directions *= np.where(np.sqrt(np.arange(2, len(scatter) + 2)) @ directions < 0, -1, 1)
     return variances[::-1], directions[:, ::-1]

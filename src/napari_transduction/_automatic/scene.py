@@ -8,13 +8,13 @@ import numpy as np
 
 from .._arrays import Array, Bools, Floats, Integers
 from .._graph import FLOOR, NeighbourGraph
-from .filters import denoise, outline, smooth
+from .._threads import in_parallel
+from .filters import denoise, smooth
 from .geodesic import nearest
 from .merging import Hierarchy
 from .scale import IntensityScale
 
 T = TypeVar("T")
-CLAMP = 1.0
 
 
 class Scene:
@@ -44,19 +44,6 @@ class Scene:
         value: T = self.statistics[name]
         return value
 
-    def room(self, cells: Integers, distance: Floats, ground: Bools) -> float:
-        """The usual `distance` from a click to the nearest edge of its cell, or to `ground`."""
-        edge = (outline(cells) | ground) & (distance > 0)
-        least = np.full(cells.max() + 1, np.inf, np.float32)
-        np.minimum.at(least, cells[edge], distance[edge])
-        return float(np.median(least[np.isfinite(least)])) if np.isfinite(least).any() else 1.0
-
-    @staticmethod
-    def project(planes: Floats, weights: Array) -> Floats:
-        """Sum planes with these weights."""
-        total: Floats = np.einsum("c,c...", weights.astype(np.float32), planes)
-        return total
-
     def free(self, seeds: Integers) -> Bools:
         """The pixels that are inside the mask and hold no seed."""
         free: Bools = seeds == 0
@@ -68,17 +55,18 @@ class Scene:
 
     def spread(self, labels: Array, cost: Floats | None = None) -> tuple[Integers, Floats]:
         """Give each pixel the nearest of `labels` within the mask, and the distance to it; see `nearest`."""
-        return nearest(labels, self._even if cost is None else cost, self.spacing, self.mask)
+        return nearest(labels, self._even if cost is None else cost * self._even, self.spacing, self.mask)
 
     @cached_property
     def _even(self) -> Floats:
         """A cost of 1, but for a trace of the image that settles ties in the same way however it is turned."""
-        return 1 + np.float32(2**-7) * self.denoised[0]
+        even: Floats = 1 + np.float32(2**-7) * self.denoised[0]
+        return even
 
     @cached_property
     def detail(self) -> Floats:
         """The denoised features, and last a plane of how much was taken away."""
-        return denoise(self.features, CLAMP * self.scale.noise, self.spacing, self.mask)
+        return denoise(self.features, self.scale.noise, self.spacing, self.mask)
 
     @property
     def denoised(self) -> Floats:
@@ -93,17 +81,23 @@ class Scene:
     def graph(self, contrast: float) -> NeighbourGraph:
         """Link neighbours by ``exp(-contrast * difference / usual difference)``, over their squared distance."""
         weights = np.zeros((self.ndim, *self.shape), np.float32)
-        for axis, plane in enumerate(weights, 3 - self.ndim):
-            out = np.moveaxis(plane, axis, 0)[:-1]
-            for feature in np.moveaxis(self.denoised, axis + 1, 1):
-                change = feature[1:] - feature[:-1]
-                out += np.square(change, out=change)
-            np.sqrt(out, out=out)
-            out *= np.float32(-contrast / (self.scale.difference * self.spacing[axis] ** 0.5))
-            np.exp(np.maximum(out, -30, out=out), out=out)
-            out += np.float32(FLOOR)
-            out *= np.float32(self.spacing[axis] ** -2)
-            if self.mask is not None:
-                inside = np.moveaxis(self.mask, axis, 0)
-                out *= inside[1:] & inside[:-1]
+        denoised = self.denoised
+
+        def link(first: int, last: int) -> None:
+            for axis in range(3 - self.ndim + first, 3 - self.ndim + last):
+                out = np.moveaxis(weights[axis - 3], axis, 0)[:-1]
+                for feature in np.moveaxis(denoised, axis + 1, 1):
+                    change = feature[1:] - feature[:-1]
+                    out += np.square(change, out=change)
+                np.sqrt(out, out=out)
+                # Between thick slices a larger difference is usual.
+                out *= np.float32(-contrast / (self.scale.difference * self.spacing[axis] ** 0.5))
+                np.exp(np.maximum(out, -30, out=out), out=out)
+                out += np.float32(FLOOR)
+                out *= np.float32(self.spacing[axis] ** -2)
+                if self.mask is not None:
+                    inside = np.moveaxis(self.mask, axis, 0)
+                    out *= inside[1:] & inside[:-1]
+
+        in_parallel(link, self.ndim, work=weights.size)
         return NeighbourGraph(weights.reshape(self.ndim, *self.shape[3 - self.ndim :]))

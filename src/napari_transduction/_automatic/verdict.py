@@ -1,13 +1,22 @@
-"""Turn an opinion about every pixel into grown seeds and a prior."""
+"""What the design for each target comes to."""
 
 from typing import NamedTuple
 
-from .._arrays import Integers
+import numpy as np
+
+from .._arrays import Array, Floats, Integers
 from .._design import Prior
 
 
 class Verdict(NamedTuple):
-    """The seeds, on the (z, y, x) grid, and the prior on the pixels that they leave free."""
+    """The seeds, painted and grown, on the (z, y, x) grid, and the prior on the pixels that they leave free."""
 
     seeds: Integers
     prior: Prior
+
+
+def softmax(evidence: Array) -> Floats:
+    """Turn rows of log-odds into probabilities."""
+    odds: Floats = np.exp(np.maximum(evidence - evidence.max(0), -60), dtype=np.float32)
+    odds /= odds.sum(0)
+    return odds
