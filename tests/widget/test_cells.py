@@ -120,3 +120,13 @@ def test_channel_layers_count_together(model, discs, dice):
     model.press(controls.segment)
     np.testing.assert_array_equal(model.labels, segment(channels, seeds, channel_axis=0).labels)
     assert dice(model.labels == 2, truth == 2) > 0.95
+
+
+def test_a_background_added_after_the_points_takes_no_cell(model, discs):
+    model.viewer.add_image(discs[0])
+    model.dock().points.value = model.viewer.add_points(CENTRES)
+    model.press(model.controls.new_seeds)
+    model.controls.seeds.value.data[...] = background_only(discs)
+    model.press(model.controls.segment)
+    assert model.labels[tuple(CENTRES.T)].all()
+    assert not model.labels[0, 0]

@@ -20,6 +20,7 @@ def test_strokes_in_two_orientations_in_a_drawn_region(user, dice):
     viewer.reset_view()
     user.press(controls.draw_region)
     user.drag(viewer.layers["region"], (40, 18), (90, 70), (110, 122), mode="add_rectangle")
+    user.qtbot.waitUntil(lambda: viewer.layers.selection.active is seeds)
     user.press(controls.segment)
     region = viewer.layers["region of interest"]
     top, bottom = region.translate[1] / 1.5, region.translate[1] / 1.5 + region.data.shape[1]

@@ -3,6 +3,7 @@ import threading
 import numpy as np
 import pytest
 from napari.layers import Image, Labels
+from scipy import ndimage
 
 from napari_transduction import propagate, segment, segment_layers
 from napari_transduction._widget import samples
@@ -128,3 +129,17 @@ def test_a_script_never_takes_time_for_depth(discs):
     labels = segment_layers(*layers, frames=1)[0].data
     assert not labels[0].any()
     np.testing.assert_array_equal(labels[1], segment(image, seeds).labels)
+
+
+def test_a_fitted_region_holds_what_was_carried_and_later_seeds(model):
+    _, seeds = model.open("timelapse")
+    seeds.data[0, 150:] = 0
+    seeds.data[2][ndimage.binary_erosion(TRUTH[2] == TRUTH[2, 200:].max(), iterations=8)] = 50
+    model.viewer.dims.set_current_step(0, 0)
+    model.controls.region.value, model.controls.last_frame.value = "seeds", 3
+    model.press(model.controls.carry)
+    carried = np.unique(model.labels[3])
+    assert 50 in carried
+    seeds.paint((3, 5, 5), 1)
+    model.press(model.controls.segment)
+    np.testing.assert_array_equal(np.unique(model.labels[3]), carried)

@@ -15,6 +15,10 @@ from .placed import Placed
 from .points import seeds_from_points
 
 
+class Incomplete(ValueError):
+    """The user has not painted or chosen enough yet, which is no fault."""
+
+
 @dataclass(frozen=True, eq=False)
 class Points:
     """Clicks on the picture's grid, with all its axes."""

@@ -24,7 +24,7 @@ from .axes import Box, box_shape
 from .measure import measure
 from .picture import Picture
 from .region import clip_region, enclosing, fit_region, grown_region
-from .request import Answer, Request
+from .request import Answer, Incomplete, Request
 from .slices import complete_slices
 from .timelapse import Glimpse, anchored
 
@@ -36,10 +36,6 @@ PREVIEW_PIXELS = 100_000
 # A job gets one if it has more pixels than this, or if its last solve took more seconds than this.
 PREVIEW_ABOVE = 1_500_000
 _SLOW = 0.2
-
-
-class TooFewLabels(ValueError):
-    """The seeds do not hold two labels yet."""
 
 
 def checksum(array: NDArray[Any] | None) -> int | None:
@@ -88,7 +84,7 @@ class Session:
         previous: Answer | None = None
         for done, frame in enumerate(request.frames):
             watch = {"progress": partial(_share, progress, done, len(request.frames)), "cancel": cancel}
-            region = start = self._first_region(request) if previous is None else previous.region
+            region = start = _starting_region(request, frame, previous)
             if len(request.frames) == 1 and self._regions and request.region and request.grow:
                 key, old_start, old_end = self._regions
                 if key == (request.picture.key, frame) and enclosing(old_start, start) == start:
@@ -109,19 +105,6 @@ class Session:
             self._regions = (request.picture.key, frame), start, region
             previous = answer
             yield answer
-
-    def _first_region(self, request: Request) -> Box:
-        shape = request.picture.axes.frame_shape
-        if request.region is None:
-            return whole(shape)
-        drawn = clip_region(request.region, shape)
-        if slice(None) not in request.region:
-            return drawn
-        seeds = request.read_seeds(request.frames[0], drawn)
-        if not seeds.any():
-            raise TooFewLabels("Paint inside the region of interest: the object, and what lies round it.")
-        fitted = fit_region(seeds, request.picture.spacing)
-        return tuple(f if side == slice(None) else d for side, f, d in zip(request.region, fitted, drawn, strict=True))
 
     def _read(self, request: Request, frame: int, region: Box, watch: dict[str, Any]) -> _Scene:
         picture, settings = request.picture, request.settings
@@ -173,7 +156,7 @@ class Session:
         else:
             planes, kind, source = [_padded(previous.labels, previous.region, region)], "labels", previous.frame
         if not planes and seeds.max() == seeds.min(initial=seeds.max(), where=seeds != 0):
-            raise TooFewLabels("Paint at least two labels: the object, and what lies round it.")
+            raise Incomplete("Paint at least two labels: the object, and what lies round it.")
         scene = self._read(request, frame, region, watch)
         if source is not None:
             planes = [self._carried(request, scene, source, region, planes[0])]
@@ -234,6 +217,25 @@ class Session:
             exact, before = scene.shown
             labels = np.where(preview.enlarge(coarse.labels == before, factors, seeds.shape), exact, labels)
         return coarse.labels, labels
+
+
+def _starting_region(request: Request, frame: int, previous: Answer | None) -> Box:
+    shape = request.picture.axes.frame_shape
+    if request.region is None:
+        return whole(shape)
+    region = drawn = clip_region(request.region, shape)
+    if slice(None) in request.region:
+        marked = request.read_seeds(frame, drawn) != 0
+        if previous is None and request.carried_from is not None:
+            marked |= request.read(request.prior[0], frame, drawn) != 0
+        if marked.any():
+            sides = zip(request.region, fit_region(marked, request.picture.spacing), drawn, strict=True)
+            region = tuple(fitted if asked == slice(None) else given for asked, fitted, given in sides)
+        elif previous is not None:
+            return previous.region
+        elif not request.prior:
+            raise Incomplete("Paint inside the region of interest: the object, and what lies round it.")
+    return region if previous is None else enclosing(region, previous.region)
 
 
 def _share(progress: Callable[[float], None], done: int, count: int, share: float) -> None:

@@ -4,10 +4,12 @@ from typing import Any
 
 import numpy as np
 from napari.layers import Labels, Points, Shapes
+from qtpy.QtCore import QTimer
 
 from .._jobs.axes import Axes
 from .._jobs.points import pixels_under
-from .controller import Controller, Incomplete
+from .._jobs.request import Incomplete
+from .controller import Controller
 from .controls import KEYS
 from .geometry import Grid
 from .hints import NO_SEEDS
@@ -86,6 +88,17 @@ class Brush:
         self._controls.region.value = layer
         layer.mode = "add_rectangle"
 
+        def back_to_the_brush(event: Any) -> None:
+            if event.action == "added":
+                layer.events.data.disconnect(back_to_the_brush)
+                QTimer.singleShot(0, self._take_up)  # once napari has finished with the drag
+
+        layer.events.data.connect(back_to_the_brush)
+
+    def _take_up(self) -> None:
+        if self._seeds is not None:
+            self._controller.viewer.layers.selection.active = self._seeds
+
     def fit_background(self) -> None:
         """Give the empty part of a Labels prior a label that none of its objects has, so that it can be painted."""
         prior, background = self._controls.prior.value, self._controls.background.number
@@ -111,7 +124,7 @@ class Brush:
             self._select(background)
         else:
             self._select(self._object if self._object and not self._clicking() else self.next_label())
-        self._controller.viewer.layers.selection.active = seeds
+        self._take_up()
         seeds.mode = "paint"
 
     def next_label(self) -> int:
@@ -236,7 +249,8 @@ class Brush:
             return
         labels = np.zeros(count, np.int64)
         labels[: self._numbered] = features.get(POINT_LABELS, labels)[: self._numbered]
-        labels[self._numbered :] = self.next_label() + np.arange(count - self._numbered)
+        # Label 1 stays free for a background that is painted later.
+        labels[self._numbered :] = max(2, self.next_label()) + np.arange(count - self._numbered)
         self._numbered = count
         points.features = features.assign(**{POINT_LABELS: labels})
         if self._seeds is not None and self._seeds.selected_label != self._controls.background.number:

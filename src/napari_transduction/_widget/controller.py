@@ -10,14 +10,13 @@ from typing import Any
 
 import numpy as np
 from napari.layers import Labels
-from napari.utils.theme import get_theme
 from qtpy.QtCore import QObject, QTimer
 
 from .._errors import Cancelled, ConvergenceError
 from .._jobs.axes import Axes
 from .._jobs.measure import measure
-from .._jobs.request import Answer, Request
-from .._jobs.session import Session, TooFewLabels
+from .._jobs.request import Answer, Incomplete, Request
+from .._jobs.session import Session
 from .._segmenter import segment
 from .._warm_up import warm_up
 from . import hints
@@ -32,10 +31,6 @@ EXPECTED = (ValueError, MemoryError, ConvergenceError, OSError, ImportError)
 """Errors whose message is meant for the user."""
 # A job quicker than this many seconds shows no progress bar, which would only flicker.
 _PATIENCE = 0.3
-
-
-class Incomplete(ValueError):
-    """The user has not got far enough yet, which is no fault."""
 
 
 def _warm_up() -> None:
@@ -82,7 +77,7 @@ class Controller:
     def say(self, text: str, *, fault: bool = False) -> None:
         """Put a line under the buttons."""
         self.controls.status.value = text
-        style = f"color: {get_theme(self.viewer.theme).error.as_hex()}; font-weight: bold" if fault else ""
+        style = "border-left: 3px solid #e5484d; padding-left: 3px; font-weight: bold" if fault else ""
         if style != self.controls.status.native.styleSheet():
             self.controls.status.native.setStyleSheet(style)
 
@@ -112,8 +107,9 @@ class Controller:
         controls, outputs = self.controls, self.display.outputs
         if controls.seeds.value is None and controls.points.value is None and controls.prior.value is None:
             raise Incomplete(hints.NO_SEEDS)
+        declared = notes_of(controls.seeds.value).get("complete", ()) if len(axes.space) == 3 else ()
         if axes.time is None:
-            return self._order(refine=refine)
+            return self._order(refine=refine, complete_slices=tuple(declared))
         first = int(pixel[axes.time])
         last = first if last_frame is None else last_frame
         previous = None
@@ -124,7 +120,8 @@ class Controller:
         ):
             previous = outputs.labels, outputs.carried[first]
         step = 1 if last >= first else -1
-        return self._order(refine=refine, frames=tuple(range(first, last + step, step)), previous=previous)
+        frames = tuple(range(first, last + step, step))
+        return self._order(refine=refine, complete_slices=tuple(declared), frames=frames, previous=previous)
 
     def _order(self, **more: Any) -> Order:
         controls = self.controls
@@ -145,7 +142,6 @@ class Controller:
             axes=controls.axes.value,
             region=controls.region.value,
             grow=controls.grow.value,
-            complete_slices=tuple(notes_of(controls.seeds.value).get("complete", ())),
             done=controls.annotation.value,
             **more,
         )
@@ -311,10 +307,10 @@ class Controller:
         frame = request.frames[0]
         if outputs is not None and outputs.image is self.controls.image.value and not outputs.edited(frame):
             with self.display.own_change():
-                if isinstance(error, TooFewLabels) or outputs.provisional == frame:
+                if isinstance(error, Incomplete) or outputs.provisional == frame:
                     outputs.clear([frame])
                 self.display.show_planes()
-        if isinstance(error, TooFewLabels):
+        if isinstance(error, Incomplete):
             self.say(str(error) if request.region else self._what_to_paint())
         else:
             self.report_end(error, "Cancelled." + " The finished frames stay." * (len(request.frames) > 1))

@@ -67,7 +67,8 @@ class TransductionWidget(Container[Widget]):
             (controls.seeds, self._on_seeds),
             (controls.points, self._on_points),
             (controls.prior, self._on_prior),
-            (controls.annotation, self._on_annotation),
+            (controls.annotation, lambda: self._not_seeds(controls.annotation.value)),
+            (controls.mask, lambda: self._not_seeds(controls.mask.value)),
             (controls.target, brush.begin_cells),
         ):
             button.changed.connect(self._reporting(action))
@@ -256,9 +257,6 @@ class TransductionWidget(Container[Widget]):
     def _on_prior(self) -> None:
         self._not_seeds(self.controls.prior.value)
         self.brush.fit_background()
-
-    def _on_annotation(self) -> None:
-        self._not_seeds(self.controls.annotation.value)
 
     def _not_seeds(self, layer: Any) -> None:
         # The only Labels layer is taken for the seeds until it turns out to be something else.

@@ -15,10 +15,10 @@ from .._jobs.axes import Box
 from .._jobs.measure import least_certain_place
 from .._jobs.points import pixels_under
 from .._jobs.region import enclosing
-from .._jobs.request import Answer
+from .._jobs.request import Answer, Incomplete
 from .._settings import Settings
 from .brush import Brush
-from .controller import Controller, Incomplete
+from .controller import Controller
 from .geometry import Grid
 from .hints import count
 from .notes import note, noted, notes_of

@@ -10,8 +10,9 @@ import numpy as np
 from napari.layers import Labels
 
 from .._jobs.axes import Box, box_shape
+from .._jobs.request import Incomplete
 from .._jobs.session import checksum
-from .controller import Controller, Incomplete
+from .controller import Controller
 from .geometry import Grid
 from .notes import noted
 from .outputs import Outputs

@@ -131,7 +131,7 @@ class Order:
         if not isinstance(self.region, Shapes):
             return self.region
         if not self.region.data:
-            raise ValueError(f"Draw the region of interest in '{self.region.name}'.")
+            raise jobs.Incomplete(f"Drag a rectangle round the object in '{self.region.name}'.")
         corners = grid.pixels_of(np.concatenate(self.region.data), self.region)
         box = [slice(None)] * len(grid.shape)
         for axis in range(-corners.shape[1], 0):
