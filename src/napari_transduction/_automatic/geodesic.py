@@ -12,10 +12,11 @@ from .filters import outline
 def nearest(seeds: Integers, cost: Floats, spacing: Array, mask: Bools | None) -> tuple[Integers, Floats]:
     """Give each pixel of a (z, y, x) grid the label of the seed that is cheapest to reach, and the cost of the way.
 
-    `cost` is per unit of length, and infinite where no path may go. Pixels out of reach get label 0.
+    `cost` is per unit of length, and infinite where no path may go. Its dtype is that of the sums. Pixels out of
+    reach get label 0.
     """
     labels = seeds.astype(np.int32)
-    distance = np.where(seeds > 0, np.float32(0), np.float32(np.inf))
+    distance = np.where(seeds > 0, cost.dtype.type(0), cost.dtype.type(np.inf))
     straight = slanted = cost if mask is None else np.where(mask, cost, np.float32(np.inf))
     if mask is not None:
         # A slanted step beside the mask could slip between two of its pixels.

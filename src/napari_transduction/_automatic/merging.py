@@ -18,7 +18,8 @@ SIZE, PLACE, LOOK = 0, slice(1, 4), slice(4, None)
 
 _COARSEST = 700
 _SLABS = 16
-# A larger image, or thick slice, starts from blocks two pixels wide, unless a mask might run through them.
+# A larger 2D image starts from blocks two pixels wide, unless a mask might run through them. In a volume too many
+# blocks would straddle an edge.
 _MOST_SINGLE_PIXELS = 100_000
 
 
@@ -37,7 +38,7 @@ class Hierarchy:
         self.shape = features.shape[1:]
         self.parents: list[Integers] = []
         sides = np.ones(3, int)
-        if mask is None and np.prod(self.shape, where=spacing < THICK) > _MOST_SINGLE_PIXELS:
+        if mask is None and self.shape[0] == 1 and features[0].size > _MOST_SINGLE_PIXELS:
             sides += (spacing < THICK) & np.greater(self.shape, 8)
             blocks, features = _in_blocks(features, sides)
             self.parents.append(blocks)

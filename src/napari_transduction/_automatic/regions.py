@@ -12,8 +12,8 @@ from .verdict import Verdict, softmax
 
 # A superpixel with this probability becomes a seed, but for a margin of pixels where it meets another label.
 _SURE, _MARGIN = 0.97, 2
-# The solver smooths the prior over at most this many pixels; further would cost iterations and gain little.
-_FARTHEST = 6
+# The solver smooths the prior over so many pixels: enough for an edge to outvote it, and no more than is quick.
+_REACH = (1.5, 6)
 _MOST_ROWS = 4
 
 
@@ -32,7 +32,7 @@ def regions(scene: Scene, seeds: Integers, label_count: int, background: int | N
     labels *= (coded & 1).view(bool) & ~dilate(outline(labels), _MARGIN, scene.spacing)
     grown = np.where(seeds != 0, seeds, labels)
     index = cells.index[scene.free(grown)]
-    weight = (top > 0) / np.square(np.minimum(np.hypot(0.08 * evidence.gap, 0.7 * cells.diameter), _FARTHEST))
+    weight = (top > 0) / np.square(np.hypot(0.08 * evidence.gap, 0.7 * cells.diameter).clip(*_REACH))
     rows = np.arange(1, label_count + 1, dtype=seeds.dtype)[:, None]
     if label_count > _MOST_ROWS:
         scores, order = _best_few(scores)

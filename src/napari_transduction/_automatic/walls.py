@@ -32,7 +32,7 @@ def walled(
         cells[(way > limit) & (cells != 0)] = background
     rivals, margin = scene.spread(_beside(cells, way), cost)
     # Doubt reaches far from an outline that no wall backs.
-    odds = np.minimum((margin + cost / 4) / (0.1 * np.minimum(way, limit) + cost / 16), 20)
+    odds = np.minimum((margin + cost / 4) / (0.1 * np.minimum(way, limit) + cost / 16), 20).astype(np.float32)
     return cells, np.where(rivals == 0, cells, rivals), odds
 
 
@@ -48,7 +48,7 @@ def _beside(cells: Integers, way: Floats) -> Integers:
     return labels
 
 
-def _cost(scene: Scene, clicked: Bools, room: float) -> Floats:
+def _cost(scene: Scene, clicked: Bools, room: float) -> Array:
     """A cost of travel that is high on walls and on sharp steps."""
     points = lattice(scene.shape, scene.mask)
     broad, fine = scene.smooth(scene.features, room), scene.smooth(scene.features, max(0.14 * room, 0.7))
@@ -75,7 +75,8 @@ def _cost(scene: Scene, clicked: Bools, room: float) -> Floats:
     ridge = np.minimum(standard("finer", _ridges(finer, scene)), standard("coarser", _ridges(coarser, scene)))
     wall = np.clip(0.36 * height + 0.64 * ridge, -1, 3) * scene.agreed("trust", trust)
     step = np.sqrt(squared_slope(scene.denoised, scene.spacing)) / (scene.scale.noise + 0.02)
-    cost: Floats = np.exp(_STEEPNESS * np.maximum(wall, np.minimum(2 * step - 5, 4)))
+    # In single precision, crossing one wall would erase the way up to it.
+    cost: Array = np.exp(_STEEPNESS * np.maximum(wall, np.minimum(2 * step - 5, 4)), dtype=np.float64)
     return cost
 
 
