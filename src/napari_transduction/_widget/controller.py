@@ -58,7 +58,7 @@ class Controller:
         self._segmenting: Job | None = None
         self._session = Session()
         self._request: Request | None = None
-        self._began, self._waiting, self._remark = 0.0, False, ""
+        self._began, self._waiting, self._silent, self._remark = 0.0, False, False, ""
         self._soon, self._poll, self._patrol = QTimer(parent), QTimer(parent), QTimer(parent)
         self._soon.setSingleShot(True)
         self._soon.timeout.connect(self._follow)
@@ -76,7 +76,7 @@ class Controller:
 
     def say(self, text: str, *, fault: bool = False) -> None:
         """Put a line under the buttons."""
-        self.controls.status.value = text
+        self.controls.status.value, self._silent = text, False
         style = "border-left: 3px solid #e5484d; padding-left: 3px; font-weight: bold" if fault else ""
         if style != self.controls.status.native.styleSheet():
             self.controls.status.native.setStyleSheet(style)
@@ -169,7 +169,7 @@ class Controller:
 
     def start(self, job: Job) -> None:
         """Run a job in place of the current one."""
-        self._began = time.perf_counter()
+        self._began, self._silent = time.perf_counter(), True
         self.runner.start(job)
         self._poll.start(4)
 
@@ -269,6 +269,8 @@ class Controller:
             # magicgui's own setter would run the event loop from inside this slot.
             self.controls.progress.native.setValue(round(1000 * job.share))
             busy.show()
+            if job is self._segmenting and self._silent:
+                self.say("Segmenting…")
 
     def _on_compiling(self) -> None:
         self.controls.compiling.native.setVisible(_warming().is_alive())

@@ -4,6 +4,7 @@ import argparse
 from typing import Any
 
 import napari
+from qtpy.QtCore import QTimer
 
 from .samples import SAMPLES
 
@@ -24,5 +25,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sample", nargs="?", default="coins", choices=SAMPLES)
     sample = parser.parse_args().sample
-    open_demo(napari.Viewer(), sample)
+    viewer = napari.Viewer()
+    open_demo(viewer, sample)
+    QTimer.singleShot(300, viewer.reset_view)  # once the dock has taken its share of the window
     napari.run()
