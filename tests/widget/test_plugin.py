@@ -120,6 +120,11 @@ def test_the_mask_keeps_pixels_out(model, discs):
     model.dock().mask.value = mask
     model.press(model.controls.segment)
     np.testing.assert_array_equal(model.labels != 0, mask.data)
+    model.press(model.controls.live)
+    for edit in (lambda: mask.paint((70, 20), 0), mask.undo):
+        edit()
+        model.wait()
+        np.testing.assert_array_equal(model.labels != 0, mask.data)
 
 
 def test_a_fault_is_one_line_and_loses_nothing(model, discs):

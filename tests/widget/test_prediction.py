@@ -68,6 +68,10 @@ def test_a_rough_mask_is_refined_in_one_step(model, discs, dice):
     model.press(controls.refine)
     assert "Choose the rough mask" in model.status
     controls.prior.value = controls.seeds.value
-    model.wait()
+    model.press(controls.live)
     model.press(controls.refine)
+    controls.prior.value.visible = False
+    controls.prior.value.visible = True
+    model.wait()
+    assert model.widget.controller.display.shown.refine
     assert dice(rough == 7, truth == 2) < 0.9 < 0.97 < dice(model.labels == 7, truth == 2)

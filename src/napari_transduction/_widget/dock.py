@@ -187,7 +187,7 @@ class TransductionWidget(Container[Widget]):
         layers = [layer for layer in self._viewer.layers if layer in chosen or layer in controls.channels.value]
         if any(layer not in layers for layer in controller.watcher.layers):
             controller.drop()  # its answer would belong to layers that are no longer chosen
-        controller.watcher.watch(layers, contrast=controls.window.value)
+        controller.watcher.watch(layers, controls.seeds.value, contrast=controls.window.value)
         self.brush.follow(controls.seeds.value, controls.points.value)
         self._watch_selected_label(controls.seeds.value)
         self._describe_image()
