@@ -81,13 +81,14 @@ def test_the_old_output_stays_until_the_new_is_done(tmp_path):
 
 
 def save_case(folder):
-    for name, array in (("i", IMAGE), ("s", SEEDS)):
+    """Save an image that does not fit in the memory which the command is given."""
+    for name, array in zip("is", balls((600, 640)), strict=False):
         zarr.create_array(folder / f"{name}.zarr", data=array, chunks=(64, 64))
-    return ["segment", str(folder / "i.zarr"), str(folder / "s.zarr"), "--memory", "1GB"]
+    return ["segment", str(folder / "i.zarr"), str(folder / "s.zarr"), "--memory", "450MB"]
 
 
 def test_a_killed_command_resumes(tmp_path, capsys):
-    command = [*save_case(tmp_path), "--block", "16", "-o"]
+    command = [*save_case(tmp_path), "--block", "32", "-o"]
     log = tmp_path / "o.zarr.partial/unfinished.log"
     with subprocess.Popen(
         [sys.executable, "-m", "napari_transduction", *command, tmp_path / "o.zarr", "-q"]
@@ -96,8 +97,10 @@ def test_a_killed_command_resumes(tmp_path, capsys):
             time.sleep(0.005)
         process.kill()
     assert not (tmp_path / "o.zarr").exists()
+    assert main([*command, str(tmp_path / "x.tif"), "--mask", str(log.parent)]) == 1
+    assert "unfinished run" in capsys.readouterr().err
     assert main([*command, str(tmp_path / "o.zarr")]) == 0
-    assert "resumed" in capsys.readouterr().err
+    assert "resumed), coarse level 1/2" in capsys.readouterr().err
     assert main([*command, str(tmp_path / "straight.zarr")]) == 0
     np.testing.assert_array_equal(zarr.load(tmp_path / "o.zarr/0"), zarr.load(tmp_path / "straight.zarr/0"))
 
@@ -112,7 +115,7 @@ def cluster():
 
 
 def test_a_cluster_gives_the_same_labels_also_when_a_worker_is_killed(tmp_path, cluster, expected):
-    command = [*save_case(tmp_path), "--block", "64", "-o"]
+    command = [*save_case(tmp_path), "--block", "128", "-o"]
     assert main([*command, str(tmp_path / "local.zarr")]) == 0
     assert main([*command, str(tmp_path / "remote.zarr"), "--scheduler", cluster.scheduler_address]) == 0
     np.testing.assert_array_equal(zarr.load(tmp_path / "remote.zarr/0"), zarr.load(tmp_path / "local.zarr/0"))

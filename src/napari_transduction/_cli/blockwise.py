@@ -1,9 +1,10 @@
 """One case block by block. Files that cannot be read or written in blocks pass through Zarr beside the output."""
 
+import itertools
 import math
 import shutil
-import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -33,12 +34,12 @@ def solve_blockwise(inputs: Inputs, report: Callable[[float], None]) -> list[str
         path: path if formats.writes_zarr(path) else path.with_name(f".{path.name}.zarr") for path in paths.outputs()
     }
     _check_convertible(stores, paths.output, math.prod(case.shape), memory)
-    paths.output.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=paths.output.parent, prefix=".inputs-") as scratch:
+    numbers = itertools.count()
+    with _scratch(paths.output) as scratch:
 
         def fetch(path: Path, stored: Stored) -> Any:
             with naming(path):
-                return _in_blocks(stored, Path(tempfile.mkdtemp(dir=scratch)), room(memory) // 8)
+                return _in_blocks(stored, scratch / str(next(numbers)), room(memory) // 8)
 
         image, seeds, facts, options = inputs.arguments(fetch)
         if settings.rescale and settings.window is None:
@@ -55,6 +56,7 @@ def solve_blockwise(inputs: Inputs, report: Callable[[float], None]) -> list[str
         count = len(overview.label_values)
         _check_convertible(stores, paths.output, math.prod(case.shape) * overview.dtype.itemsize, memory)
         if paths.probabilities:
+            formats.check_planes(paths.probabilities, count)
             _check_convertible(stores, paths.probabilities, 4 * count * math.prod(case.shape), memory)
         for path, store in stores.items():
             if store != path and formats.is_zarr(store):  # left by a run stopped while converting
@@ -83,6 +85,17 @@ def solve_blockwise(inputs: Inputs, report: Callable[[float], None]) -> list[str
         f"coarse level {' x '.join(f'1/{factor}' for factor in factors)}" * (max(factors) > 1),
         *left_out(outcome.invalid_pixels, outcome.unreached_pixels),
     ]
+
+
+@contextmanager
+def _scratch(output: Path) -> Iterator[Path]:
+    """Name a folder for copies of the inputs. The name is fixed, so that what a killed run left is cleared."""
+    folder = output.with_name(f".{output.name}.inputs")
+    shutil.rmtree(folder, ignore_errors=True)
+    try:
+        yield folder
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 def _check_convertible(stores: dict[Path, Path], path: Path, size: int, memory: int) -> None:

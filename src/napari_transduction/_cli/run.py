@@ -72,6 +72,7 @@ def _solve_whole(inputs: Inputs, progress: Callable[[float], None]) -> list[str]
         return None
     result = Segmenter(inputs.request.settings.intensities(image), **facts).segment(seeds, **options, progress=progress)
     if paths.probabilities:
+        formats.check_planes(paths.probabilities, len(result.label_values))
         # Half of the solve's memory is free again by now; writers may copy the stack once.
         if (needed := 8 * len(result.label_values) * seeds.size) > (allowed - cost() / 2) * seeds.size:
             raise MemoryError(

@@ -75,6 +75,12 @@ def check_output(path: Path, *, overwrite: bool) -> None:
     check_replaceable(path, overwrite=overwrite)
 
 
+def check_planes(path: Path, count: int) -> None:
+    """Refuse a format that cannot hold the probabilities of `count` labels."""
+    if ending(path) == ".png" and count != 2:
+        raise ValueError(f"{path}: PNG holds the probability of one of two labels, not {count}. Write .tif instead.")
+
+
 def check_replaceable(path: Path, *, overwrite: bool) -> None:
     """Refuse to replace anything without leave, and a folder that is no Zarr even with it."""
     if path.is_dir() and not is_zarr(path) and any(path.iterdir()):

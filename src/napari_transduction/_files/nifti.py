@@ -23,7 +23,7 @@ class _Scaled:
 
 def read(path: Path, choices: Choices, labels: bool) -> Stored:
     """Open the volume and settle its spacing."""
-    image: Any = nibabel.load(path, mmap=False)
+    image: Any = nibabel.load(path, mmap=False, keep_file_open=True)  # or each slab unzips from the start
     if len(image.shape) > 5 or image.get_data_dtype().names:
         raise ValueError("only NIfTI files of plain numbers with up to five axes are read. Save channels as an axis.")
     pixels = View(_Scaled(image.dataobj), [Along(axis, n) for axis, n in enumerate(image.shape)][::-1])

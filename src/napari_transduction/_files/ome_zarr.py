@@ -33,6 +33,8 @@ class OnDisk:
 
 def read(path: Path, choices: Choices, labels: bool) -> Stored:
     """Open the finest level of an image, or a bare array."""
+    if path.name.endswith(".partial"):
+        raise ValueError("it is an unfinished run. Give the command that began it again, to finish it.")
     node = zarr.open(path.resolve(), mode="r")
     notes = {"zarr_format": node.metadata.zarr_format}
     if isinstance(node, zarr.Array):

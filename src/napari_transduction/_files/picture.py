@@ -47,8 +47,6 @@ def write(path: Path, stored: Stored) -> None:
     """Write labels, with the seeds' palette if they had one, or the second of two probabilities as 0–255."""
     pixels = np.asarray(stored.pixels)
     if "c" in stored.axes:
-        if len(pixels) != 2:
-            raise ValueError(f"PNG holds the probability of one of two labels, not {len(pixels)}. Write .tif instead.")
         pixels = np.rint(pixels[1] * 255).astype(np.uint8)
     elif pixels.itemsize > 2:
         raise ValueError("PNG holds labels up to 65,535. Write .tif instead.")

@@ -14,8 +14,8 @@ from .._runs import index_type
 from .grids import interpolate, widen
 from .plan import BAND
 
-# With more labels than this, only each pixel's best two are kept.
-_MOST_PLANES = 6
+#: With more labels than this, only each pixel's best two are kept.
+MOST_PLANES = 6
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class Guide:
         if options.get("threshold") == "adaptive" and max(factors) > 1:
             # The outline is not where the scores cross, so the labels themselves hold the blocks.
             return cls(whole(shape), factors, answer, (answer > 0)[None] * np.float32(1), answer[None], favoured, None)
-        if 2 < len(coarse.label_values) <= _MOST_PLANES:
+        if 2 < len(coarse.label_values) <= MOST_PLANES:
             scores = np.stack([coarse.probability(label) for label in coarse.label_values.tolist()])
             labels = np.broadcast_to(number(coarse.label_values, values).reshape(-1, *[1] * len(shape)), scores.shape)
         if sketch is not None:

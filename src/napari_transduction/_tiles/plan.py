@@ -71,7 +71,7 @@ def parse_memory(memory: str | float | None) -> int:
     if memory is None:
         # In powers of two, so that a resumed run is likely to get the same plan.
         room = min(psutil.virtual_memory().total / 2, 0.9 * available_memory() + BASELINE)
-        return int(2 ** math.floor(math.log2(room)))
+        return max(int(2 ** math.floor(math.log2(room))), _LEAST)
     found = re.fullmatch(r"(\d+\.?\d*(?:e\+?\d+)?) *(?:([kmgt])(i?))?b?", str(memory).strip().lower())
     if found is None:
         raise ValueError(f"memory must be a size such as 2GB or 512MiB, not {memory!r}.")

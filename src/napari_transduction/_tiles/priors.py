@@ -13,7 +13,7 @@ from .._design import Design, Prior
 from .._result import Segmentation
 from .._user_prior import _WEIGHT, Opinion, SurePrior, _full_scale, read_prior
 from .grids import Box, Source
-from .guide import number
+from .guide import MOST_PLANES, number
 from .survey import Survey
 from .tasks import Progress
 
@@ -85,7 +85,9 @@ def survey_prior(
     """Read through a prior in any form that `segment` takes; `source` places each of its arrays on the grid."""
     assemble: Assemble
     if isinstance(prior, Segmentation):
-        prior = SurePrior(prior.labels)
+        labels = prior.label_values.tolist()
+        few = len(labels) <= MOST_PLANES and 0 not in labels
+        prior = {label: prior.probability(label) for label in labels} if few else SurePrior(prior.labels)
     if isinstance(prior, SurePrior):
         sources, assemble = [source("prior", prior.labels)], _sure
         found = survey.paint("prior", sources[0], progress, every_label=False)
