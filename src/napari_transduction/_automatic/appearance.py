@@ -11,7 +11,6 @@ from .scale import principal_axes
 from .superpixels import Superpixels
 
 _EXAMPLES = 200
-BROAD = 0.3
 
 
 def describe(cells: Superpixels, share: Array) -> tuple[Array, Array]:
@@ -41,7 +40,7 @@ def describe(cells: Superpixels, share: Array) -> tuple[Array, Array]:
     # A blurred edge is spread over several contacts, and speckle is not.
     broad = steps_of(cells.blur(cells.blur(looks)))
     unit = usual(fine) + 0.01
-    return looks / unit, (1 - BROAD) * fine / unit + BROAD * broad / (usual(broad) + 0.01)
+    return looks / unit, 0.7 * fine / unit + 0.3 * broad / (usual(broad) + 0.01)
 
 
 def resemblance(cells: Superpixels, looks: Floats, examples: Array, widths: Array, reach: Array) -> tuple[Array, Array]:

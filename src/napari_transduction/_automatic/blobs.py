@@ -97,7 +97,7 @@ def _discriminant(scene: Scene, clicked: Bools, ground: Bools) -> Floats | None:
     ridge = (0.05 * np.trace(scatter) + 1e-9) * np.eye(len(scatter))
     direction = np.linalg.solve(scatter + ridge, inner.mean(1) - outer.mean(1))
     low, high = np.median(direction @ outer), np.median(direction @ inner)
-    if high - low <= max(np.std(direction @ outer), 0.02 * np.linalg.norm(direction)):
+    if high - low <= max(np.std(direction @ outer), 0.002 * np.linalg.norm(direction)):
         return None
     mixing: Floats = (np.append(direction, low) / (high - low)).astype(np.float32)
     return mixing

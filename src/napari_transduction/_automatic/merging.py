@@ -46,7 +46,7 @@ class Hierarchy:
         self.parents += levels
         #: The size and the centre of each of the coarsest regions, in pixels.
         self.sizes = sums[:, SIZE] * sides.prod()
-        self.centres = (sums[:, PLACE] / sums[:, :1] * sides + (sides - 1) / 2).T
+        self.centres = ((sums[:, PLACE] / sums[:, :1] + 0.5) * np.divide(self.shape, features.shape[1:]) - 0.5).T
         tops: Integers = np.arange(len(sums))
         counts: list[Array] = [np.ones(len(sums))]
         for parents in self.parents[:0:-1]:
@@ -99,7 +99,8 @@ def _merge(features: Floats, spacing: Array, mask: Bools | None) -> tuple[list[I
         faces = sums[:, SIZE] ** (1 - 1 / sum(size > 1 for size in shape))
         means = sums[:, LOOK] / sums[:, :1]
         best, partner = np.full(count, np.inf), np.arange(count, dtype=np.int32)
-        _choose_partners(*contacts, sums[:, SIZE].copy(), faces, means, best, partner)
+        # Ties, which whole-numbered images have many of, are left to luck rather than to the order of the contacts.
+        _choose_partners(*contacts, sums[:, SIZE] * (1 + 1e-5 * luck(sums, shape)), faces, means, best, partner)
         # Regions that differ most from all their neighbours wait, which keeps thin and small things apart.
         rank = int(0.85 * np.count_nonzero(best < np.inf))
         waiting = np.flatnonzero(best > np.partition(best, rank)[rank])
@@ -116,6 +117,15 @@ def pool_pixels(labels: Integers, count: int, features: Floats) -> Array:
     sums = np.zeros((count, 4 + len(features)))
     _pool_pixels(labels, features, sums)
     return sums
+
+
+def luck(sums: Array, shape: tuple[int, ...]) -> Array:
+    """Give each region a number from 0 to 1 that is as good as random, and the same however the image is turned."""
+    mixed = np.zeros(len(sums))
+    for column, size in zip(sums[:, PLACE].T, shape, strict=True):
+        if size > 1:
+            mixed += 997.13 * np.sqrt(np.abs(column / sums[:, SIZE] - (size - 1) / 2) + 0.5)
+    return mixed - np.floor(mixed)
 
 
 def touching(labels: Integers, count: int, spacing: Array) -> Contacts:

@@ -1,5 +1,6 @@
 """Bring any image's channels to one scale, whatever their units."""
 
+import itertools
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,7 +14,7 @@ THICK = 2.0
 _SAMPLES = 10_000
 # Values are whole multiples of this, so that sums of them do not depend on their order.
 _QUANTUM = np.float32(2**-11)
-# Values further than this many spans from the usual range are hot pixels, or as good as.
+# Values further than this many spans from the usual range are all alike.
 _REACH = 3.0
 
 
@@ -67,12 +68,15 @@ class IntensityScale:
     def features(self, image: Array, mask: Bools | None) -> Floats:
         """Map an image, or any block of one, to features; they are 0 outside `mask`."""
         features = np.empty((len(self.mixing), *image.shape[1:]), np.float32)
-        in_parallel(self._fill, image.shape[1], image, features, work=image.size)
+        extreme = np.zeros(image.shape[1:], bool)
+        in_parallel(self._fill, image.shape[1], image, features, extreme, work=image.size)
         if mask is not None:
             features *= mask
+        if extreme.any():
+            _cool(features, np.nonzero(extreme if mask is None else extreme & mask))
         return features
 
-    def _fill(self, first: int, last: int, image: Array, features: Floats) -> None:
+    def _fill(self, first: int, last: int, image: Array, features: Floats, extreme: Bools) -> None:
         rows = max(1, 2**16 * image.shape[1] // image[0].size)
         exact = np.result_type(image.dtype, np.float32)
         for start in range(first, last, rows):
@@ -83,12 +87,26 @@ class IntensityScale:
                 with np.errstate(over="ignore"):
                     unit = np.subtract(channel, low, dtype=exact)
                     unit /= exact.type(span)
+                extreme[part] |= (unit < -0.5) | (unit > 1.5)
                 unit.clip(-_REACH, 1 + _REACH, out=unit)
                 for plane, weight in zip(out, weights, strict=True):
                     plane += unit * (weight / _QUANTUM)
             out += np.float32(0.3183)  # keeps simple fractions away from the point where rounding turns
             np.floor(out, out=out)
             out *= _QUANTUM
+
+
+def _cool(features: Floats, points: tuple[Array, ...]) -> None:
+    """Bring the pixels at `points` within the range of their neighbours, which changes only the isolated ones."""
+    low, high = np.full((2, len(features), len(points[0])), [[[np.inf]], [[-np.inf]]], np.float32)
+    for step in itertools.product(*[(-1, 0, 1) if size > 1 else (0,) for size in features.shape[1:]]):
+        if any(step):
+            # A step off the grid is mirrored back onto it.
+            moved = zip(points, step, features.shape[1:], strict=True)
+            beside = sample(features, tuple(np.where((at + by) % size == at + by, at + by, at - by) for at, by, size in moved))
+            low, high = np.minimum(low, beside), np.maximum(high, beside)
+    for plane, least, most in zip(features, low, high, strict=True):
+        plane[points] = plane[points].clip(least, most)
 
 
 def principal_axes(scatter: Array) -> tuple[Array, Array]:

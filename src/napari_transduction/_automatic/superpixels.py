@@ -7,7 +7,7 @@ from .._compile import compiled
 from .._threads import in_parallel
 from . import propagation
 from .filters import outline
-from .merging import LOOK, PLACE, SIZE, pool, pool_pixels, touching
+from .merging import LOOK, PLACE, SIZE, luck, pool, pool_pixels, touching
 from .scene import Scene
 
 _MARKS_PER_LABEL = 1000
@@ -32,8 +32,7 @@ class Superpixels:
         self.place = (centres * scene.spacing[:, None]).astype(np.float32, order="C")
         self.look = np.ascontiguousarray(sums[LOOK][:-1] / self.pixels)
         self.roughness = sums[-1] / self.pixels
-        #: A number from 0 to 1 that is as good as random, and the same however the image is turned.
-        self.luck = np.sqrt(np.abs(centres - (np.array(scene.shape)[:, None] - 1) / 2) + 0.5).sum(0) * 997.13 % 1 + 1e-6
+        self.luck = luck(sums.T, scene.shape) + 1e-6
         first, second, area = touching(self.index, count, scene.spacing)
         self.first, self.second, self.area = first.astype(np.intp), second.astype(np.intp), area * volume
         self._ends = first.view(np.uint32), second.view(np.uint32)
