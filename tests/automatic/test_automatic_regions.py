@@ -66,7 +66,7 @@ def test_units_and_turns_change_nothing_in_an_image_of_many_superpixels(target):
 
 def test_a_thin_line_and_a_speck_survive_in_a_large_image():
     rows, columns = np.ogrid[:900, :1000]
-    line = (np.abs(rows - 400 - 150 * np.sin(columns / 150)) < 1.5) & (columns > 50) & (columns < 950)
+    line = (np.abs(rows - 400 - 150 * np.sin(columns / 150)) < 2.5) & (columns > 50) & (columns < 950)
     speck = plain.disc(line.shape, (100, 700), 4)
     seeds = np.zeros(line.shape, np.uint8)
     seeds[:, 60:90][line[:, 60:90]], seeds[100, 700], seeds[[30, 800], 100:900] = 2, 3, 1

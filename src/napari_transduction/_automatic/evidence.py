@@ -16,6 +16,7 @@ from .verdict import softmax
 #: half of the cases that docs/accuracy.md lists.
 WORTH = {
     "geodesic": (2.3, 4.3),
+    "flood": (4.0, 4.0),
     "walk": (2.0, 0.0),
     "nearness": (0.0, 5.0),
     "nearness_within": (2.0, 0.0),
@@ -84,8 +85,10 @@ class Evidence:
             "look_nearby": close * np.log(odds),
             "overreach": (outer - enclosed) * np.minimum(distance / self.room, 3),
         }
+        cues["flood"] = self._flood(odds, typical, held)
         guess = softmax(
-            2 * cues["geodesic"]
+            WORTH["flood"][0] * cues["flood"]
+            + 2 * cues["geodesic"]
             + sum(cues[name] for name in ("nearness", "nearness_within", "look_anywhere"))
             + cues["look_nearby"] / 2
             + outer * np.minimum(away, 3)
@@ -106,6 +109,23 @@ class Evidence:
                 "surrounding": outer * (0.4 if cells.ndim == 3 else 1),
             }
         return cues, np.isfinite(geodesic)
+
+    def _flood(self, odds: Array, typical: Array, held: Bools) -> Array:
+        """How little of another label's look lies on the way from each label's strokes, however long the way.
+
+        It counts only where the look has earned it: the labels do not share one, and the image shows no other.
+        """
+        cells = self._cells
+        explained = np.minimum(2 * typical.max(0), 1) @ cells.size / cells.size.sum()
+        confused = (self._share * (1 - odds)).sum(1).max() + 1e-6
+        trust = np.clip((explained - 0.9) / 0.07, 0, 1) * np.clip(np.log(0.08 / confused) / np.log(4), 0, 1)
+        ways = np.zeros(held.shape)
+        if trust:
+            for way, own, rival in zip(ways, held, 1 - typical / (typical.sum(0) + 1e-30), strict=True):
+                cost = np.maximum(rival[cells.first], rival[cells.second]) ** 3
+                way[:] = cells.geodesic(np.where(own, 0, np.inf)[None], cost)[0]
+        flood: Array = -trust * np.log(np.minimum(ways, 1e20) + 0.003)
+        return flood
 
     def _paths(self, odds: Array, typical: Array) -> tuple[Floats, Bools]:
         """Each label's geodesic distance, and the superpixels that its strokes or the bridges between them hold."""

@@ -293,14 +293,14 @@ def _choose_partners(
     best: Array,
     partner: Integers,
 ) -> None:
-    """Favour neighbours that look alike, are small, and would make a compact region."""
+    """Favour neighbours that look alike, are small, and would make a compact region. No size excuses a plain edge."""
     for contact in range(len(area)):
         one, other = np.uint32(first[contact]), np.uint32(second[contact])
         difference = 2e-5
         for feature in range(means.shape[1]):
             difference += np.square(means[one, feature] - means[other, feature])
         size = sizes[one] * sizes[other] / (sizes[one] + sizes[other])
-        cost = np.sqrt(difference) * size * min(faces[one], faces[other]) / area[contact]
+        cost = np.sqrt(difference) * (1 + 100 * difference) * size * min(faces[one], faces[other]) / area[contact]
         partner[one] = other if cost < best[one] else partner[one]
         partner[other] = one if cost < best[other] else partner[other]
         best[one], best[other] = min(cost, best[one]), min(cost, best[other])

@@ -103,7 +103,9 @@ def _cool(features: Floats, points: tuple[Array, ...]) -> None:
         if any(step):
             # A step off the grid is mirrored back onto it.
             moved = zip(points, step, features.shape[1:], strict=True)
-            beside = sample(features, tuple(np.where((at + by) % size == at + by, at + by, at - by) for at, by, size in moved))
+            beside = sample(
+                features, tuple(np.where((at + by) % size == at + by, at + by, at - by) for at, by, size in moved)
+            )
             low, high = np.minimum(low, beside), np.maximum(high, beside)
     for plane, least, most in zip(features, low, high, strict=True):
         plane[points] = plane[points].clip(least, most)
