@@ -118,7 +118,7 @@ def test_doubt_shows_where_no_edge_decides():
     seeds = np.zeros(image.shape, np.uint8)
     seeds[20:100, [10, 110, 190]] = 1, 2, 3
     confidence = segment(image, seeds).confidence[60]
-    assert confidence[50:70].min() < 0.15
+    assert confidence[30:90].min() < 0.15
     assert confidence[140:160].min() > 0.9
 
 

@@ -52,7 +52,7 @@ def _probabilities(cells: Superpixels, evidence: Evidence) -> Floats:
     # Each outline is as stiff as the smaller of its two labels is wide, so a thin structure is not pinched off.
     room = np.where(total >= second, evidence.room, np.inf).min(0)
     stiffness = np.minimum(room[cells.first], room[cells.second]) * cells.area / (1 + 2 * np.square(evidence.steps))
-    scores = softmax(0.35 * cells.flatten(lead, stiffness * (0.8 / max(cells.ndim - 1, 1)), seeded))
+    scores = softmax(0.25 * cells.flatten(lead, stiffness * (0.8 / max(cells.ndim - 1, 1)), seeded))
     scores[:, seeded] = painted
     scores *= reachable
     scores /= np.maximum(scores.sum(0), 1e-30)
