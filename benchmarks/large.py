@@ -146,7 +146,7 @@ def enlarged(corpus, arguments):
     print("\n| case | voxels | error %, original | enlarged |\n" + "|---" * 4 + "|")
     for suite in VOLUMES:
         small = [case for case in corpus.cases(suite, arguments.data) if case.seeds.size <= arguments.largest]
-        for case in small[:3]:
+        for case in small[: 1 if suite == "nuclei3d" else 3]:
             image, seeds = Enlarged(case.image, 6, smooth=True), Enlarged(case.seeds, 6, smooth=False)
             labels = overview(case, image, seeds, memory=arguments.memory)[1].refine()
             errors = (

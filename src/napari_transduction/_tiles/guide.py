@@ -12,7 +12,7 @@ from .._coarse import Region, Sketch, cells, changes, enlarge, whole
 from .._result import Segmentation
 from .._runs import index_type
 from .grids import interpolate, widen
-from .plan import BAND
+from .plan import Plan
 
 #: With more labels than this, only each pixel's best two are kept.
 MOST_PLANES = 6
@@ -23,7 +23,7 @@ class Guide:
     """A box of the coarse grid. Labels are numbered from 1 by their place in the job's values; 0 is no answer."""
 
     covered: Region
-    factors: tuple[int, ...]
+    plan: Plan
     answer: Integers
     #: Rows of scores that sum to 1 where there is an answer, and the label of each.
     scores: Floats
@@ -38,7 +38,7 @@ class Guide:
         cls,
         coarse: Segmentation,
         values: Array,
-        factors: tuple[int, ...],
+        plan: Plan,
         options: Mapping[str, Any],
         favoured: Integers | None,
         sketch: Sketch | None,
@@ -51,9 +51,9 @@ class Guide:
         # An adaptive threshold may have chosen the second best.
         shown = (values * (values != options.get("background")))[labels[0] - 1]
         answer = np.where(shown == coarse.labels, labels[0], labels[1]) * (scores[0] > 0)
-        if options.get("threshold") == "adaptive" and max(factors) > 1:
+        if options.get("threshold") == "adaptive" and not plan.whole:
             # The outline is not where the scores cross, so the labels themselves hold the blocks.
-            return cls(whole(shape), factors, answer, (answer > 0)[None] * np.float32(1), answer[None], favoured, None)
+            return cls(whole(shape), plan, answer, (answer > 0)[None] * np.float32(1), answer[None], favoured, None)
         if 2 < len(coarse.label_values) <= MOST_PLANES:
             scores = np.stack([coarse.probability(label) for label in coarse.label_values.tolist()])
             labels = np.broadcast_to(number(coarse.label_values, values).reshape(-1, *[1] * len(shape)), scores.shape)
@@ -62,27 +62,25 @@ class Guide:
             sketch = Sketch(
                 table[sketch.grown], sketch.columns, sketch.prior._replace(labels=table[sketch.prior.labels])
             )
-        return cls(whole(shape), factors, answer, scores, labels, favoured, sketch)
+        return cls(whole(shape), plan, answer, scores, labels, favoured, sketch)
 
     def under(self, region: Region) -> Region:
         """Give the coarse pixels under a box of the full grid. The last ones also stand for any remainder."""
-        sides = zip(cells(region, self.factors), self.answer.shape, strict=True)
+        sides = zip(cells(region, self.plan.factors), self.answer.shape, strict=True)
         return tuple(slice(min(part.start, n - 1), part.stop) for part, n in sides)
 
     def round(self, region: Region) -> "Guide":
         """Cut out, from the whole, what bears on a box of the full grid."""
-        part = widen(self.under(region), [BAND + 1] * len(region), self.answer.shape)
+        part = widen(self.under(region), [self.plan.band + 1] * len(region), self.answer.shape)
         favoured = None if self.favoured is None else self.favoured[part]
         sketch = None if self.sketch is None else self.sketch.crop(part)
-        return Guide(
-            part, self.factors, self.answer[part], self.scores[:, *part], self.labels[:, *part], favoured, sketch
-        )
+        return Guide(part, self.plan, self.answer[part], self.scores[:, *part], self.labels[:, *part], favoured, sketch)
 
     def places(self, region: Region) -> list[Integers]:
         """Give, for each axis, the index here of each pixel of a box of the full grid."""
         return [
             np.minimum(np.arange(part.start, part.stop) // factor, covered.stop - 1) - covered.start
-            for part, factor, covered in zip(region, self.factors, self.covered, strict=True)
+            for part, factor, covered in zip(region, self.plan.factors, self.covered, strict=True)
         ]
 
     def enlarge(self, coarse: Array, region: Region) -> Array:
@@ -94,13 +92,13 @@ class Guide:
         unsure = changes(self.answer, range(self.answer.ndim), self.answer > 0)
         if disputed is not None:
             unsure[tuple(p[i] for p, i in zip(self.places(region), np.nonzero(disputed), strict=True))] = True
-        return grow(unsure, [BAND - 1] * unsure.ndim)
+        return grow(unsure, [self.plan.band - 1] * unsure.ndim)
 
     def probability(self, label: int, region: Region) -> Floats:
         """Interpolate one label's probability over a box of the full grid, from the pixels that have an answer."""
-        plane = interpolate((self.scores * (self.labels == label)).sum(0), self.covered, region, self.factors)
+        plane = interpolate((self.scores * (self.labels == label)).sum(0), self.covered, region, self.plan.factors)
         if not self.answer.all():
-            known = interpolate((self.answer > 0).astype(np.float32), self.covered, region, self.factors)
+            known = interpolate((self.answer > 0).astype(np.float32), self.covered, region, self.plan.factors)
             np.divide(plane, known, out=plane, where=known > 0)
         return plane.clip(0, 1, out=plane)
 

@@ -230,7 +230,7 @@ class Overview:
         prior, values = self._sources.prior, self.label_values
         favoured = None if prior is None else prior.favoured(values, self._plan.shape)
         sketch = self._sketch() if self._painting[0] == "regions" else None
-        return Guide.of(self.coarse, values, self._plan.factors, self._options, favoured, sketch)
+        return Guide.of(self.coarse, values, self._plan, self._options, favoured, sketch)
 
     def _prepare(self, progress: Progress) -> Job:
         """Measure and learn what the blocks share."""

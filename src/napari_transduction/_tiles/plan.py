@@ -17,8 +17,8 @@ from .._memory import available_memory
 
 #: Python with the libraries and compiled code loaded, and what the allocator holds back.
 BASELINE = 400_000_000
-#: How far an outline may move from the coarse answer, in coarse pixels.
-BAND = 3
+# How far an outline may move from the coarse answer, in coarse pixels.
+_BAND = 3
 # The side of a block and its margin, by dimension. A cell that a block cuts must lie whole in the margin.
 _BLOCKS = {2: (1024, 128), 3: (128, 16)}
 _BLOCKS_OF_OBJECTS = {2: (1024, 128), 3: (96, 32)}
@@ -59,6 +59,11 @@ class Plan:
     sample: tuple[int, ...]
     block_bytes: int
     threads: int
+
+    @property
+    def band(self) -> int:
+        """How many coarse pixels are freed on each side of an outline. A band wider than the halo would show seams."""
+        return min(max(round(max(self.halo) / max(self.factors)), 1), _BAND)
 
     @property
     def whole(self) -> bool:

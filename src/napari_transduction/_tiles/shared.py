@@ -102,7 +102,7 @@ def _with_stand_ins(image: Image, seeds: Integers, guide: Guide, region: Region,
     answer = guide.answer[np.ix_(*map(np.unique, places))]
     if image.mask is not None:
         answer = answer * image.mask[grid]
-    steps = np.multiply(image.spacing, guide.factors)
+    steps = np.multiply(image.spacing, guide.plan.factors)
     inner = ndimage.minimum_filter(answer, 3) == ndimage.maximum_filter(answer, 3)
     depth = np.zeros(answer.shape) if inner.all() else ndimage.distance_transform_edt(inner, steps)
     extra = np.zeros_like(answer)

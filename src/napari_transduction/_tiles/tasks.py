@@ -1,7 +1,9 @@
 """Independent tasks on Dask's local threads or on a cluster, with progress and cancelling."""
 
+import ctypes
 import itertools
 import queue
+import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -15,6 +17,9 @@ from .._extras import needs_extra
 
 with needs_extra("tiles", "Segmenting block by block"):
     import dask.threaded
+
+# Left alone, glibc keeps what each thread has freed, which can double the memory that the blocks need.
+_trim = getattr(ctypes.CDLL(None) if sys.platform == "linux" else None, "malloc_trim", int)
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -70,7 +75,7 @@ class Workers:
 
         def here(index: int) -> Result:
             with cancellable(progress.cancel):
-                return prepare(items[index])()
+                return _call(prepare(items[index]))
 
         progress(0)
         if self.scheduler is None:
@@ -120,4 +125,7 @@ class Workers:
 
 
 def _call(task: Callable[[], Result]) -> Result:
-    return task()
+    try:
+        return task()
+    finally:
+        _trim(0)
