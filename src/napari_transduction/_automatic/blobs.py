@@ -65,15 +65,18 @@ def blobs(
         found *= distance <= (4 * np.maximum(radii, radius)).take(found)
         return found, solid, radius
 
+    # The eye puts an outline on the darker side of a blurred edge, be the cells bright or stained dark.
+    brighter = scene.agreed("brighter", lambda: scene.brightness(clicked) > scene.brightness(ground))
+    share = 0.35 if brighter else 0.62
     # A first threshold from the click alone shows roughly where each cell and its surroundings are.
     contrast = np.maximum(mean(clicked, signal), _FAINTEST)
-    found, solid, radius = share_out(signal / contrast.take(cells) - 0.35, "first depth")
+    found, solid, radius = share_out(signal / contrast.take(cells) - share, "first depth")
     cells, beyond = scene.spread(found)
     # The second lies between a share of the cell's contrast and the level at which its edge is steepest.
     floor = mean((beyond > 0.3 * radius) & (beyond < radius + 1) & ~solid, signal, extra=5)
     contrast = np.maximum(mean(found != 0, signal) - floor, _FAINTEST)
     steepest = mean(beyond < radius / 2 + 1, signal, squared_slope(signal[None], scene.spacing))
-    level = 0.6 * (floor + 0.36 * contrast) + 0.4 * steepest
+    level = 0.6 * (floor + share * contrast) + 0.4 * steepest
     inside = (signal - level.take(cells)) / contrast.take(cells)
     # Where the signal leaves doubt, a cell is round, and of a size between its own and the usual.
     ball = math.pi ** (scene.ndim / 2) / math.gamma(scene.ndim / 2 + 1)

@@ -49,6 +49,10 @@ class Scene:
         free: Bools = seeds == 0
         return free if self.mask is None else free & self.mask
 
+    def brightness(self, where: Bools) -> float:
+        """The mean over some pixels of the sum of the channels, each in units of its usual range."""
+        return float(np.linalg.pinv(self.scale.mixing).sum(0) @ self.features[:, where].mean(1))
+
     def smooth(self, planes: Floats, sigma: float) -> Floats:
         """Blur one plane or a stack of them, within the mask."""
         return smooth(planes.reshape(-1, *self.shape), sigma, self.spacing, self.mask).reshape(planes.shape)
