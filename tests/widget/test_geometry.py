@@ -129,3 +129,18 @@ import numba
 assert numba.threading_layer() == "workqueue"
 """
     subprocess.run([sys.executable, "-c", code], check=True, env=os.environ | {"NUMBA_THREADING_LAYER": "workqueue"})
+
+
+def test_a_window_clips_as_the_contrast_limits_do(discs):
+    image, seeds = Image(discs[0], contrast_limits=(0, 120)), Labels(discs[2].astype(">u2"))
+    expected = segment(discs[0].clip(0, 120), discs[2]).probability(2)
+    for window in (True, (0, 120), [(0, 120)]):
+        np.testing.assert_array_equal(segment_layers(image, seeds, window=window)[2].data, expected)
+
+
+@pytest.mark.parametrize(
+    ("option", "value"), [("window", (9, 1)), ("frames", []), ("frames", 1), ("region", np.s_[::2, :]), ("axes", "zyx")]
+)
+def test_a_bad_option_is_refused_by_name(discs, option, value):
+    with pytest.raises(ValueError, match=option):
+        segment_layers(Image(discs[0]), Labels(discs[2]), **{option: value})

@@ -100,7 +100,11 @@ def test_only_the_region_is_read_and_only_once(model, dice):
     paint(controls.seeds.value)
     controls.region.value = model.viewer.add_shapes([[(30, 140), (330, 380)]], **PLACE)
     model.press(controls.live)
+    controls.grow.value = False
     controls.seeds.value.paint((200, 260), 2)
+    controls.method.radius.number = 1
+    model.wait()
+    controls.method.radius.number = None
     model.wait()
     assert dice(model.labels == 2, TRUTH) > 0.99
     assert stored.reads[30:331, 140:381].all()

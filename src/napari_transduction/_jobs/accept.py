@@ -43,10 +43,14 @@ def additions(labels: NDArray[Any], annotation: NDArray[Any], *, renumber: bool,
     """Work out what `accept` writes. New numbers lie above `highest`, for an annotation that is part of more."""
     if labels.shape != annotation.shape:
         raise ValueError(f"The labels have shape {labels.shape} and the annotation {annotation.shape}.")
+    if annotation.dtype.kind not in "iu":
+        raise ValueError(f"The annotation has type {annotation.dtype}. Convert it to integers.")
     taken = annotation != 0
     index = np.nonzero((labels != 0) & ~taken)
     values = labels[index]
     found = np.unique(values)
+    if np.any(found < 0) or np.any(found % 1):
+        raise ValueError("The labels must be whole numbers, and not negative.")
     numbers = found.astype(np.uint64)
     clash = np.isin(found, np.unique(annotation[taken])) & renumber
     first_free = max(highest, int(annotation.max()), int(labels.max())) + 1

@@ -30,8 +30,9 @@ def measure(result: Segmentation, *, spacing: Sequence[float] | None = None) -> 
         The columns ``label``, ``pixels``, ``size`` (area or volume, in the units of `spacing`) and
         ``mean_confidence``. The background, and labels that won no pixel, have no row.
     """
-    values = np.asarray(result.label_values).astype(result.labels.dtype)
-    counts, sums = _totals(result.labels.ravel(), result.confidence.ravel(), values)
+    kind = np.promote_types(result.labels.dtype, np.uint16 if result.labels.dtype.kind != "f" else np.float32)
+    values = result.label_values.astype(kind)
+    counts, sums = _totals(result.labels.astype(kind, copy=False).ravel(), result.confidence.ravel(), values)
     found = counts > 0
     return {
         "label": values[found],

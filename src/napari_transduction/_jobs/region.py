@@ -69,8 +69,8 @@ def segment_region(
 
 def clip_region(region: Box, shape: tuple[int, ...]) -> Box:
     """Give every side of a box its two ends, inside the image."""
-    if len(region) != len(shape):
-        raise ValueError(f"region has {len(region)} slices. Give one for each of the {len(shape)} spatial axes.")
+    if len(region) != len(shape) or not all(isinstance(side, slice) and side.step in (None, 1) for side in region):
+        raise ValueError(f"region must be one slice, without a step, for each of the {len(shape)} spatial axes.")
     box = tuple(slice(*side.indices(size)[:2]) for side, size in zip(region, shape, strict=True))
     if min(box_shape(box)) <= 0:
         raise ValueError("The region of interest lies outside the image. Draw it on the image.")

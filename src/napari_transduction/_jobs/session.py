@@ -69,6 +69,7 @@ class Session:
         self._scene: _Scene | None = None
         self._regions: tuple[object, Box, Box] | None = None
         self._fetched: tuple[object, list[tuple[NDArray[Any], int | None]]] | None = None
+        self._pixels: tuple[object, tuple[NDArray[Any], int | None]] | None = None
         self._glimpse: tuple[object, Glimpse] | None = None
 
     def answers(
@@ -126,9 +127,11 @@ class Session:
         self, picture: Picture, frame: int, region: Box, watch: dict[str, Any]
     ) -> tuple[NDArray[Any], int | None]:
         """Read a region from disk. If a new stroke cancels this, the next request goes on where it stopped."""
-        axis, slabs = picture.slabs(region)
-        if self._fetched is None or self._fetched[0] != (picture.key, frame, region):
-            self._fetched = (picture.key, frame, region), []
+        key, (axis, slabs) = (picture.key, frame, region), picture.slabs(region)
+        if self._pixels is not None and self._pixels[0] == key:
+            return self._pixels[1]
+        if self._fetched is None or self._fetched[0] != key:
+            self._fetched, self._pixels = (key, []), None
         parts = self._fetched[1]
         for slab in slabs[len(parts) :]:
             if watch["cancel"] is not None and watch["cancel"].is_set():
@@ -136,7 +139,9 @@ class Session:
             parts.append(picture.read(frame, slab))
             watch["progress"](0.3 * len(parts) / len(slabs))
         self._fetched = None
-        return np.concatenate([pixels for pixels, _ in parts], axis), parts[0][1]
+        pixels = np.concatenate([pixels for pixels, _ in parts], axis), parts[0][1]
+        self._pixels = key, pixels  # for when only the mask or the kernel changes
+        return pixels
 
     def _solve(
         self, request: Request, frame: int, region: Box, previous: Answer | None, rough: bool, watch: dict[str, Any]

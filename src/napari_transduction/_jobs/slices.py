@@ -42,6 +42,7 @@ def fill_between_slices(
         The whole volume, with the background as 0.
     """
     painted = np.asarray(seeds)
+    axis = np.lib.array_utils.normalize_axis_index(axis, painted.ndim)
     completed, background = complete_slices(painted, [(axis, index) for index in slices], background, spacing)
     return segment(image, completed, background=background, spacing=spacing, **options)
 

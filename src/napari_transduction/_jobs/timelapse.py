@@ -109,6 +109,8 @@ class Glimpse:
         """Move the labels of the frame `before` to where their pixels are in this one."""
         index: list[Any] = list(np.indices(labels.shape, np.int32, sparse=True))
         moving = [axis for axis, size in enumerate(self.grey.shape) if size > 1]
+        if len(moving) < 2:
+            return labels  # optical flow needs a plane
         flow = optical_flow_ilk(self.grey.squeeze(), before.grey.squeeze(), radius=7, num_warp=3)
         for axis, shifts in zip(moving, flow, strict=True):
             size = labels.shape[axis]

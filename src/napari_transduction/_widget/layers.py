@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from numbers import Real
 from typing import Any, Literal
 
 from napari.layers import Image, Labels, Layer, Points, Shapes
@@ -23,7 +24,7 @@ def segment_layers(
     trust: float = 1.0,
     refine: bool = False,
     mask: Image | Labels | None = None,
-    window: bool | Sequence[tuple[float, float] | None] = False,
+    window: bool | tuple[float, float] | Sequence[tuple[float, float] | None] = False,
     rescale: bool = False,
     axes: str | None = None,
     frames: int | Iterable[int] | None = None,
@@ -59,7 +60,7 @@ def segment_layers(
         Take `prior` for a rough mask, and solve a band round its outlines again.
     mask : Image or Labels layer, optional
         Only pixels where it is not 0 take part.
-    window : bool, or one (low, high) for each image layer
+    window : bool, (low, high), or one such pair for each image layer
         Clip intensities to these limits. True takes the layers' contrast limits.
     rescale : bool
         Scale the image to 0–255, as `Kernel.paper` expects.
@@ -121,7 +122,7 @@ def segment_layers(
         points,
         prior if isinstance(prior, Layer) else None,
         mask,
-        windows=contrast_windows(images) if window is True else tuple(w and (w[0], w[1]) for w in window or ()) or None,
+        windows=_windows(window, images),
         axes=axes,
         frames=None if frames is None else tuple(frames) if isinstance(frames, Iterable) else (frames,),
         region=region,
@@ -139,3 +140,10 @@ def segment_layers(
     layers = outputs.layers
     outputs.release()
     return layers
+
+
+def _windows(window: Any, images: Sequence[Image]) -> tuple[tuple[float, float] | None, ...] | None:
+    if window is None or isinstance(window, bool):
+        return contrast_windows(images) if window else None
+    pairs = [window] * len(images) if isinstance(window[0], Real) else window
+    return tuple(Settings(window=pair).window for pair in pairs)  # which checks them

@@ -61,12 +61,12 @@ class Order:
         """Freeze the order as the layers stand now. Return the grid that its answers will lie on too."""
         level = self.level()
         grid, axes = level.grid, Axes(self.letters(), level.grid.shape)
-        frames = self.frames or (0,)
+        frames = (0,) if self.frames is None else self.frames
         count = 1 if axes.time is None else grid.shape[axes.time]
         if self.frames is None and count > 1:
             raise ValueError(f"'{self.images[0].name}' is a time-lapse. Say which frames to segment.")
-        if min(frames) < 0 or max(frames) >= count:
-            raise ValueError(f"frames must lie between 0 and {count - 1}.")
+        if not frames or min(frames) < 0 or max(frames) >= count:
+            raise ValueError(f"frames must be one or more of 0 to {count - 1}, for axes that are {axes.letters!r}.")
         windows = self.windows or (None,) * len(self.images)
         if len(windows) != len(self.images):
             raise ValueError("window must give one pair of limits for each image layer.")
