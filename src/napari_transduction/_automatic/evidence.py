@@ -99,13 +99,16 @@ class Evidence:
         if self._filled < 1:
             weights = cells.area / cells.length * ((1 + np.square(self.steps)) ** -1.5 + 1e-3)
             walk = cells.harmonic(weights, np.where(share.any(0), cells.painted, held), guess)
+            # Size speaks for a background against what it surrounds, but not for one of those against another.
+            territory = np.log(guess @ cells.size + 1)[:, None]
+            territory += enclosed * (1 - outer) * (np.average(territory, weights=1 - outer) - territory)
             cues |= {
                 "walk": np.log(walk.clip(0, 1) + 0.07),
                 # A stroke runs down the middle of its region, so one with room about it stands for more. The walk
                 # favours long strokes, which says nothing of their regions.
                 "room": np.log(self.room),
                 "paint": np.log((share > 0) @ cells.diameter + 1)[:, None],
-                "territory": np.log(guess @ cells.size + 1)[:, None],
+                "territory": territory,
                 "surrounding": outer * (0.4 if cells.ndim == 3 else 1),
             }
         return cues, np.isfinite(geodesic)
@@ -141,7 +144,9 @@ class Evidence:
         plain = cells.geodesic(np.where(held, start, np.inf), cost)
         geodesic = plain.copy()
         for label in np.flatnonzero(self._surrounding < 0.3).tolist():
-            allowed = (typical[label] > 0.135) & (plain[label] < 3 * np.delete(plain, label, 0).min(0))
+            allowed = (cells.blur(typical[label][None])[0] > 0.135) & (
+                plain[label] < 3 * np.delete(plain, label, 0).min(0)
+            )
             added = bridges(cells, held[label], strokes[label], cost + 5 * cells.length / self.room[label], allowed)
             if added.any():
                 held[label] |= added

@@ -8,6 +8,7 @@ from .._threads import in_parallel
 from . import propagation
 from .filters import outline
 from .merging import LOOK, PLACE, SIZE, luck, pool, pool_pixels, touching
+from .scale import THICK
 from .scene import Scene
 
 _MARKS_PER_LABEL = 1000
@@ -33,7 +34,8 @@ class Superpixels:
         self.look = np.ascontiguousarray(sums[LOOK][:-1] / self.pixels)
         self.roughness = sums[-1] / self.pixels
         self.luck = luck(sums.T, scene.shape) + 1e-6
-        first, second, area = touching(self.index, count, scene.spacing)
+        # Anatomy changes, and breathing shifts it, between thick slices, so contacts across them count for less.
+        first, second, area = touching(self.index, count, scene.spacing * np.where(scene.spacing < THICK, 1, 3))
         self.first, self.second, self.area = first.astype(np.intp), second.astype(np.intp), area * volume
         self._ends = first.view(np.uint32), second.view(np.uint32)
         # One superpixel may lie round another, with the same centre.
