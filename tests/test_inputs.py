@@ -136,6 +136,7 @@ def test_forms_of_one_prior(prior):
 
 
 def test_a_soft_prior_saved_in_eight_bits():
+    same(segment(IMAGE, SEEDS, prior=IMAGE * 2.001), segment(IMAGE, SEEDS, prior=IMAGE * 2))
     same(segment(IMAGE, SEEDS, prior=IMAGE * 2), segment(IMAGE, SEEDS, prior=IMAGE * 2 / 255))
 
 

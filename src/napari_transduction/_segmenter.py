@@ -150,7 +150,8 @@ def segment(
         What was painted: structures that hold their seeds, a click in each of many cells, or examples of textures
         that may occur anywhere.
     background : int, optional
-        The label that means "nothing here". It becomes 0 in the labels, and keeps its probability.
+        The label that means "nothing here". It becomes 0 in the labels, and keeps its probability. It has to be
+        painted, or be part of your own prior: otherwise every pixel goes to one of the other labels.
     prior : "auto", None, mapping, array_like, SurePrior or Segmentation
         A score for each label at each pixel (section 3.3). ``"auto"`` learns it from the seeds. In
         ``{label: scores}``, painted labels that are left out share what remains of 1. A stack of K planes stands for

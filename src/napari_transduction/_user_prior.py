@@ -144,13 +144,13 @@ def _full_scale(planes: list[Array]) -> float:
         )
     if low >= -_SLACK and high <= 1 + _SLACK:
         return 1.0
-    if low >= 0 and np.isfinite(high) and all(plane.dtype.kind != "f" or not (plane % 1).any() for plane in planes):
+    if low >= 0 and np.isfinite(high):
         for full in (255, 65535):
             if high <= full and sum(plane.astype(np.float32) for plane in planes).max() > full / 2:  # type: ignore[union-attr]
                 return full
         if all(np.all((plane == 0) | (plane == high)) for plane in planes):
             return float(high)
     raise ValueError(
-        f"prior must hold scores from 0 to 1 (or 0 to 255), but its values run from {low:g} to {high:g}. "
+        f"prior must hold scores from 0 to 1 (or filling 0 to 255), but its values run from {low:g} to {high:g}. "
         "Turn logits into probabilities with a sigmoid or softmax, and pass a label image as SurePrior(labels)."
     )
