@@ -17,9 +17,9 @@ from pathlib import Path
 import numpy as np
 from harness import beside, case, parser, retina, timed
 from scipy import ndimage
-from skimage import data, segmentation
+from skimage import segmentation
 
-from napari_transduction import Kernel, Segmenter, SurePrior, refine, segment, warm_up
+from napari_transduction import Kernel, Segmenter, segment, warm_up
 
 
 def made(image, seeds, spacing=None):
@@ -287,36 +287,8 @@ def start():
         )
 
 
-def features():
-    samples = {"coins": made(data.coins(), np.zeros((303, 384), np.uint8))}
-    samples["coins"].seeds[50:56, 152:158], samples["coins"].seeds[88:92, 20:360] = 2, 1
-    samples |= {name: INPUTS[name]() for name in ("retina, colour", "CT")}
-    columns = []
-    for sample in samples.values():
-        rough = np.roll(ours(sample)[0], 3, -1)
-        mask = np.indices(rough.shape).sum(0) % 97 > 0
-        choices = {
-            "default": {},
-            "objects": {"target": "objects", "background": 1},
-            "classes": {"target": "classes"},
-            "no prior": {"prior": None},
-            "own prior": {"prior": ndimage.uniform_filter(1.0 * (rough == 2), 5)},
-            "labels as prior": {"prior": SurePrior(rough)},
-            "mask": {"mask": mask | (np.indices(rough.shape)[-1] % 50 < 25)},
-            "soft seeds": {"seed_weight": 1},
-            "adaptive threshold": {"threshold": "adaptive"},
-            "radius 2, patches": {"kernel": Kernel(radius=2, patch_radius=1), "prior": None},
-        }
-        column = {name: timed(lambda: ours(sample, **options), 2)[0] for name, options in choices.items()}  # noqa: B023
-        facts = {"spacing": sample.spacing, "channel_axis": sample.channel_axis}
-        columns.append(column | {"refine": timed(lambda: refine(sample.image, rough == 2, **facts), 2)[0]})  # noqa: B023
-    table("seconds", *samples)
-    for name in columns[0]:
-        row(name, *(column[name] for column in columns))
-
-
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (peers, corrections, labels, sizes, bands, threads, start, features)}
+    parts = {part.__name__: part for part in (peers, corrections, labels, sizes, bands, threads, start)}
     command = parser(__doc__)
     command.add_argument("--parts", nargs="+", choices=parts, default=parts)
     command.add_argument("--inputs", nargs="+", choices=INPUTS, default=INPUTS, help="the images for `peers`")
