@@ -162,3 +162,27 @@ def test_full_resolution_keeps_to_the_options(model, dice, option):
     model.press(controls.refine_view)
     (detail,) = [layer for layer in model.viewer.layers if "full resolution" in layer.name]
     assert dice(detail.data == 2, expected) > 0.99
+
+
+def test_one_small_object_in_a_volume_too_large_to_hold(model):
+    def block(block_info=None):
+        z, y, x = np.ogrid[tuple(slice(*ends) for ends in block_info[None]["array-location"])]
+        return ((z - 2000) ** 2 + (y - 100) ** 2 + (x - 100) ** 2 < 100).astype(np.float32)
+
+    volume = da.map_blocks(block, chunks=((20,) * 250, (256,) * 2, (256,) * 2), dtype=np.float32)
+    model.viewer.add_image(volume, contrast_limits=(0, 1), units="um")
+    model.viewer.dims.set_current_step(0, 2000)
+    controls = model.dock()
+    controls.level.value = 0
+    model.press(controls.new_seeds)
+    seeds = controls.seeds.value
+    assert not isinstance(seeds.data, np.ndarray)
+    seeds.paint((2000, 100, 100), 2)
+    seeds.paint((2000, 80, 80), 1)
+    corners = [[(z, 70, 70), (z, 70, 130), (z, 130, 130), (z, 130, 70)] for z in (1980, 2020)]
+    controls.region.value = model.viewer.add_shapes(corners, units="um")
+    model.press(controls.segment)
+    model.press(controls.accept)
+    box = np.s_[1980:2020, 70:130, 70:130]
+    assert np.mean((controls.annotation.value.data[box] == 2) == volume[box].compute()) > 0.999
+    assert (seeds.data[2000, 100, 100], seeds.data[2000, 80, 80]) == (0, 1)
