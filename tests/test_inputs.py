@@ -198,6 +198,7 @@ def test_results_and_segmenters_keep_their_own_copies():
         ({"prior": np.ones((3, *SHAPE)) / 3, "seeds": SEEDS * 4}, r"painted labels are \[4, 8\]"),
         ({"prior": {0: OBJECT}}, "key of prior"),
         ({"kernel": Kernel(sigma_g=0.01)}, "sigma_g=0.01 links no pixel"),
+        ({"kernel": Kernel(patch_radius=50)}, "patch_radius=50 makes patches of over"),
         ({"prior": "learn"}, "prior"),
         ({"prior": SurePrior(OBJECT), "background": 1}, "also an object"),
         ({"prior": OBJECT, "prior_weight": 0, "seeds": 0 * SEEDS}, "no weight"),

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from ._arrays import Array, Bools, Floats, Integers
+from ._cancel import check_cancelled
 from ._compile import compiled
 from ._graph import BYTES_PER_LINK, FLOOR
 from ._kernel import Kernel
@@ -18,6 +19,7 @@ from ._threads import in_parallel
 _BATCH = 1 << 17
 # Below this a geometric factor times FLOOR has no float32 value, and the link is left out.
 _FAINTEST = 1e-30
+_LARGEST_PATCH = 10_000
 
 
 class KernelGraph:
@@ -34,6 +36,10 @@ class KernelGraph:
             + 32 * (len(image) * (2 * patch + 1) ** len(shape) + math.prod(2 * each + 1 for each in reach)),
             "Use a smaller radius or patch_radius.",
         )
+        if (2 * patch + 1) ** len(shape) > _LARGEST_PATCH:
+            raise ValueError(
+                f"patch_radius={patch} makes patches of over {_LARGEST_PATCH:,} pixels. Use a smaller one."
+            )
         box = _box(reach)
         offsets = box[len(box) // 2 + 1 :]
         offsets = offsets[np.linalg.norm(offsets, axis=1) <= radius]
@@ -91,6 +97,7 @@ class KernelGraph:
 
         def share(first: int, last: int) -> None:
             for low in range(first, last, batch):
+                check_cancelled()
                 high = min(low + batch, last)
                 _exponents(
                     low, high, chunks.starts, self._grid, self._values, self._steps, self._patch, self._gain, weights

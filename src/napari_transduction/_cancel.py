@@ -12,7 +12,7 @@ _event: contextvars.ContextVar[threading.Event | None] = contextvars.ContextVar(
 
 @contextlib.contextmanager
 def cancellable(event: threading.Event | None) -> Iterator[None]:
-    """Make `check_cancelled` watch `event` on this thread."""
+    """Make `check_cancelled` watch `event`, on this thread and in the shares of its `in_parallel` calls."""
     token = _event.set(event)
     try:
         check_cancelled()

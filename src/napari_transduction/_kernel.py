@@ -22,7 +22,7 @@ class Kernel:
     sigma_c : float, optional
         The scale of differences between patches, in the image's own units.
     patch_radius : int, optional
-        Patches are ``2 * patch_radius + 1`` pixels wide; 0 compares single pixels.
+        Patches are ``2 * patch_radius + 1`` pixels wide; 0 compares single pixels. They may hold 10,000 pixels at most.
     radius : float, optional
         Pixels further apart than this many pixels are not linked; 1 or more.
     """

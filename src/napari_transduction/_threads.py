@@ -1,5 +1,6 @@
 """Run a kernel on all cores."""
 
+import contextvars
 import functools
 import os
 from collections.abc import Callable
@@ -31,7 +32,7 @@ def in_parallel(kernel: Callable[..., T], count: int, *args: Any, work: int) -> 
         for share in range(shares)
     )
     pool = _pool(os.getpid())
-    futures = [pool.submit(call) for call in others]
+    futures = [pool.submit(contextvars.copy_context().run, call) for call in others]
     # Taking back what no thread has begun means that nested and concurrent calls never wait for the pool.
     return [
         own(),
