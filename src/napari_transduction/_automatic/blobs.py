@@ -69,6 +69,9 @@ def blobs(
     brighter = scene.agreed("brighter", lambda: scene.brightness(clicked) > scene.brightness(ground))
     share = 0.35 if brighter else 0.62
     # A first threshold from the click alone shows roughly where each cell and its surroundings are.
+    contrast = mean(clicked, signal)
+    # A cell may lie on the other side of the background from the rest, and nothing beyond it is more background.
+    signal = np.maximum(np.where((contrast < -0.5).take(cells), -signal, signal), -0.3)
     contrast = np.maximum(mean(clicked, signal), _FAINTEST)
     found, solid, radius = share_out(signal / contrast.take(cells) - share, "first depth")
     cells, beyond = scene.spread(found)

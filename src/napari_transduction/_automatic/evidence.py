@@ -48,6 +48,13 @@ class Evidence:
         far = closest @ (cells.size * np.square(nearest))
         # From 0 to 1, how plainly a label's strokes lie round all the others, as a background's do.
         self._surrounding = np.clip((far / (far.sum() + 1e-30) - 0.5) / 0.35, 0, 1)[:, None]
+        # A dab in the middle of the image is also nearest to much that is far away, but it is round nothing.
+        places = cells.place.astype(np.float64)
+        extent = np.sqrt(
+            np.maximum(self._share @ np.square(places).sum(0) - np.square(self._share @ places.T).sum(1), 0)
+        )
+        extent += 0.1 * self.gap
+        self._surrounding *= np.clip(2 * (extent / np.sort(extent)[-2] - 1), 0, 1)[:, None]
         if background is not None:
             self._surrounding = (np.arange(1, len(painted) + 1) == background)[:, None] * 1.0
         covered = ((painted.sum(1) + 1) / (closest @ cells.pixels + 1)).min()
