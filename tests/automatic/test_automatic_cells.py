@@ -89,3 +89,11 @@ def test_classes_are_found_where_nothing_was_painted(kind):
     seeds = np.zeros_like(truth)
     seeds[24:27, :150] = truth[24:27, :150]
     assert np.mean(segment(image, seeds, channel_axis=0, target="classes").labels == truth) > 0.93
+
+
+def test_a_dark_cell_among_bright_ones():
+    rng, seeds, nearest, distance = tissue((96, 96), pitch=32)
+    truth = nearest * (distance < 9)
+    seeds[0] = 1
+    image = np.where(truth == 6, -1, truth > 0) + rng.normal(0, 0.05, truth.shape)
+    assert mean_dice(segment(image, seeds, target="objects", background=1).labels, truth) > 0.98

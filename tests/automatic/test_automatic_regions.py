@@ -171,3 +171,23 @@ def test_odd_images_and_masks_give_the_solution_of_their_problem(case, target):
     np.testing.assert_allclose(result.probabilities.sum(0), reached, atol=1e-4)
     problem = dataclasses.replace(problem, prior_weight=problem.prior_weight + 1.0 * ~reached)
     np.testing.assert_allclose(result.probabilities, plain.solve(problem) * reached, atol=0.01)
+
+
+def stroke_on_one_side():
+    seeds = np.zeros((128, 128), np.uint8)
+    seeds[62:66, 55:72], seeds[6:9, 10:110] = 2, 1
+    return plain.disc(seeds.shape, (64, 64), 30), seeds
+
+
+@pytest.mark.parametrize("options", [{}, {"target": "objects", "background": 1}], ids=["regions", "objects"])
+def test_unpainted_air_and_bone_go_with_the_tissue_that_they_touch(options):
+    truth, seeds = stroke_on_one_side()
+    image = noisy(40.0 * truth, 8)
+    image[105:], image[20:30, 100:120] = -1000, 2000
+    assert dice(segment(image, seeds, **options).labels == 2, truth) > 0.97
+
+
+@pytest.mark.parametrize("draw", range(4))
+def test_a_dab_in_the_middle_of_a_noisy_image_is_not_taken_for_its_background(draw):
+    truth, seeds = stroke_on_one_side()
+    assert dice(segment(noisy(truth, 0.7, draw), seeds).labels == 2, truth) > 0.95

@@ -31,6 +31,7 @@ WORTH = {
 }
 # What a dab has paid before it sets out, in squared steps: it claims its own region, but no distant one.
 _DAB_HANDICAP = 25.0
+_STRANGE = 1e-5
 
 
 class Evidence:
@@ -66,14 +67,20 @@ class Evidence:
 
     def total(self) -> Floats:
         """Weigh the cues together; a label that the mask keeps from a superpixel gets minus infinity."""
-        cues, reachable = self._cues()
+        cues, reachable, strange = self._cues()
         total = np.zeros(self._share.shape, np.float32)
         for name, cue in cues.items():
             for_strokes, for_fills = WORTH[name]
             total += (for_strokes + self._filled * (for_fills - for_strokes)) * cue
+        if strange.any():
+            # No cue knows anything of what is utterly unlike every stroke, such as air. It goes with what it touches.
+            scores = softmax(total)
+            taken = self._cells.harmonic(self._cells.area / self._cells.length, scores * ~strange, scores)
+            total[:, strange] = 2 * np.log(taken[:, strange].clip(0.02, 1))
         return np.where(reachable, total, np.float32(-np.inf))
 
-    def _cues(self) -> tuple[dict[str, Array], Bools]:
+    def _cues(self) -> tuple[dict[str, Array], Bools, Bools]:
+        """Give the cues, where each label can reach, and which superpixels look like no stroke at all."""
         cells, share, looks, outer = self._cells, self._share, self._looks, self._surrounding
         enclosed = outer.max()
         spread = np.sqrt(np.maximum(share @ np.square(looks).sum(0) - np.square(share @ looks.T).sum(1), 0))
@@ -118,7 +125,7 @@ class Evidence:
                 "territory": territory,
                 "surrounding": outer * (0.4 if cells.ndim == 3 else 1),
             }
-        return cues, np.isfinite(geodesic)
+        return cues, np.isfinite(geodesic), (typical.max(0) < _STRANGE) & ~share.any(0)
 
     def _flood(self, odds: Array, typical: Array, held: Bools) -> Array:
         """How little of another label's look lies on the way from each label's strokes, however long the way.
