@@ -5,10 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._arrays import Array, Floats, Integers
+from .._arrays import Array, Bools, Floats, Integers
 from .._coarse import Region
 from .._design import Design
 from .._inputs import Image, checked_image
+from .._result import Segmentation
 from .._runs import Runs
 from .._system import HEAVIEST
 from .grids import Box, extent, within
@@ -64,53 +65,64 @@ class Block:
     def __call__(self) -> Solved:
         """Solve. A block that is plainly one label never reads the image."""
         job, guide, inner = self.job, self.guide, within(self.region, self.outer)
-        painted = self.seeds.read()
-        inside = None if self.mask is None else self.mask.read() != 0
-        pixels, invalid = self.image.read() if job.holes else None, 0
-        if pixels is not None and not np.isfinite(pixels).all():
-            finite = np.asarray(np.isfinite(pixels).reshape(-1, *painted.shape).all(0))
-            invalid = int(np.count_nonzero((~finite if inside is None else ~finite & inside)[inner]))
-            inside = finite if inside is None else finite & inside
+        painted, pixels = self.seeds.read(), self.image.read() if job.holes else None
+        inside, invalid = self._inside(pixels)
         # Textures may occur anywhere, however plain the coarse answer is.
-        target = job.shared.target
-        plain = guide.answer.min() == guide.answer.max() > 0 and target != "classes"
+        plain = guide.answer.min() == guide.answer.max() > 0 and job.shared.target != "classes"
         if plain and self.prior is None and not self.probabilities and inside is None and not painted.any():
             return Solved(self._values(guide.answer[(slice(1),) * len(inner)]), None, 0, 0)
 
-        seeds = Runs(painted if inside is None else painted * inside).number(job.values)
-        numbers = guide.enlarge(guide.answer, self.outer)
-        disputed = (numbers == 0) | ((seeds != 0) & (seeds != numbers))
-        opinion = None
-        if self.prior is not None and not job.exact:
-            opinion = self.prior.read(job.values, numbers, guide.enlarge(guide.favoured, self.outer))  # type: ignore[arg-type]
-            disputed |= opinion.news
-        free = guide.enlarge(guide.band(disputed if inside is None else disputed & inside, self.outer), self.outer)
-        if job.exact or target == "classes" or (target == "objects" and free.any()):
-            free[...] = not job.exact
-        if inside is not None:
-            free &= inside
-            numbers *= inside
-        planes = None
-        if self.probabilities:
-            planes = np.zeros((len(job.values), *extent(self.region)), np.float32)
-            for label in np.unique(guide.labels[guide.scores > 0]):
-                planes[label - 1] = guide.probability(label, self.region) * (numbers[inner] > 0)
+        inside = np.ones(painted.shape, bool) if inside is None else inside
+        seeds = Runs(painted * inside).number(job.values)
+        numbers, opinion, solved = guide.enlarge(guide.answer, self.outer) * inside, None, None
+        if self.prior is not None and guide.favoured is not None and not job.exact:
+            opinion = self.prior.read(job.values, numbers, guide.enlarge(guide.favoured, self.outer))
+        free = self._free(numbers, seeds, inside, opinion)
         if free[inner].any():
             channels = None if self.image.stack_axis is None else 0
             image = checked_image(self.image.read() if pixels is None else pixels, channels, job.spacing, inside)
             design = self._design(image, seeds, opinion)
             solved = solve_held(design, image.mask, free, guide, self.outer, job.shape, job.seed_weight, job.tolerance)
             np.copyto(numbers, solved.labels, where=free)
-            if planes is not None:
-                planes[:, free[inner]] = 0
-                for label in solved.label_values.tolist():
-                    np.copyto(planes[label - 1], solved.probability(label)[inner], where=free[inner])
-        if planes is not None and job.seed_weight == np.inf:
-            marked: Any = np.nonzero(seeds[inner])
+        planes = self._planes(numbers[inner], seeds[inner], free[inner], solved) if self.probabilities else None
+        return Solved(self._values(numbers[inner]), planes, invalid, int(np.sum((numbers[inner] == 0) & inside[inner])))
+
+    def _inside(self, pixels: Array | None) -> tuple[Bools | None, int]:
+        """Mark the pixels that take part, unless all do, and count the region's invalid ones."""
+        inside = None if self.mask is None else self.mask.read()
+        if pixels is None or np.isfinite(pixels).all():
+            return None if inside is None or inside.all() else inside, 0
+        finite = np.asarray(np.isfinite(pixels).reshape(-1, *extent(self.outer)).all(0))
+        inside = np.ones_like(finite) if inside is None else inside
+        return finite & inside, int(np.sum((inside & ~finite)[within(self.region, self.outer)]))
+
+    def _free(self, numbers: Integers, seeds: Integers, inside: Bools, opinion: LocalOpinion | None) -> Bools:
+        """Mark the pixels whose coarse label, in `numbers`, may be wrong."""
+        if self.job.exact:
+            return np.zeros_like(inside)
+        disputed = (numbers == 0) | ((seeds != 0) & (seeds != numbers))
+        if opinion is not None:
+            disputed |= opinion.news
+        band, target = self.guide.band(disputed & inside, self.outer), self.job.shared.target
+        if target == "classes" or (target == "objects" and band.any()):
+            return inside
+        free: Bools = self.guide.enlarge(band, self.outer) & inside
+        return free
+
+    def _planes(self, numbers: Integers, seeds: Integers, free: Bools, solved: Segmentation | None) -> Floats:
+        """Give the region's probabilities: the solved ones where it was free, and the coarse ones elsewhere."""
+        guide, inner = self.guide, within(self.region, self.outer)
+        planes = np.zeros((len(self.job.values), *numbers.shape), np.float32)
+        for label in np.unique(guide.labels[guide.scores > 0]):
+            planes[label - 1] = guide.probability(label, self.region) * ((numbers > 0) & ~free)
+        if solved is not None:
+            for label in solved.label_values.tolist():
+                np.copyto(planes[label - 1], solved.probability(label)[inner], where=free)
+        if self.job.seed_weight == np.inf:
+            marked: Any = np.nonzero(seeds)
             planes[:, *marked] = 0
-            planes[seeds[inner][marked] - 1, *marked] = 1
-        unreached = numbers[inner] == 0 if inside is None else (numbers[inner] == 0) & inside[inner]
-        return Solved(self._values(numbers[inner]), planes, invalid, int(np.count_nonzero(unreached)))
+            planes[seeds[marked] - 1, *marked] = 1
+        return planes
 
     def _design(self, image: Image, seeds: Integers, opinion: LocalOpinion | None) -> Design:
         job, given = self.job, self.prior_weight

@@ -87,11 +87,17 @@ class Guide:
         """Repeat an array on this grid over a box of the full one."""
         return enlarge(coarse, self.places(region))
 
-    def band(self, disputed: Bools | None, region: Region) -> Bools:
+    def band(self, disputed: Bools, region: Region) -> Bools:
         """Mark the coarse pixels near an outline, or near a pixel of `region` that is `disputed`."""
         unsure = changes(self.answer, range(self.answer.ndim), self.answer > 0)
-        if disputed is not None:
-            unsure[tuple(p[i] for p, i in zip(self.places(region), np.nonzero(disputed), strict=True))] = True
+        unsure[
+            tuple(
+                p[i]
+                for p, i in zip(
+                    self.places(region), np.unravel_index(np.flatnonzero(disputed), disputed.shape), strict=True
+                )
+            )
+        ] = True
         return grow(unsure, [self.plan.band - 1] * unsure.ndim)
 
     def probability(self, label: int, region: Region) -> Floats:

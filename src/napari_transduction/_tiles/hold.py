@@ -14,8 +14,9 @@ from .._system import System
 from .._zones import Zones
 from .guide import Guide, grow
 
-# A prior this heavy holds a pixel at the coarse score, against links that weigh at most about 1.
-_HOLD = 1e4
+# A prior this heavy holds a pixel at the coarse score, against links that weigh at most about 1. Under a far
+# heavier one, rounding at the held pixels would drown the weak links in the solver's sums.
+_HOLD = 10
 
 
 def solve_held(
