@@ -97,3 +97,11 @@ def test_a_dark_cell_among_bright_ones():
     seeds[0] = 1
     image = np.where(truth == 6, -1, truth > 0) + rng.normal(0, 0.05, truth.shape)
     assert mean_dice(segment(image, seeds, target="objects", background=1).labels, truth) > 0.98
+
+
+def test_a_background_that_is_painted_but_not_named_keeps_its_label():
+    rng, seeds, nearest, distance = tissue((96, 96), pitch=32)
+    truth = np.where(distance < 9, nearest, 1)
+    seeds[0] = 1
+    labels = segment((truth > 1) + rng.normal(0, 0.05, truth.shape), seeds, target="objects").labels
+    assert np.array_equal(labels, truth)

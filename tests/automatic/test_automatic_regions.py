@@ -133,10 +133,10 @@ def test_finer_sampling_gives_the_same_answer():
 
 
 def test_many_regions_each_keep_their_own():
-    truth = np.kron(np.arange(1, 13).reshape(3, 4), np.ones((30, 30), int))
+    truth = np.kron(np.arange(1, 31).reshape(5, 6), np.ones((30, 30), int))
     seeds = np.zeros_like(truth)
     seeds[8::30, 20::30] = truth[8::30, 20::30]
-    assert np.array_equal(segment(noisy(truth * 5 % 13, 0.05), seeds).labels, truth)
+    assert np.array_equal(segment(noisy(truth * 12 % 31, 0.05), seeds).labels, truth)
 
 
 @pytest.mark.parametrize("target", ["regions", "objects", "classes"])

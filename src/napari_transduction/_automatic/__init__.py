@@ -17,18 +17,21 @@ from .scene import Scene
 __all__ = ["Automatic", "IntensityScale", "resolve_target"]
 
 # So many labels are cells, whatever the target says, and the design for regions costs in proportion to them.
-_MOST_REGIONS = 24
+_MOST_REGIONS, _MOST_WITHOUT_BACKGROUND = 24, 64
 # How sharply links fall at edges: most where no learnt prior helps.
 _CONTRAST = {None: 3.0, "regions": 1.4, "objects": 0.5, "classes": 1.0}
 
 
 def resolve_target(seeds: Integers, label_count: int, target: str, background: int | None) -> tuple[str, int | None]:
-    """Take very many regions for cells, and a label that is painted far more than the rest for their background."""
-    if target != "regions" or label_count <= _MOST_REGIONS:
+    """Take very many regions for cells, and a label painted far more than the cells for their background."""
+    if target == "classes" or label_count < 2 or (target == "regions" and label_count <= _MOST_REGIONS):
         return target, background
-    painted = np.bincount(seeds[seeds != 0])
-    if background is None and painted.max() > 10 * np.median(painted[1:]):
-        background = int(painted.argmax())
+    if background is None:
+        painted = np.bincount(seeds[seeds != 0], minlength=label_count + 1)[1:]
+        if painted.max() > 10 * np.median(np.sort(painted)[:-1]):
+            background = int(painted.argmax()) + 1
+    if target == "regions" and background is None and label_count <= _MOST_WITHOUT_BACKGROUND:
+        return target, None
     return "objects", background
 
 
@@ -50,7 +53,8 @@ class Automatic:
         grid = np.ascontiguousarray(seeds).reshape(self.scene.shape)
         if not learn or label_count < 2 or not self.scene.free(grid).any():
             return Design(self.graph(target, learn=False), seeds)
-        target, background = resolve_target(seeds, label_count, target, background)
+        if self.scene.statistics is None:  # a block has been told what holds for the whole
+            target, background = resolve_target(seeds, label_count, target, background)
         if target == "regions" and self.scene.mask is None and seeds.size > WORKING_PIXELS:
             working, scene = self._working
             shrunk = working.shrink(seeds)

@@ -161,7 +161,8 @@ class Evidence:
             allowed = (cells.blur(typical[label][None])[0] > 0.135) & (
                 plain[label] < 3 * np.delete(plain, label, 0).min(0)
             )
-            added = bridges(cells, held[label], strokes[label], cost + 5 * cells.length / self.room[label], allowed)
+            ends = held[label] & (start[label] < _DAB_HANDICAP / 2)  # a bridge would undo a dab's handicap
+            added = bridges(cells, ends, strokes[label], cost + 5 * cells.length / self.room[label], allowed)
             if added.any():
                 held[label] |= added
                 start[label, added] = 0
