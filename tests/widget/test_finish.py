@@ -21,6 +21,7 @@ def test_accept_is_one_undo_step_and_readies_the_next(user, discs, dice):
     np.testing.assert_array_equal(mine.data, np.where(earlier, earlier, np.where(result == 2, 4, result)))
     np.testing.assert_array_equal(seeds.data, painted == 1)
     assert (seeds.selected_label, user.labels.any()) == (5, False)
+    np.testing.assert_array_equal(user.viewer.layers["seeds (before Accept)"].data, painted)
     assert "Added 2 labels to 'mine'" in user.status
 
     first = mine.data.copy()
@@ -157,12 +158,58 @@ def test_settings_survive_a_file(model, monkeypatch, tmp_path):
     assert model.controls.settings() == before
 
 
-def test_accept_keeps_strokes_that_the_result_has_not_seen(model):
+def test_accept_first_solves_strokes_that_the_result_has_not_seen(model):
     _, seeds = model.open("coins")
     model.press(model.controls.segment)
-    seeds.paint((262, 172), 2)
+    seeds.paint((262, 172), 5)
     model.press(model.controls.accept)
-    assert (seeds.data[262, 172], seeds.data[51, 155]) == (2, 0)
+    assert model.controls.annotation.value.data[262, 182] == 5
+
+
+def test_finished_masks_taken_for_seeds_are_not_erased(model, discs):
+    model.viewer.add_image(discs[0])
+    masks = model.viewer.add_labels(discs[1] - 1)
+    model.press(model.dock().segment)
+    assert "background" in model.status
+    model.press(model.controls.accept)
+    np.testing.assert_array_equal(masks.data, discs[1] - 1)
+    assert "left as it is" in model.status
+
+
+def test_a_prediction_is_not_accepted_into_itself(model, discs):
+    model.viewer.add_image(discs[0])
+    controls = model.dock()
+    controls.prior.value = controls.annotation.value = masks = model.viewer.add_labels(discs[1] - 1)
+    model.press(controls.segment)
+    model.press(controls.accept)
+    assert "in place" in model.status
+    np.testing.assert_array_equal(masks.data, discs[1] - 1)
+
+
+def test_a_dock_opened_again_goes_on_where_the_last_stopped(model, discs):
+    image = model.viewer.add_image(discs[0])
+    model.viewer.add_labels(discs[2])
+    first = model.dock()
+    first.background.number, first.target.value = 1, "objects"
+    model.press(first.segment)
+    model.press(first.accept)
+    model.widget._detach()
+    model.viewer.layers.move(model.viewer.layers.index(image), 2)
+    second = model.dock()
+    for name in ("image", "seeds", "target", "background", "annotation"):
+        assert getattr(second, name).value == getattr(first, name).value
+
+
+def test_touching_up_one_frame_loses_no_other(model):
+    model.open("timelapse")
+    model.viewer.dims.set_current_step(0, 0)
+    model.controls.last_frame.value = 2
+    model.press(model.controls.carry)
+    model.result.paint((1, 5, 5), 99)
+    model.press(model.controls.segment)
+    model.press(model.controls.accept)
+    accepted = model.controls.annotation.value.data
+    assert (accepted.any(axis=(1, 2)).sum(), accepted[1, 5, 5]) == (3, 99)
 
 
 def test_the_next_image_is_not_accepted_into_the_last_ones_labels(model):

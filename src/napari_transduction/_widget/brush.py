@@ -63,7 +63,7 @@ class Brush:
         prior = controls.prior.value
         wide = isinstance(prior, Labels) and not is_lazy(prior) and prior.data.max() > 60_000
         data = blank(grid.shape, np.uint32 if wide else np.uint16)
-        layer = Labels(data, name=f"{image.name} seeds", opacity=1, metadata=noted(), **grid.placement)
+        layer = Labels(data, name=f"{image.name} seeds", opacity=1, metadata=noted(erasable=True), **grid.placement)
         layer.brush_size = max(2, round(min(grid.shape[-2:]) / 80))
         controller.viewer.add_layer(layer)
         controls.seeds.value = layer

@@ -54,6 +54,8 @@ class Controller:
         self.controls = self.display.controls
         self.runner = Runner()
         self.watcher = Watcher(viewer.dims, self.changed, self._perhaps_changed)
+        self.stale = False
+        """Whether something has changed that the result does not show yet."""
         self._afterwards: Callable[[], None] | None = None
         self._segmenting: Job | None = None
         self._session = Session()
@@ -213,10 +215,12 @@ class Controller:
     def settle(self) -> None:
         """Take the seeds as they are now for those of the last job, so that only a further edit starts one."""
         self._soon.stop()
+        self.stale = False
         with self.reporting():
             self._request = self.order().request()[0]
 
     def _follow(self) -> None:
+        self.stale = True
         job = self.runner.job
         if job is not None and (job.long or not self.controls.live.value):
             self._waiting = True
@@ -300,6 +304,7 @@ class Controller:
         outputs, afterwards, self._afterwards = self.display.outputs, self._afterwards, None
         if error is None and outputs is not None and outputs.answer is not None:
             seconds = time.perf_counter() - self._began
+            self.stale = self._waiting
             self.display.show_planes()
             self.say(hints.summary(outputs.answer, seconds) + self._remark)
             if afterwards is not None:
@@ -313,6 +318,6 @@ class Controller:
                     outputs.clear([frame])
                 self.display.show_planes()
         if isinstance(error, Incomplete):
-            self.say(str(error) if request.region else self._what_to_paint())
+            self.say(str(error) if request.region else f"Two labels are needed. {self._what_to_paint()}")
         else:
             self.report_end(error, "Cancelled." + " The finished frames stay." * (len(request.frames) > 1))

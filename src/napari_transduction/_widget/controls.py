@@ -222,7 +222,7 @@ def _text(name: str) -> Label:
 
 
 def _first(layers: list[Layer]) -> Layer | None:
-    return next(iter(layers), None)
+    return next((layer for layer in layers if not notes_of(layer).get("output")), None)
 
 
 def _likely_seeds(layers: list[Layer]) -> Layer | None:

@@ -11,8 +11,7 @@ from .samples import SAMPLES
 
 def open_demo(viewer: Any, sample: str) -> Any:
     """Open a sample in a viewer, with the brush ready. Return the docked widget."""
-    seeds = viewer.open_sample("napari-transduction", sample)[-1]
-    seeds.brush_size, seeds.selected_label, seeds.mode = 4, 2, "paint"
+    viewer.open_sample("napari-transduction", sample)
     if sample == "organ":
         viewer.dims.set_current_step(0, 15)
     if sample == "timelapse":

@@ -49,9 +49,9 @@ class Display:
                 outputs = self.outputs = Outputs(image, grid, axes)
             elif outputs.labels is not None and outputs.edited(answer.frame):
                 edited = outputs.labels
-                self.leave_labels()
-                edited.name += " (edited)"
-                edited.visible = axes.time is not None  # it alone holds the other frames
+                self._added.remove(edited)
+                outputs.take_over()
+                edited.name, edited.visible = f"{edited.name} (edited)", False
             outputs.show_labels(answer, order.seeds)
             self.shown = order
             self.sync_layers()

@@ -16,7 +16,7 @@ from .controls import KEYS
 from .finish import Finish
 from .geometry import Grid
 from .large import Large
-from .notes import notes_of
+from .notes import note, notes_of
 
 _WORDS = {"t": "time", "c": "channels", "z": "depth"}
 
@@ -70,6 +70,8 @@ class TransductionWidget(Container[Widget]):
             (controls.annotation, lambda: self._not_seeds(controls.annotation.value)),
             (controls.mask, lambda: self._not_seeds(controls.mask.value)),
             (controls.target, brush.begin_cells),
+            (controls.target, self._note_painting),
+            (controls.background, self._note_painting),
         ):
             button.changed.connect(self._reporting(action))
         for choice in (*controls.layer_choices, controls.window, controls.axes):
@@ -248,7 +250,19 @@ class TransductionWidget(Container[Widget]):
         if "target" in notes:
             controls.background.number = notes.get("background")
             controls.target.value = notes["target"]
+        if "annotation" in notes:
+            named = [layer for layer in controls.annotation.choices if layer and layer.name == notes["annotation"]]
+            controls.annotation.value = named[0] if named and named[0] is not controls.seeds.value else None
+        if "image" in notes and (seeds := controls.seeds.value).mode == "pan_zoom":  # a sample, just opened
+            seeds.brush_size, seeds.selected_label, seeds.mode = 4, 2, "paint"
         self.brush.begin_cells()
+        self._note_painting()
+
+    def _note_painting(self) -> None:
+        """Keep what is being painted with the seeds, for when they are chosen again or the dock is opened again."""
+        controls = self.controls
+        if controls.seeds.value is not None:
+            note(controls.seeds.value, target=controls.target.value, background=controls.background.number)
 
     def _on_points(self) -> None:
         if self.controls.points.value is not None:

@@ -28,6 +28,8 @@ from .pyramid import blank, is_lazy
 from .runner import Job
 from .script import as_python
 
+# Seeds that cover more than this share of the image are no mere strokes.
+_MOST_STROKES = 0.1
 _NO_RESULT = "There is no result yet. Press Segment first."
 
 
@@ -85,7 +87,12 @@ class Finish:
         if outputs is None or outputs.labels is None or not outputs.boxes or outputs.provisional is not None:
             raise Incomplete(_NO_RESULT)
         result, frames = outputs.labels, list(outputs.boxes)
-        edited = any(outputs.edited(frame) for frame in frames)
+        edited, shown = any(outputs.edited(frame) for frame in frames), controller.display.shown
+        same_image = outputs.image is self._controls.image.value
+        if controller.stale and not edited and same_image and controller.frame() in frames:
+            controller.segment(refine=shown is not None and shown.refine)
+            controller.postponed(self.accept)
+            return
         # Labels can clash anywhere in these frames, but an array on disk is too large to look through.
         boxes = outputs.boxes.values() if is_lazy(result) else map(outputs.axes.box, frames)
         box = whole(result.data.shape) if edited and not is_lazy(result) else reduce(enclosing, boxes)
@@ -97,9 +104,10 @@ class Finish:
             if not new.values.size:
                 raise Incomplete(f"'{annotation.name}' holds objects wherever the result does, so nothing was added.")
             annotation.data_setitem(_shifted(new.index, box), new.values)
-            shown, controller.display.shown = controller.display.shown, None
+            controller.display.shown, kept = None, ""
             if shown is not None and shown.seeds is not None:
-                self._clear_strokes(shown.seeds, outputs.grid, labels, box)
+                kept = self._clear_strokes(shown.seeds, outputs.grid, labels, box)
+                note(shown.seeds, annotation=annotation.name)
                 declared = notes_of(shown.seeds).get("complete", ())
                 note(shown.seeds, complete=[entry for entry in declared if entry[0] not in frames])
             self._brush.take_next_label(above=int(new.values.max()))
@@ -113,7 +121,7 @@ class Finish:
             new.renumbered
         )
         controller.say(
-            f"Added {count(len(np.unique(new.values)), 'label')} to '{annotation.name}'.{renamed} Paint the next."
+            f"Added {count(len(np.unique(new.values)), 'label')} to '{annotation.name}'.{renamed}{kept} Paint the next."
         )
 
     def _annotation(self, outputs: Outputs) -> Labels:
@@ -127,16 +135,24 @@ class Finish:
             self._controls.annotation.value = layer
         if layer is self._controls.seeds.value:
             raise ValueError("The seeds cannot hold the finished labels too. Choose another layer under Accept into.")
+        if layer is self._controls.prior.value:
+            raise ValueError(
+                f"Accept never changes earlier objects, so it cannot correct '{layer.name}' in place. "
+                "Choose a new layer under Accept into."
+            )
         if not Grid.of(layer).same_as(outputs.grid):
             raise ValueError(f"'{layer.name}' does not lie on the result's pixels. Choose another under Accept into.")
         if layer.multiscale or hasattr(layer.data, "dask"):
             raise ValueError(f"'{layer.name}' cannot be written to. Choose another layer under Accept into.")
         return layer
 
-    def _clear_strokes(self, seeds: Labels, grid: Grid, labels: Any, box: Box) -> None:
-        """Erase the strokes that the accepted labels hold. The background's stay: the next object needs them too."""
+    def _clear_strokes(self, seeds: Labels, grid: Grid, labels: Any, box: Box) -> str:
+        """Erase the strokes that the accepted labels hold, and return anything to say about it.
+
+        The background's stay, since the next object needs them too.
+        """
         if seeds.multiscale or hasattr(seeds.data, "dask"):
-            return
+            return ""
         own = box if Grid.of(seeds).same_as(grid) else whole(seeds.data.shape)
         painted = np.asarray(seeds.data[own])
         index = np.nonzero(painted)
@@ -144,7 +160,20 @@ class Finish:
         pixels = np.pad(grid.pixels_of(np.column_stack(index), seeds), [(0, 0), (labels.ndim - seeds.ndim, 0)])
         inside, under = pixels_under(pixels - [side.start for side in box], labels.shape)
         used = np.flatnonzero(inside)[labels[under] == values[inside]]
+        remark = ""
+        if not notes_of(seeds).get("erasable"):
+            # A layer that the plugin did not make may be someone's only copy of their scribbles, or of finished masks.
+            if seeds.source.path or is_lazy(seeds) or len(used) > _MOST_STROKES * labels.size:
+                self._controls.seeds.value = None
+                return f" '{seeds.name}' is left as it is: press New for more seeds."
+            name, look = f"{seeds.name} (before Accept)", {"visible": False, "metadata": noted(output=True)}
+            self._controller.display.add_under_seeds(
+                Labels(seeds.data.copy(), name=name, **look, **Grid.of(seeds).placement)
+            )
+            note(seeds, erasable=True)
+            remark = f" The erased strokes are kept in '{name}'."
         self._brush.write(seeds, tuple(axis[used] for axis in index), 0)
+        return remark
 
     def copy_as_python(self) -> None:
         """Put a script for the result on show, or for the controls if there is none, on the clipboard."""
@@ -156,7 +185,8 @@ class Finish:
         if order is not None and order.region is not None and answer is not None and len(answer.request.frames) == 1:
             order = replace(order, region=answer.region, grow=False)  # it may have grown over several strokes
         clipboard.setText(as_python(order or controller.order()))
-        controller.say("Copied. Paste it into napari's console to get this result again.")
+        what = "this result again" if order else "what Segment would give now"
+        controller.say(f"Copied. Paste it into napari's console to get {what}.")
 
     def save_settings(self, path: str | Path) -> None:
         """Write the settings to a file that the command line reads too."""

@@ -13,7 +13,7 @@ def what_to_paint(target: str, background: int | None) -> str:
     if target == "objects" and background:
         return f"Stroke the background {around}, and click once in each cell."
     if target == "objects":
-        return "Click once in each cell."
+        return "Click once in each cell. They will fill the image unless you paint a background and name it above."
     if target == "classes":
         return "Paint examples of each texture, each with its own label (M takes the next)."
     if background:
@@ -38,6 +38,8 @@ def summary(answer: Answer, seconds: float) -> str:
         return "{} Paint label {} to remove and {} to add, then Accept.".format(text, *result.label_values)
     if answer.request.prior and settings.background and answer.request.prior_kind == "labels":
         return f"{text} Paint to add ({KEYS['pick']} picks a label), or with {settings.background} to remove."
+    if not settings.background and result.labels.all():
+        return f"{text} If one of them is the background, name it under Painting before you Accept."
     return f"{text} Paint over any mistake, then Accept."
 
 

@@ -1,7 +1,7 @@
 """What the plugin remembers in a layer's metadata.
 
-Seeds may note their `target`, `background` and `complete` slices, and the names of their `image` and `prior`. Layers
-that hold results note `output`.
+Seeds note their `target`, `background` and `complete` slices, the names of their `image`, `prior` and `annotation`, and
+that they are `erasable` if they hold nothing but strokes made for this plugin. Layers that hold results note `output`.
 """
 
 from typing import Any

@@ -14,7 +14,7 @@ from .._jobs.axes import Axes, Box, box_shape
 from .._jobs.request import Answer
 from .._jobs.session import checksum
 from .geometry import Grid
-from .notes import noted
+from .notes import note, noted
 from .pyramid import blank
 
 _PROVISIONAL = " (provisional)"
@@ -66,6 +66,9 @@ class Outputs:
             return False
         if self._painted or self.labels.data is not self._data:
             return True
+        return self._differs(frame)
+
+    def _differs(self, frame: int) -> bool:
         box, written = self._written.get(frame, (None, None))
         return box is not None and checksum(self._data[box]) != written
 
@@ -77,17 +80,35 @@ class Outputs:
         self.labels, self._data, self._painted = None, None, False
         self._written, self._tables, self.carried = {}, {}, {}
 
+    def take_over(self) -> None:
+        """Go on in a copy of an edited labels layer, which keeps every frame and the edits, and release that one."""
+        old, boxes, carried = self.labels, self.boxes, self.carried
+        assert old is not None
+        tables = {at: table for at, table in self._tables.items() if not self._differs(at)}
+        self.release()
+        if self.axes.time is None or old.data.shape != self.grid.shape:
+            return
+        self._make_labels(blank(self.grid.shape, old.dtype), old)
+        self._tables, self.carried = tables, carried
+        if isinstance(old.data, np.ndarray):
+            frames = range(self.grid.shape[self.axes.time])
+            boxes = {at: self.axes.box(at) for at in frames if at in boxes or old.data[self.axes.box(at)].any()}
+        for at, box in boxes.items():
+            self._data[box] = old.data[box]
+            self._written[at] = box, checksum(self._data[box])
+
+    def _make_labels(self, data: Any, like: Labels | None) -> None:
+        look = {"opacity": 0.4} | ({} if like is None else {"colormap": deepcopy(like.colormap)})
+        name, self._data = f"{self.image.name} segmentation", data
+        self.labels = Labels(data, name=name, metadata=noted(output=True), **look, **self.grid.placement)
+        self.labels.events.paint.connect(self._on_paint)
+
     def show_labels(self, answer: Answer, seeds: Labels | None) -> None:
         """Write an answer into the labels layer, which is made if there is none."""
         if self.labels is None:
-            self._data = blank(self.grid.shape, answer.labels.dtype)
-            colours = {} if seeds is None else {"colormap": deepcopy(seeds.colormap)}
-            name = f"{self.image.name} segmentation"
-            self.labels = Labels(
-                self._data, name=name, opacity=0.4, metadata=noted(output=True), **colours, **self.grid.placement
-            )
-            self.labels.events.paint.connect(self._on_paint)
-        elif not np.can_cast(answer.labels.dtype, self._data.dtype):
+            self._make_labels(blank(self.grid.shape, answer.labels.dtype), seeds)
+        assert self.labels is not None
+        if not np.can_cast(answer.labels.dtype, self._data.dtype):
             self.labels.data = self._data = self._data.astype(np.promote_types(answer.labels.dtype, self._data.dtype))
         if self.provisional is not None and self.provisional != answer.frame:
             self.clear([self.provisional])  # its job was replaced, so no exact answer will come
@@ -159,7 +180,7 @@ class Outputs:
                 self.planes[key].name = name
             if (layer := self.planes.get(key)) is None:
                 look = {"colormap": _DOUBT} if key == "confidence" else {"colormap": "magma", "visible": False}
-                look |= {"contrast_limits": (0, 1), "opacity": 0.8}
+                look |= {"contrast_limits": (0, 1), "opacity": 0.8, "metadata": noted(output=True)}
                 self.planes[key] = Image(np.array(data), name=name, rgb=False, **look, **grid.placement)
                 continue
             _update(layer, data, grid)
@@ -188,6 +209,7 @@ class Outputs:
         elif self.region is None:
             look = {"colormap": "cyan", "contrast_limits": (0, 1), "opacity": 0.1, "blending": "additive"}
             self.region = Image(tint, name="region of interest", rgb=False, **look, **grid.placement)
+            note(self.region, output=True)
             outline = self.region.bounding_box
             outline.visible, outline.line_color, outline.points = True, "cyan", False
         elif box != self._region_box:

@@ -178,7 +178,7 @@ def _with_seeds(
     prior: str | None = None,
     **place: Any,
 ) -> list[LayerData]:
-    notes = noted(image=name, prior=prior, target=target, background=1)
+    notes = noted(image=name, prior=prior, target=target, background=1, erasable=True)
     return [
         (image, {"name": name, **(look or {}), **place}, "image"),
         (seeds, {"name": f"{name} seeds", "opacity": 1.0, "metadata": notes, **place}, "labels"),
