@@ -114,3 +114,14 @@ def test_many_labels_match_a_direct_solve(weight):
     second, best = np.sort(result.probabilities, 0)[-2:]
     np.testing.assert_allclose(result.confidence, best - second, atol=1e-6)
     np.testing.assert_array_equal(np.take_along_axis(result.probabilities, result.labels[None] - 1, 0)[0], best)
+
+
+@pytest.mark.parametrize("seed", [2, 10, 14])
+def test_very_heavy_weights_beside_very_light_ones(seed):
+    rng = np.random.default_rng(seed)
+    image, seeds, score = plain.terrain(rng, (70, 70)), plain.clicks(rng, (70, 70), [1, 2]), rng.random((70, 70))
+    weight, kernel = np.pad(np.full((68, 68), 2e-5), 1, constant_values=1e6), Kernel(2, 10, 0.05, 0, 1)
+    result = segment(image, seeds, channel_axis=-1, kernel=kernel, prior=score, prior_weight=weight, tolerance=1e-3)
+    exact = plain.scores(plain.weights(image, kernel), seeds, [1 - score, score], weight)
+    np.testing.assert_allclose(result.probabilities, exact, atol=1e-3)
+    assert result.iterations <= 15

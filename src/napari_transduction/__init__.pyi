@@ -1,20 +1,16 @@
 from ._design import Problem
-from ._errors import Cancelled
-from ._errors import ConvergenceError
+from ._errors import Cancelled, ConvergenceError
 from ._jobs.accept import accept
-from ._jobs.measure import least_certain_place
-from ._jobs.measure import measure
+from ._jobs.measure import least_certain_place, measure
 from ._jobs.points import seeds_from_points
 from ._jobs.region import segment_region
 from ._jobs.slices import fill_between_slices
 from ._jobs.timelapse import propagate
 from ._kernel import Kernel
 from ._refine import refine
-from ._relatives import graph_cut
-from ._relatives import squared_laplacian
+from ._relatives import graph_cut, squared_laplacian
 from ._result import Segmentation
-from ._segmenter import Segmenter
-from ._segmenter import segment
+from ._segmenter import Segmenter, segment
 from ._settings import Settings
 from ._tiles.segmenter import TiledSegmenter
 from ._user_prior import SurePrior

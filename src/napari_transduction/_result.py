@@ -61,7 +61,7 @@ class Segmentation:
 
     def _planes(self, values: Array) -> Floats:
         planes = np.zeros((len(values), *self.labels.shape), np.float32)
-        numbers = np.flatnonzero(np.isin(self._used, values)) + 1
+        numbers = np.flatnonzero(np.isin(self._used, values, kind="sort")) + 1
         plane_of = dict(zip(numbers.tolist(), np.searchsorted(values, self._used[numbers - 1]), strict=True))
         for number, plane in plane_of.items():
             np.equal(self._seeds, number, out=planes[plane])

@@ -42,11 +42,17 @@ def _multiply(block: int, level: Level, x: Floats, out: Floats) -> None:
 
 
 @compiled
-def residual(first: int, last: int, level: Level, target: Floats, x: Floats, out: Floats) -> None:
-    """Set `out` to ``ground * target - A x`` on the finest level."""
+def residual(first: int, last: int, level: Level, target: Floats, x: Floats, r: Floats, fresh: bool) -> None:
+    """Set `r` to ``ground * target - A x`` on the finest level.
+
+    Unless `fresh`, a node keeps its updated `r` as far as ground holds it: there the true one is mostly the rounding
+    of `x` times a heavy weight, which no step can remove.
+    """
     for chunk in range(level.bounds[first] // LANES, level.bounds[last] // LANES):
         at = chunk * LANES
-        store(out, at, load(level.ground, at) * load(target, at) - _chunk_product(level, x, chunk))
+        ground = load(level.ground, at)
+        true = ground * load(target, at) - _chunk_product(level, x, chunk)
+        store(r, at, true if fresh else true + ground * load(level.inverse, at) * (load(r, at) - true))
 
 
 @compiled

@@ -38,7 +38,7 @@ class Solver:
         stage, moves = self._finest, []
         for iteration in range(1, MOST_ITERATIONS + 1):
             # The true residual, since an updated one drifts by more than a nearly cut-off pocket contributes.
-            stage.run(cycle.residual, target, x, stage.r)
+            stage.run(cycle.residual, target, x, stage.r, iteration == 1)
             alpha = stage.step(x, fresh=iteration == 1)
             moves.append(max(_largest(stage.z), abs(alpha) * _largest(stage.p)))
             error = _estimate_error(moves)
