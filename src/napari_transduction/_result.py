@@ -55,7 +55,7 @@ class Segmentation:
     @functools.cached_property
     def confidence(self) -> Floats:
         """The best probability minus the second best."""
-        confidence = (self._seeds != 0).astype(np.float32)
+        confidence: Floats = (self._seeds != 0).astype(np.float32)
         confidence[self._unknown] = (self._zones.scores[0] - self._zones.scores[1]) / self._zones.total
         return confidence
 

@@ -100,7 +100,10 @@ def _merge(features: Floats, spacing: Array, mask: Bools | None) -> tuple[list[I
         means = sums[:, LOOK] / sums[:, :1]
         best, partner = np.full(count, np.inf), np.arange(count, dtype=np.int32)
         # Ties, which whole-numbered images have many of, are left to luck rather than to the order of the contacts.
-        _choose_partners(*contacts, sums[:, SIZE] * (1 + 1e-5 * luck(sums, shape)), faces, means, best, partner)
+        sizes, costs = sums[:, SIZE] * (1 + 1e-5 * luck(sums, shape)), np.empty(len(contacts.area))
+        in_parallel(_merging_costs, len(costs), *contacts, sizes, faces, means, costs, work=3 * len(costs))
+        _choose_partners(contacts.first, contacts.second, costs, best, partner)
+        del costs, sizes, faces, means
         # Regions that differ most from all their neighbours wait, which keeps thin and small things apart.
         rank = int(0.85 * np.count_nonzero(best < np.inf))
         waiting = np.flatnonzero(best > np.partition(best, rank)[rank])
@@ -108,7 +111,7 @@ def _merge(features: Floats, spacing: Array, mask: Bools | None) -> tuple[list[I
         labels, count = _trees(partner)
         levels.append(labels)
         sums = pool(labels, count, sums)
-        contacts = Contacts(*_contract(*contacts, labels, count))
+        contacts = _merged(contacts, labels, count)
     return levels, sums
 
 
@@ -137,12 +140,18 @@ def touching(labels: Integers, count: int, spacing: Array) -> Contacts:
 
     def gather(first: int, last: int) -> list[tuple[Integers, Integers, Floats]]:
         faces = (_faces(rows * slab // slabs, rows * (slab + 1) // slabs, labels, areas) for slab in range(first, last))
-        return [_contract(*listed, same, count) for listed in faces]
+        return [_contract(0, count, *listed, same) for listed in faces]
 
-    parts = [part for share in in_parallel(gather, slabs, work=3 * labels.size) for part in share]
-    first, second, area = (np.concatenate(column) for column in zip(*parts, strict=True))
-    del parts
-    return Contacts(*_contract(first, second, area, same, count))
+    contacts = _joined([part for share in in_parallel(gather, slabs, work=3 * labels.size) for part in share])
+    return _merged(contacts, same, count)
+
+
+def _merged(contacts: Contacts, labels: Integers, count: int) -> Contacts:
+    return _joined(in_parallel(_contract, count, *contacts, labels, work=3 * len(contacts.area)))
+
+
+def _joined(parts: list[tuple[Integers, Integers, Floats]]) -> Contacts:
+    return Contacts(*(np.concatenate(column) for column in zip(*parts, strict=True)))
 
 
 @compiled
@@ -261,46 +270,63 @@ def _faces(start: int, stop: int, labels: Integers, areas: Floats) -> tuple[Inte
 
 @compiled
 def _contract(
-    first: Integers, second: Integers, area: Floats, labels: Integers, count: int
+    start: int, stop: int, first: Integers, second: Integers, area: Floats, labels: Integers
 ) -> tuple[Integers, Integers, Floats]:
-    """Relabel both ends of each contact, and add up the contacts of each pair."""
-    latest, earlier = np.full(count, -1, np.int32), np.empty(len(area), np.int32)
-    lows, highs, total, pairs = np.empty_like(first), np.empty_like(first), np.empty_like(area), 0
+    """Relabel both ends of each contact, and add up those of each pair whose lower label is from `start` to `stop`.
+
+    Pairs come out by their lower label, so their order does not depend on how the labels were shared out.
+    """
+    latest, earlier = np.full(stop - start, -1, np.int32), np.empty(len(area), np.int32)
+    highs, total, pairs = np.empty_like(first), np.empty_like(area), 0
     for contact in range(len(area)):
-        one, other = labels[first[contact]], labels[second[contact]]
-        if one != other:
-            low, high = min(one, other), max(one, other)
-            pair = latest[low]
+        one, other = labels[np.uint32(first[contact])], labels[np.uint32(second[contact])]
+        low, high = min(one, other), max(one, other)
+        if start <= low < stop and low != high:
+            pair = latest[low - start]
             while pair >= 0 and highs[pair] != high:
                 pair = earlier[pair]
             if pair < 0:
-                lows[pairs], highs[pairs], total[pairs], earlier[pairs] = low, high, area[contact], latest[low]
-                latest[low] = pairs
+                highs[pairs], total[pairs], earlier[pairs] = high, area[contact], latest[low - start]
+                latest[low - start] = pairs
                 pairs += 1
             else:
                 total[pair] += area[contact]
-    return lows[:pairs].copy(), highs[:pairs].copy(), total[:pairs].copy()
+    first, second, area, filled = np.empty(pairs, np.int32), np.empty(pairs, np.int32), np.empty(pairs, np.float32), 0
+    for index in range(stop - start):
+        pair = latest[index]
+        while pair >= 0:
+            first[filled], second[filled], area[filled] = start + index, highs[pair], total[pair]
+            pair, filled = earlier[pair], filled + 1
+    return first, second, area
 
 
 @compiled
-def _choose_partners(
+def _merging_costs(
+    start: int,
+    stop: int,
     first: Integers,
     second: Integers,
     area: Floats,
     sizes: Array,
     faces: Array,
     means: Array,
-    best: Array,
-    partner: Integers,
+    costs: Array,
 ) -> None:
     """Favour neighbours that look alike, are small, and would make a compact region. No size excuses a plain edge."""
-    for contact in range(len(area)):
+    for contact in range(np.uint32(start), np.uint32(stop)):
         one, other = np.uint32(first[contact]), np.uint32(second[contact])
         difference = 2e-5
         for feature in range(means.shape[1]):
             difference += np.square(means[one, feature] - means[other, feature])
         size = sizes[one] * sizes[other] / (sizes[one] + sizes[other])
-        cost = np.sqrt(difference) * (1 + 100 * difference) * size * min(faces[one], faces[other]) / area[contact]
+        cost = np.sqrt(difference) * (1 + 100 * difference) * size * min(faces[one], faces[other])
+        costs[contact] = cost / area[contact]
+
+
+@compiled
+def _choose_partners(first: Integers, second: Integers, costs: Array, best: Array, partner: Integers) -> None:
+    for contact in range(len(costs)):
+        one, other, cost = np.uint32(first[contact]), np.uint32(second[contact]), costs[contact]
         partner[one] = other if cost < best[one] else partner[one]
         partner[other] = one if cost < best[other] else partner[other]
         best[one], best[other] = min(cost, best[one]), min(cost, best[other])
