@@ -144,9 +144,9 @@ def blocks(corpus, arguments):
 def enlarged(corpus, arguments):
     """Score volumes and their seeds enlarged six times along each axis, against the originals."""
     print("\n| case | voxels | error %, original | enlarged |\n" + "|---" * 4 + "|")
-    for suite in VOLUMES:
+    for suite in VOLUMES[:-1]:  # enlarged nuclei3d takes too long
         small = [case for case in corpus.cases(suite, arguments.data) if case.seeds.size <= arguments.largest]
-        for case in small[: 1 if suite == "nuclei3d" else 3]:
+        for case in small[:3]:
             image, seeds = Enlarged(case.image, 6, smooth=True), Enlarged(case.seeds, 6, smooth=False)
             labels = overview(case, image, seeds, memory=arguments.memory)[1].refine()
             errors = (

@@ -76,6 +76,11 @@ def test_cells_too_small_for_the_coarse_grid_are_found_from_clicks(target, lift)
     assert worst_dice(labels, truth * (truth > 1)) > 0.85
 
 
+def test_cells_wider_than_the_margin_come_whole_from_the_coarse_level():
+    labels = tiled(PLANE, block=16).overview(PLANE_SEEDS, target="objects", background=1).refine()
+    assert worst_dice(labels, PLANE_TRUTH * (PLANE_TRUTH > 1)) > 0.98
+
+
 def test_one_classifier_serves_blocks_that_hold_no_seed():
     image, truth, _ = specks()
     seeds = np.zeros_like(truth)

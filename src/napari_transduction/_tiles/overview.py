@@ -223,7 +223,16 @@ class Overview:
         if self._plan.whole or not isinstance(options.get("prior", "auto"), str):
             return None, background
         numbers = Runs(self._painted).number(self.label_values)
-        return resolve_target(numbers, len(listed), options.get("target", "regions"), background)
+        target, background = resolve_target(numbers, len(listed), options.get("target", "regions"), background)
+        if target == "objects":
+            # Cells too wide for a block's margin are resolved well enough on the coarse grid, as regions are.
+            sizes = np.unique(self.coarse.labels[self.coarse.labels > 0], return_counts=True)[1]
+            side = (np.median(sizes if sizes.size else 0) * math.prod(self._plan.factors)) ** (
+                1 / sum(n > 1 for n in self._shape)
+            )
+            if side > max(*self._plan.halo, 6 * max(self._plan.factors)):
+                target = "regions"
+        return target, background
 
     @functools.cached_property
     def _guide(self) -> Guide:
