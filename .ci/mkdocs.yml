@@ -3,10 +3,9 @@ docs_dir: ../docs
 site_dir: ../site
 exclude_docs: "*.py\n__pycache__"
 theme:
-  name: material
-  font: false
-  features: [content.code.copy, navigation.sections]
-markdown_extensions: [pymdownx.superfences, tables, { toc: { permalink: true } }]
+  name: readthedocs
+  highlightjs: false
+markdown_extensions: [fenced_code, tables, { toc: { permalink: true } }]
 validation:
   anchors: warn
   omitted_files: warn

@@ -4,6 +4,7 @@ Usage: python benchmarks/large.py DATA [size] [blocks] [enlarged] [--voxels 0.12
 """
 
 import argparse
+import dataclasses
 import math
 import subprocess
 import sys
@@ -141,12 +142,19 @@ def blocks(corpus, arguments):
         print(f"| {case.suite} {case.name} | {case.seeds.size:,} | {' | '.join(cells)} | {errors} |", flush=True)
 
 
+def middle(case):
+    """The middle of a volume of cells, with the truth of those clicked in it. The whole is slow when enlarged."""
+    box = (slice(25, 75),) * 3
+    seeds, truth = case.seeds[box], case.truth[box]
+    return dataclasses.replace(case, image=case.image[box], seeds=seeds, truth=truth * np.isin(truth, seeds))
+
+
 def enlarged(corpus, arguments):
     """Score volumes and their seeds enlarged six times along each axis, against the originals."""
     print("\n| case | voxels | error %, original | enlarged |\n" + "|---" * 4 + "|")
-    for suite in VOLUMES[:-1]:  # enlarged nuclei3d takes too long
+    for suite in arguments.suites:
         small = [case for case in corpus.cases(suite, arguments.data) if case.seeds.size <= arguments.largest]
-        for case in small[:3]:
+        for case in small[:3] if suite != "nuclei3d" else map(middle, small):
             image, seeds = Enlarged(case.image, 6, smooth=True), Enlarged(case.seeds, 6, smooth=False)
             labels = overview(case, image, seeds, memory=arguments.memory)[1].refine()
             errors = (
@@ -163,6 +171,7 @@ def main():
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(parts)} (default: all)")
     parser.add_argument("--voxels", type=float, nargs="+", default=[0.125e9, 1e9], help="the sizes to time")
     parser.add_argument("--memory", default="2GB")
+    parser.add_argument("--suites", nargs="+", choices=VOLUMES, default=VOLUMES, help="the suites to enlarge")
     parser.add_argument("--largest", type=float, default=1.2e6, help="enlarge only volumes of up to this many voxels")
     parser.add_argument("--scratch", type=Path, help="where to put the large files, about 1.5 GB")
     arguments = parser.parse_args()

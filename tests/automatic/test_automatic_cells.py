@@ -105,3 +105,15 @@ def test_a_background_that_is_painted_but_not_named_keeps_its_label():
     seeds[0] = 1
     labels = segment((truth > 1) + rng.normal(0, 0.05, truth.shape), seeds, target="objects").labels
     assert np.array_equal(labels, truth)
+
+
+def test_oversampled_noise_is_blurred_as_the_original_is():
+    rng = np.random.default_rng(0)
+    rows, columns = np.indices((80, 130))
+    truth = np.select([np.hypot(rows - 40, columns - at) < 16 for at in (35, 95)], [2, 3])
+    image = (truth > 0) + rng.normal(0, 0.55, truth.shape)
+    seeds = np.zeros(truth.shape, np.uint8)
+    seeds[39:42, 34:37], seeds[39:42, 94:97], seeds[2:5], seeds[-5:-2] = 2, 3, 1, 1
+    finer = ndimage.zoom(image, 6, order=1, grid_mode=True, mode="nearest")
+    labels = segment(finer, seeds.repeat(6, 0).repeat(6, 1), target="objects", background=1).labels[3::6, 3::6]
+    assert np.sum(labels != truth) < 0.15 * np.count_nonzero(truth)

@@ -10,6 +10,8 @@ from .scene import Scene
 
 # The signal is blurred until one more step would change the background by less than this.
 _NOISE = 0.04
+# The grain of noise is at most this share of the room for a cell.
+_GRAIN = 0.04
 # No cell is taken to be fainter than this, beside the usual one.
 _FAINTEST = 0.12
 # The share of a cell's contrast that makes one unit of log-odds.
@@ -24,13 +26,20 @@ def signal_of(scene: Scene, clicked: Bools, ground: Bools, room: float) -> Float
     raw = project(scene.features, mixing[:-1]) - mixing[-1]
 
     def blur() -> float:
-        sigma, finer = 0.5, scene.smooth(raw, 0.5)[ground]
+        sigma = enough = 0.5
+        finer, last, limit = scene.smooth(raw, sigma)[ground], 0.0, _NOISE
         while sigma < room / 3:
             wider = scene.smooth(raw, 1.4 * sigma)[ground]
-            if np.std(finer - wider) < _NOISE:
+            change = float(np.std(finer - wider))
+            # Oversampled noise is smooth from pixel to pixel: it shows only at wider steps, and less at each.
+            growing = change > last and sigma < _GRAIN * room
+            limit = 0.7 * _NOISE if growing and last else limit
+            if change >= limit:
+                enough = 1.4 * sigma
+            elif not growing:
                 break
-            sigma, finer = 1.4 * sigma, wider
-        return sigma
+            sigma, finer, last = 1.4 * sigma, wider, change
+        return enough
 
     return scene.smooth(raw, scene.agreed("blur", blur))
 
