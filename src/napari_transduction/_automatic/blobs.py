@@ -27,16 +27,16 @@ def signal_of(scene: Scene, clicked: Bools, ground: Bools, room: float) -> Float
 
     def blur() -> float:
         sigma = enough = 0.5
-        finer, last, limit = scene.smooth(raw, sigma)[ground], 0.0, _NOISE
+        finer, last, limit = scene.smooth(raw, sigma)[ground], math.inf, _NOISE
         while sigma < room / 3:
             wider = scene.smooth(raw, 1.4 * sigma)[ground]
             change = float(np.std(finer - wider))
             # Oversampled noise is smooth from pixel to pixel: it shows only at wider steps, and less at each.
-            growing = change > last and sigma < _GRAIN * room
-            limit = 0.7 * _NOISE if growing and last else limit
+            grain = sigma < _GRAIN * room
+            limit = 0.7 * _NOISE if grain and change > last else limit
             if change >= limit:
                 enough = 1.4 * sigma
-            elif not growing:
+            elif not grain:
                 break
             sigma, finer, last = 1.4 * sigma, wider, change
         return enough
