@@ -72,7 +72,7 @@ class KernelGraph:
         self._patch = np.add.outer(
             strides[0] * np.arange(1, len(planes)), _box([patch] * len(shape)) @ strides[1:]
         ).ravel()
-        sigma_c = kernel.sigma_c or _typical_difference(image, mask) * math.sqrt(len(self._patch))
+        sigma_c = kernel.sigma_c or typical_difference(image, mask) * math.sqrt(len(self._patch))
         self._gain = min(1 / (math.sqrt(2) * sigma_c), 1e38)
         self._cached: tuple[Integers, Floats] | None = None
 
@@ -142,7 +142,7 @@ def _centred(channel: Array, mask: Bools | None) -> Array:
     return centred
 
 
-def _typical_difference(image: Array, mask: Bools | None) -> float:
+def typical_difference(image: Array, mask: Bools | None) -> float:
     """The root mean square difference between neighbours, without the largest, which edges and hot pixels make."""
     squares = []
     for axis in range(1, image.ndim):

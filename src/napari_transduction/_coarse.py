@@ -66,9 +66,16 @@ def touched_cells(labels: Array, places: Sequence[Integers], shape: Sequence[int
     fresh[..., 1:] &= (labels[..., 1:] != labels[..., :-1]) | (np.diff(places[-1]) != 0)
     found = np.unravel_index(np.flatnonzero(fresh), labels.shape)
     where = np.ravel_multi_index([place[index] for place, index in zip(places, found, strict=True)], shape)
-    values, which = np.unique(labels[found], return_inverse=True)
-    where, which = np.divmod(np.unique(where * len(values) + which), max(len(values), 1))
+    values, where, which = _distinct_pairs(where, labels[found])
     return where, values[which]
+
+
+def _distinct_pairs(where: Integers, what: Array) -> tuple[Array, Integers, Integers]:
+    """Give the labels that occur, and the distinct pairs in order, each label as its place among those."""
+    values = np.unique(np.append(what[1:][what[1:] != what[:-1]], what[:1]))
+    # Sorted by hand, since np.unique hashes, which is slow where nearly all keys differ.
+    keys = np.sort(where * len(values) + np.searchsorted(values, what))
+    return values, *np.divmod(keys[np.diff(keys, prepend=-1) != 0], max(len(values), 1))
 
 
 def settle_cells(out: Array, where: Integers, what: Array) -> None:
@@ -76,12 +83,12 @@ def settle_cells(out: Array, where: Integers, what: Array) -> None:
 
     A pixel that several labels touch goes to the rarest, and a label that loses all its own takes the nearest free.
     """
-    values, which = np.unique(what, return_inverse=True)
-    where, which = np.divmod(np.unique(where * len(values) + which), max(len(values), 1))
-    order = np.lexsort((which, np.bincount(which)[which], where))
-    first = order[np.diff(where[order], prepend=-1) != 0]
-    out.flat[where[first]] = values[which[first]]
-    for lost in np.setdiff1d(which, which[first]):
+    values, where, which = _distinct_pairs(where, what)
+    rarest = np.argsort(np.bincount(which), kind="stable")
+    first = np.flatnonzero(np.diff(where, prepend=-1))
+    winners = rarest[np.minimum.reduceat(np.argsort(rarest)[which], first)]
+    out.put(where[first], values[winners])
+    for lost in np.flatnonzero(np.bincount(winners, minlength=len(values)) == 0):
         centre = np.array(np.unravel_index(where[which == lost].min(), out.shape))
         low = np.maximum(centre - 2, 0)
         free = np.argwhere(out[tuple(map(slice, low, centre + 3))] == 0) + low

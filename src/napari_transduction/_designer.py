@@ -1,7 +1,6 @@
 """From a caller's seeds and options to a design: which graph, which seeds, which prior."""
 
 import functools
-import math
 from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -12,6 +11,7 @@ from ._affinity import KernelGraph
 from ._arrays import Array, Integers
 from ._automatic import Automatic
 from ._design import Design
+from ._graph import NeighbourGraph
 from ._kernel import Kernel
 from ._memory import require_memory
 from ._system import HEAVIEST
@@ -43,9 +43,21 @@ class Designer:
         self._graph = None if kernel is None else KernelGraph(image.values, kernel, image.spacing, image.mask)
 
     @functools.cached_property
+    def _box(self) -> tuple[slice, ...]:
+        """The part of the squeezed image that the automatic design has to look at."""
+        shape, mask = self._squeezed.shape, self._squeezed.mask
+        box = [slice(0, length) for length in shape]
+        if mask is not None:
+            for axis in range(mask.ndim):
+                inside = np.flatnonzero(mask.any(tuple(other for other in range(mask.ndim) if other != axis)))
+                box[axis] = slice(max(inside[0] - 1, 0), inside[-1] + 2)
+        return tuple(box)
+
+    @functools.cached_property
     def _automatic(self) -> Automatic:
-        require_memory(40 * math.prod(self._image.shape), _inputs.TOO_LARGE)
-        return Automatic(self._squeezed.values, self._squeezed.spacing, self._squeezed.mask)
+        values, spacing, mask, _ = self._squeezed
+        require_memory(40 * values[0][self._box].size, _inputs.TOO_LARGE)
+        return Automatic(values[:, *self._box], spacing, None if mask is None else mask[self._box])
 
     def request(
         self,
@@ -93,7 +105,15 @@ class Designer:
         if self._graph is not None and not learn:
             return Design(self._graph, seeds)
         squeezed = seeds.reshape(self._squeezed.shape)
-        design = self._automatic.design(squeezed, count, target=target, background=background, learn=learn)
+        design = self._automatic.design(squeezed[self._box], count, target=target, background=background, learn=learn)
+        if design.seeds.shape != squeezed.shape:
+            assert isinstance(design.graph, NeighbourGraph)
+            grown, planes = (
+                np.zeros(squeezed.shape, seeds.dtype),
+                np.zeros((squeezed.ndim, *squeezed.shape), np.float32),
+            )
+            grown[self._box], planes[:, *self._box] = design.seeds, design.graph.planes
+            design = Design(NeighbourGraph(planes), grown, design.prior)
         return design if self._graph is None else Design(self._graph, design.seeds.reshape(seeds.shape), design.prior)
 
     def _reweighted(self, design: Design, weight: float | Array) -> Design:

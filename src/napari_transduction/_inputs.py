@@ -83,11 +83,11 @@ def checked_image(
     if inside is not None and not inside.any():
         raise ValueError("The mask leaves no pixel to segment. It must be true, or not 0, where pixels take part.")
     return Image(
-        values, _checked_spacing(spacing, len(shape)), None if inside is None or inside.all() else inside, invalid
+        values, checked_spacing(spacing, len(shape)), None if inside is None or inside.all() else inside, invalid
     )
 
 
-def _checked_spacing(spacing: ArrayLike | None, ndim: int) -> tuple[float, ...]:
+def checked_spacing(spacing: ArrayLike | None, ndim: int) -> tuple[float, ...]:
     steps = np.ones(ndim) if spacing is None else numbers("spacing", spacing).astype(float)
     if steps.shape != (ndim,) or not np.all(np.isfinite(steps) & (steps > 0)):
         raise ValueError(f"spacing must be {ndim} positive numbers, one for each spatial axis, not {spacing!r}.")

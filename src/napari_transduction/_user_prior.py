@@ -16,7 +16,7 @@ from ._runs import index_type
 # Scores may overshoot 0 and 1 by this much, as resampled ones do.
 _SLACK = 0.01
 # The default weight against links of 1: outlines move about three pixels to reach an edge, and no further.
-_WEIGHT = 0.07
+DEFAULT_WEIGHT = 0.07
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +49,7 @@ class Opinion(NamedTuple):
             np.copyto(predicted, label, where=row > best)
             np.maximum(best, row, out=best)
         predicted = predicted.reshape(seeds.shape) * (True if image.mask is None else image.mask)
-        weight, amended = np.full(seeds.shape, _WEIGHT, np.float32), self
+        weight, amended = np.full(seeds.shape, DEFAULT_WEIGHT, np.float32), self
         for box, region, border, label in find_mistakes(image, predicted, seeds):
             if amended is self:
                 amended = self._replace(scores=self.scores.copy(), labels=self.labels.copy())
@@ -121,7 +121,7 @@ def _from_labels(image: Array, painted: Array, background: int | None, shape: tu
 
 
 def _from_planes(planes: list[Array], named: list[int], values: Array) -> Opinion:
-    full = _full_scale(planes)
+    full = full_scale(planes)
     rows = np.searchsorted(values, np.array(named, np.uint64))
     scores = np.zeros((len(values), planes[0].size), np.float32)
     for row, plane in zip(rows, planes, strict=True):
@@ -134,7 +134,7 @@ def _from_planes(planes: list[Array], named: list[int], values: Array) -> Opinio
     return Opinion(values, scores, np.arange(1, len(values) + 1, dtype=index_type(len(values)))[:, None])
 
 
-def _full_scale(planes: list[Array]) -> float:
+def full_scale(planes: list[Array]) -> float:
     """The value that stands for certainty: 1, or the top of an 8- or 16-bit file, or a mask's one value."""
     extremes = np.array([(plane.min(), plane.max()) for plane in planes], float)
     low, high = extremes.min(), extremes.max()

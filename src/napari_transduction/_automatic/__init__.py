@@ -14,23 +14,23 @@ from .regions import regions
 from .scale import IntensityScale
 from .scene import Scene
 
-__all__ = ["Automatic", "IntensityScale", "resolve_target"]
+__all__ = ["MOST_REGIONS", "Automatic", "IntensityScale", "resolve_target"]
 
 # So many labels are cells, whatever the target says, and the design for regions costs in proportion to them.
-_MOST_REGIONS, _MOST_WITHOUT_BACKGROUND = 24, 64
+MOST_REGIONS, MOST_WITHOUT_BACKGROUND = 24, 64
 # How sharply links fall at edges: most where no learnt prior helps.
 _CONTRAST = {None: 3.0, "regions": 1.4, "objects": 0.5, "classes": 1.0}
 
 
 def resolve_target(seeds: Integers, label_count: int, target: str, background: int | None) -> tuple[str, int | None]:
     """Take very many regions for cells, and a label painted far more than the cells for their background."""
-    if target == "classes" or label_count < 2 or (target == "regions" and label_count <= _MOST_REGIONS):
+    if target == "classes" or label_count < 2 or (target == "regions" and label_count <= MOST_REGIONS):
         return target, background
     if background is None:
         painted = np.bincount(seeds[seeds != 0], minlength=label_count + 1)[1:]
         if painted.max() > 10 * np.median(np.sort(painted)[:-1]):
             background = int(painted.argmax()) + 1
-    if target == "regions" and background is None and label_count <= _MOST_WITHOUT_BACKGROUND:
+    if target == "regions" and background is None and label_count <= MOST_WITHOUT_BACKGROUND:
         return target, None
     return "objects", background
 

@@ -9,7 +9,7 @@ import numba
 import numpy as np
 import psutil
 
-from .._automatic import _MOST_REGIONS
+from .._automatic import MOST_REGIONS
 from .._coarse import WORKING_PIXELS, coarse_factors
 from .._inputs import MOST_PIXELS
 from .._kernel import Kernel
@@ -104,7 +104,7 @@ def scored_labels(count: int, target: str, planes: int) -> tuple[int, int]:
     """Tell for how many of `count` labels every pixel has a score: in a whole solve, and in a block."""
     if target == "classes" or planes:
         return count, count
-    return (min(count, _MOST_REGIONS) if target == "regions" else 2), 2
+    return (min(count, MOST_REGIONS) if target == "regions" else 2), 2
 
 
 def make_plan(

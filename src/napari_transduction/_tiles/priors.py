@@ -11,7 +11,7 @@ from .._arrays import Array, Bools, Integers
 from .._coarse import Region, leading
 from .._design import Design, Prior
 from .._result import Segmentation
-from .._user_prior import _WEIGHT, Opinion, SurePrior, _full_scale, read_prior
+from .._user_prior import DEFAULT_WEIGHT, Opinion, SurePrior, full_scale, read_prior
 from .grids import Box, Source
 from .guide import MOST_PLANES, number
 from .survey import Survey
@@ -32,7 +32,7 @@ class LocalOpinion(NamedTuple):
 
     def on(self, design: Design, mask: Bools | None, *, weighed: bool) -> Prior:
         """Keep the design's free pixels, at the default weight unless it is to be `weighed` afterwards."""
-        weight = _WEIGHT * getattr(design.graph, "stiffness", 1.0)
+        weight = DEFAULT_WEIGHT * getattr(design.graph, "stiffness", 1.0)
         return self.opinion.on(design.free(mask), weight if weighed else self.standing * np.float32(weight))
 
 
@@ -102,7 +102,7 @@ def survey_prior(
         scans = [survey.scores(each, progress.stage(i / count, (i + 1) / count)) for i, each in enumerate(sources)]
         # Whether scores run to 1 or to 255 is decided once, since a block may hold only low ones.
         rows = [row for scan in scans for row in scan.extremes]
-        full = _full_scale([np.resize(row, max(map(len, rows))) for row in rows]) if rows else 1
+        full = full_scale([np.resize(row, max(map(len, rows))) for row in rows]) if rows else 1
         assemble = functools.partial(_scaled, assemble, full)
         parts = [
             scan.values[0] if each.stack_axis is None else scan.values

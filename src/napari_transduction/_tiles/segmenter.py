@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from .. import _inputs
 from .._arrays import Array
-from .._automatic import _MOST_REGIONS
+from .._automatic import MOST_REGIONS
 from .._coarse import Sketch, stretch
 from .._kernel import Kernel
 from .._segmenter import Segmenter
@@ -83,9 +83,9 @@ class TiledSegmenter:
         self._levels = [
             Source(each, shape, axis, convert=intensities) for each, shape in zip(levels, shapes, strict=True)
         ]
-        steps, long = np.array(_inputs._checked_spacing(spacing, len(shapes[0]))), np.greater(shapes[0], 1)
+        steps, long = np.array(_inputs.checked_spacing(spacing, len(shapes[0]))), np.greater(shapes[0], 1)
         steps[~long] = steps.min(where=long, initial=steps.max())  # an axis of length 1 has no step
-        self._spacing, self._kernel = _inputs._checked_spacing(steps, len(steps)), kernel
+        self._spacing, self._kernel = _inputs.checked_spacing(steps, len(steps)), kernel
         self._memory, self._scheduler = parse_memory(memory), scheduler
         self._cost = functools.partial(
             bytes_per_pixel, len(steps), 1 if axis is None else levels[0].shape[axis], kernel
@@ -121,7 +121,7 @@ class TiledSegmenter:
         painted = self._survey.paint("seeds", marks, report.stage(0, 0.15), every_label=True)
         planes = _planes(given, len(before.shape))
         count, target = max(len(painted.values), planes, 2), options.get("target", "regions")
-        target = "objects" if target == "regions" and count > _MOST_REGIONS else target
+        target = "objects" if target == "regions" and count > MOST_REGIONS else target
         costs = [self._cost(planes, labels) for labels in scored_labels(count, target, planes)]
         plan = self.plan = self._planner(*costs, objects=target == "objects")
         if plan.factors != before.factors:

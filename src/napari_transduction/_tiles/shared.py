@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import ndimage
 
-from .._affinity import KernelGraph, _typical_difference
+from .._affinity import KernelGraph, typical_difference
 from .._arrays import Array, Integers
 from .._automatic import Automatic, IntensityScale
 from .._automatic.classes import PRIOR_WEIGHT, Classifier, responses
@@ -39,7 +39,7 @@ class Shared:
         """Measure the scale on patches of the image at full resolution."""
         if kernel is not None and kernel.sigma_c is None:
             values = len(mosaic.values) * (2 * (kernel.patch_radius or 0) + 1) ** len(mosaic.shape)
-            kernel = replace(kernel, sigma_c=_typical_difference(mosaic.values, mosaic.mask) * math.sqrt(values))
+            kernel = replace(kernel, sigma_c=typical_difference(mosaic.values, mosaic.mask) * math.sqrt(values))
         return cls(kernel, IntensityScale.measure(mosaic.values, mosaic.spacing, mosaic.mask), target, background)
 
     def describe(self, image: Image, where: Integers) -> Array:
