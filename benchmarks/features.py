@@ -75,7 +75,7 @@ if __name__ == "__main__":
         heads.append(f"{title}, {seeds.size / 1e6:.2g} megapixels")
         facts = {"spacing": spacing, "channel_axis": -1 if image.ndim > seeds.ndim else None}
         rough = 2 * np.roll(segment(image, seeds, **facts).labels == 2, 3, -1).astype(np.uint8)
-        holes = (np.indices(seeds.shape) % 50 < 10).all(0)
+        holes = (np.indices(seeds.shape) % 50 < 10).all(0) & (seeds == 0)
         extras = {"scores": ndimage.uniform_filter(rough / 2, 5), "labels": rough, "rough": rough, "mask": ~holes}
         for name, (changes, kind) in FEATURES.items():
             job = image, seeds, facts, Settings(background=1, **changes), kind, extras.get(kind)
