@@ -9,6 +9,8 @@ from .._compile import compiled
 from .._threads import in_parallel
 from .scale import THICK
 
+_MOST_TAPS = 60
+
 
 def smooth(planes: Floats, sigma: float, spacing: Array, mask: Bools | None = None) -> Floats:
     """Blur each plane with a Gaussian of `sigma` finest steps, ignoring what lies outside `mask`."""
@@ -18,7 +20,13 @@ def smooth(planes: Floats, sigma: float, spacing: Array, mask: Bools | None = No
         return blurred
     for axis, step in enumerate(spacing, 1):
         size, reach = planes.shape[axis], int(2.5 * sigma / step + 0.25)
-        if size > 1 and reach:
+        if size > 1 and reach > _MOST_TAPS:
+            from scipy import ndimage  # slow to import
+
+            # Three boxes come close to a Gaussian, and cost the same however wide they are.
+            for _ in range(3):
+                planes = ndimage.uniform_filter1d(planes, 2 * round(sigma / step) + 1, axis, mode="nearest")
+        elif size > 1 and reach:
             taps = np.exp(-0.5 * (np.arange(reach + 1) * step / sigma) ** 2)
             taps /= 2 * taps.sum() - taps[0]
             if reach == 1:
