@@ -148,7 +148,7 @@ def segment(
         The paper's kernel. By default the weights are chosen from the data.
     target : {"regions", "objects", "classes"}
         What was painted: structures that hold their seeds, a click in each of many cells, or examples of textures
-        that may occur anywhere. More than 24 regions are treated as objects.
+        that may occur anywhere. Over 24 regions on a background, or 64 without, are treated as objects.
     background : int, optional
         The label that means "nothing here". It becomes 0 in the labels, and keeps its probability. It has to be
         painted, or be part of your own prior: otherwise every pixel goes to one of the other labels.
