@@ -43,7 +43,7 @@ if __name__ == "__main__":
     bars("speed.md", speeds, "seconds", log=True)
     bars(
         "accuracy.md",
-        {"ours": "ours", "best classical": "best classical", "SAM": "SAM 2.1 tiny"},
+        {"error": "ours", "classical": "best classical", "SAM": "SAM 2.1 tiny"},
         "error, %",
         log=False,
     )

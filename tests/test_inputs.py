@@ -224,3 +224,14 @@ def test_bad_input_is_refused_by_name(change, message):
 def test_bad_kernels_are_refused_by_name(name, value):
     with pytest.raises(ValueError, match=f"^{name} must"):
         Kernel(**{name: value})
+
+
+@targets
+@kernels
+def test_nothing_outside_a_small_mask_matters(kernel, target):
+    image, seeds, mask = (np.pad(each, [(30, 7), (11, 50)]) for each in (IMAGE, SEEDS, np.ones(SHAPE, bool)))
+    noisy = np.where(mask, image, np.random.default_rng(1).integers(0, 255, mask.shape))
+    result = segment(noisy, seeds, mask=mask, kernel=kernel, target=target)
+    same(result, segment(image, seeds, mask=mask, kernel=kernel, target=target))
+    assert not result.labels[~mask].any()
+    assert np.mean(result.labels[mask] != 1 + OBJECT.ravel()) < 0.01
