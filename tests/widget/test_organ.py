@@ -69,6 +69,10 @@ def test_a_region_fitted_round_the_seeds(model, dice):
     model.controls.region.value = None
     model.press(model.controls.segment)
     assert region not in model.viewer.layers
+    np.testing.assert_allclose(plane.extent.world, image.extent.world)
+    model.controls.region.value = "seeds"
+    model.press(model.controls.segment)
+    np.testing.assert_allclose(model.viewer.layers.extent.world, image.extent.world)
 
 
 def test_slices_between_complete_ones_are_filled(user, dice):

@@ -242,11 +242,11 @@ class Outputs:
 
 
 def _update(layer: Image, data: NDArray[Any], grid: Grid) -> None:
-    if not np.array_equal(layer.translate, grid.translate):
-        layer.translate = grid.translate
-    if layer.data.shape == data.shape:
+    if layer.data.shape == data.shape and np.array_equal(layer.translate, grid.translate):
         # Assigning to `data` would make the viewer work out its extents again, on every stroke.
         layer.data[...] = data
         layer.refresh(extent=False)
     else:
         layer.data = np.array(data)
+        # Last and always, since new data alone leaves a hidden layer its old extent.
+        layer.translate = grid.translate
