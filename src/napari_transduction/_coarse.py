@@ -66,8 +66,8 @@ def touched_cells(labels: Array, places: Sequence[Integers], shape: Sequence[int
     fresh[..., 1:] &= (labels[..., 1:] != labels[..., :-1]) | (np.diff(places[-1]) != 0)
     found = np.unravel_index(np.flatnonzero(fresh), labels.shape)
     where = np.ravel_multi_index([place[index] for place, index in zip(places, found, strict=True)], shape)
-    values, where, which = _distinct_pairs(where, labels[found])
-    return where, values[which]
+    values, touched, which = _distinct_pairs(where, labels[found])
+    return touched, values[which]
 
 
 def _distinct_pairs(where: Integers, what: Array) -> tuple[Array, Integers, Integers]:
@@ -75,7 +75,8 @@ def _distinct_pairs(where: Integers, what: Array) -> tuple[Array, Integers, Inte
     values = np.unique(np.append(what[1:][what[1:] != what[:-1]], what[:1]))
     # Sorted by hand, since np.unique hashes, which is slow where nearly all keys differ.
     keys = np.sort(where * len(values) + np.searchsorted(values, what))
-    return values, *np.divmod(keys[np.diff(keys, prepend=-1) != 0], max(len(values), 1))
+    where, which = np.divmod(keys[np.diff(keys, prepend=-1) != 0], max(len(values), 1))
+    return values, where, which
 
 
 def settle_cells(out: Array, where: Integers, what: Array) -> None:
