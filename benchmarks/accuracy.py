@@ -8,11 +8,10 @@ DATA holds the cases; corpus.py and peers.py lie in its parent. The peers of the
 import argparse
 import dataclasses
 import functools
-import importlib
-import sys
 from pathlib import Path
 
 import numpy as np
+from harness import beside
 from scipy import ndimage as ndi
 
 from napari_transduction import Segmenter
@@ -125,8 +124,7 @@ def main():
     parser.add_argument("--half", choices=["even", "odd"], help="every second case; constants were fitted on the even")
     parser.add_argument("--peer", nargs="*", choices=PEERS, default=PEERS, help="the dabbing user's other tools")
     arguments = parser.parse_args()
-    sys.path.insert(0, str(arguments.data.resolve().parent))
-    corpus = importlib.import_module("corpus")
+    corpus = beside(arguments.data, "corpus")
 
     def load(name):
         cases = list(corpus.cases(name, arguments.data))
@@ -136,7 +134,7 @@ def main():
         score_suites(load, arguments.suite)
     if arguments.part != "suites":
         names = [name for name in arguments.suite if name in DABBED]
-        score_dabs(load, names, importlib.import_module("peers"), arguments.peer)
+        score_dabs(load, names, beside(arguments.data, "peers"), arguments.peer)
 
 
 if __name__ == "__main__":

@@ -15,6 +15,7 @@ from pathlib import Path
 import numpy as np
 import psutil
 import zarr
+from harness import beside
 
 from napari_transduction import TiledSegmenter, segment
 from napari_transduction._coarse import whole
@@ -177,9 +178,7 @@ def main():
     arguments = parser.parse_args()
     if unknown := set(arguments.parts) - set(parts):
         parser.error(f"there is no part {unknown.pop()!r}")
-    sys.path.insert(0, str(arguments.data.resolve().parent))
-    import corpus
-
+    corpus = beside(arguments.data, "corpus")
     for name in arguments.parts or parts:
         parts[name](corpus, arguments)
 

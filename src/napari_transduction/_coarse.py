@@ -34,6 +34,12 @@ def whole(shape: Sequence[int]) -> Region:
     return tuple(slice(0, n) for n in shape)
 
 
+def widen(region: Region, margin: Sequence[int], shape: Sequence[int]) -> Region:
+    """Add a margin to a box, within the grid."""
+    sides = zip(region, margin, shape, strict=True)
+    return tuple(slice(max(0, part.start - more), min(n, part.stop + more)) for part, more, n in sides)
+
+
 def cells(region: Region, factors: Sequence[int]) -> Region:
     """The coarse pixels that a box touches."""
     return tuple(slice(part.start // f, -(-part.stop // f)) for part, f in zip(region, factors, strict=True))

@@ -70,7 +70,7 @@ class Designer:
     ) -> Request:
         """Check the arguments, which are those of `segment`, and design their system."""
         shape, mask = self._image.shape, self._image.mask
-        _inputs.checked_choice("target", target, ("regions", "objects", "classes"))
+        _inputs.checked_choice("target", target, _inputs.TARGETS)
         trust = _inputs.checked_number("trust", trust, 1e-6, 1e6)
         background = None if background is None else _inputs.checked_label("background", background)
         weight = None if prior_weight is None else _checked_weight(prior_weight, shape)

@@ -14,6 +14,8 @@ from ._runs import Runs
 
 #: Pixels are numbered in 32 bits, with room for a margin.
 MOST_PIXELS = 1 << 30
+TARGETS = ("regions", "objects", "classes")
+THRESHOLDS = ("fixed", "adaptive")
 TOO_LARGE = "Crop it, or segment it block by block with `napari-transduction segment --memory`."
 
 

@@ -13,13 +13,12 @@ import numpy as np
 from scipy import ndimage
 
 from ._arrays import Array, Bools, Floats, Integers
+from ._coarse import Region, widen
 from ._design import Design, Prior
 from ._graph import FLOOR, NeighbourGraph
 from ._inputs import Image
 from ._solver import Solver
 from ._system import System
-
-Box = tuple[slice, ...]
 
 # A window with more pixels than this is examined at a coarser step.
 _MOST_PIXELS = 60_000
@@ -32,7 +31,7 @@ _EDGE = 0.3
 class Mistake(NamedTuple):
     """Pixels of a box that should have `label`, and those about their border that the image should decide."""
 
-    box: Box
+    box: Region
     region: Bools
     border: Bools
     label: int
@@ -47,7 +46,7 @@ def find_mistakes(image: Image, predicted: Integers, seeds: Integers) -> Iterato
     strokes, _ = ndimage.label(against, np.ones([3] * seeds.ndim))
     settled = np.zeros_like(seeds)
     for number, tight in enumerate(ndimage.find_objects(strokes), 1):
-        box = _widened(tight, [3] * seeds.ndim, seeds.shape)
+        box = widen(tight, [3] * seeds.ndim, seeds.shape)
         here = strokes[box] == number
         for label, wrong in np.unique([seeds[box][here], predicted[box][here]], axis=1).T:
             stroke = here & (seeds[box] == label) & (predicted[box] == wrong)
@@ -70,7 +69,7 @@ def _search(
     tight = tuple(slice(low, high + 1) for low, high in zip(stroke.min(0), stroke.max(0), strict=True))
     reach, best, found = max(24.0, float((np.ptp(stroke, axis=0) * image.spacing).max())), math.inf, None
     while True:
-        box = _widened(tight, [math.ceil(reach / step) for step in image.spacing], seeds.shape)
+        box = widen(tight, [math.ceil(reach / step) for step in image.spacing], seeds.shape)
         window = _Window(image, predicted, seeds, stroke, box)
         cut = window.weakest_border(surrounding=surrounding)
         if cut is not None and cut.merit < best:
@@ -86,13 +85,6 @@ def _search(
     return None if found is None else found[0].mistake(found[1].region)
 
 
-def _widened(box: Box, margins: list[int], shape: tuple[int, ...]) -> Box:
-    return tuple(
-        slice(max(0, each.start - margin), min(length, each.stop + margin))
-        for each, margin, length in zip(box, margins, shape, strict=True)
-    )
-
-
 class _Cut(NamedTuple):
     region: Bools
     weight: float
@@ -105,7 +97,7 @@ class _Cut(NamedTuple):
 class _Window:
     """A box of the image, at a step that keeps it small, and the part of the prior's region that holds a stroke."""
 
-    def __init__(self, image: Image, predicted: Integers, seeds: Integers, stroke: Integers, box: Box) -> None:
+    def __init__(self, image: Image, predicted: Integers, seeds: Integers, stroke: Integers, box: Region) -> None:
         first = tuple(stroke[0])
         self._box, self._label, self._wrong = box, int(seeds[first]), predicted[box] == predicted[first]
         self.size, self._steps = self._wrong.size, np.ones(seeds.ndim, int)

@@ -55,7 +55,7 @@ class Segmenter:
         cancel: threading.Event | None = None,
     ) -> Segmentation:
         """Give what `segment` would for these seeds, within `tolerance`, whatever was solved before."""
-        _inputs.checked_choice("threshold", threshold, ("fixed", "adaptive"))
+        _inputs.checked_choice("threshold", threshold, _inputs.THRESHOLDS)
         tolerance = _inputs.checked_number("tolerance", tolerance, 1e-5, 0.5)
         seed_weight, reached = _checked_seed_weight(seed_weight), 0.0
 

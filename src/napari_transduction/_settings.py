@@ -10,12 +10,11 @@ from typing import Any
 import numpy as np
 
 from ._arrays import Array
+from ._inputs import TARGETS, THRESHOLDS
 from ._kernel import Kernel
 
 FORMAT = "napari-transduction settings"
 VERSION = 1
-TARGETS = ("regions", "objects", "classes")
-THRESHOLDS = ("fixed", "adaptive")
 
 
 @dataclass(frozen=True)

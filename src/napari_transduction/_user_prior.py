@@ -40,15 +40,20 @@ class Opinion(NamedTuple):
     scores: Floats
     labels: Integers
 
+    def favourite(self) -> Integers:
+        """Give each pixel's best label, or 0 where the prior has nothing to say."""
+        size = self.scores.shape[1]
+        best, predicted = np.zeros(size, np.float32), np.zeros(size, self.labels.dtype)
+        for row, label in zip(self.scores, self.labels, strict=True):
+            np.copyto(predicted, label, where=row > best)
+            np.maximum(best, row, out=best)
+        return predicted
+
     def overturned(self, image: Image, seeds: Integers) -> tuple["Opinion", Floats]:
         """Hand each region that a stroke contradicts to that stroke, and choose a weight for every pixel."""
         from ._overturn import find_mistakes
 
-        best, predicted = np.zeros(seeds.size, np.float32), np.zeros(seeds.size, self.labels.dtype)
-        for row, label in zip(self.scores, self.labels, strict=True):
-            np.copyto(predicted, label, where=row > best)
-            np.maximum(best, row, out=best)
-        predicted = predicted.reshape(seeds.shape) * (True if image.mask is None else image.mask)
+        predicted = self.favourite().reshape(seeds.shape) * (True if image.mask is None else image.mask)
         weight, amended = np.full(seeds.shape, DEFAULT_WEIGHT, np.float32), self
         for box, region, border, label in find_mistakes(image, predicted, seeds):
             if amended is self:

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from .._arrays import Array, Bools, Floats
+from .._coarse import changes
 from .._compile import compiled
 from .._threads import in_parallel
 from .scale import THICK
@@ -64,13 +65,7 @@ def project(planes: Floats, weights: Array) -> Floats:
 
 def outline(labels: Array) -> Bools:
     """Mark the pixels of a (z, y, x) grid that differ from a face neighbour."""
-    marked = np.zeros(labels.shape, bool)
-    for axis in np.flatnonzero(np.greater(labels.shape, 1)):
-        values, out = np.moveaxis(labels, axis, 0), np.moveaxis(marked, axis, 0)
-        differs = values[1:] != values[:-1]
-        out[1:] |= differs
-        out[:-1] |= differs
-    return marked
+    return changes(labels, range(labels.ndim))
 
 
 def dilate(marked: Bools, steps: int, spacing: Array) -> Bools:

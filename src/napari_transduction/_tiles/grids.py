@@ -97,12 +97,6 @@ def split(region: Region, block: Sequence[int]) -> Iterator[Region]:
     )
 
 
-def widen(region: Region, margin: Sequence[int], shape: Sequence[int]) -> Region:
-    """Add a margin to a box, within the grid."""
-    sides = zip(region, margin, shape, strict=True)
-    return tuple(slice(max(0, part.start - more), min(n, part.stop + more)) for part, more, n in sides)
-
-
 def within(inner: Region, outer: Region) -> Region:
     """The place of one box in an array that holds another."""
     return tuple(slice(a.start - b.start, a.stop - b.start) for a, b in zip(inner, outer, strict=True))

@@ -8,10 +8,10 @@ import numpy as np
 from scipy import ndimage
 
 from .._arrays import Array, Bools, Floats, Integers
-from .._coarse import Region, Sketch, cells, changes, enlarge, whole
+from .._coarse import Region, Sketch, cells, changes, enlarge, whole, widen
 from .._result import Segmentation
 from .._runs import index_type
-from .grids import interpolate, widen
+from .grids import interpolate
 from .plan import Plan
 
 #: With more labels than this, only each pixel's best two are kept.

@@ -14,7 +14,7 @@ import numpy as np
 
 from .._arrays import Array
 from .._automatic import resolve_target
-from .._coarse import Region, Sketch, whole
+from .._coarse import Region, Sketch, whole, widen
 from .._extras import needs_extra
 from .._files import formats
 from .._files.model import SPATIAL, Geometry, Stored, unit_name
@@ -23,7 +23,7 @@ from .._memory import require_memory
 from .._result import Segmentation
 from .._runs import Runs
 from .block import Block, Job, Solved
-from .grids import Source, extent, split, widen, within
+from .grids import Source, extent, split, within
 from .guide import Guide
 from .plan import room
 from .priors import TiledPrior

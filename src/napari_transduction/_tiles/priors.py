@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._arrays import Array, Bools, Integers
-from .._coarse import Region, leading
+from .._coarse import Region
 from .._design import Design, Prior
 from .._result import Segmentation
 from .._user_prior import DEFAULT_WEIGHT, Opinion, SurePrior, full_scale, read_prior
@@ -46,7 +46,7 @@ class PriorBoxes:
     def read(self, values: Array, answer: Integers, favoured: Integers) -> LocalOpinion:
         """Read the prior, given the coarse `answer` and the label that the coarse prior `favoured` at each pixel."""
         opinion = _renumbered(self.interpret([part.read() for part in self.parts], answer.shape), values)
-        best = _favourite(opinion).reshape(answer.shape)
+        best = opinion.favourite().reshape(answer.shape)
         return LocalOpinion(
             opinion, (best != favoured) | (best == answer), (best > 0) & (best != favoured) & (best != answer)
         )
@@ -67,7 +67,7 @@ class TiledPrior:
 
     def favoured(self, values: Array, shape: tuple[int, ...]) -> Integers:
         """Number the label that it favours at each coarse pixel."""
-        return _favourite(_renumbered(self.interpret(self.coarse_parts, shape), values)).reshape(shape)
+        return _renumbered(self.interpret(self.coarse_parts, shape), values).favourite().reshape(shape)
 
     def boxes(self, region: Region) -> PriorBoxes:
         """Name one block's part."""
@@ -137,9 +137,3 @@ def _interpret(
 
 def _renumbered(opinion: Opinion, values: Array) -> Opinion:
     return Opinion(values, opinion.scores, np.insert(number(opinion.label_values, values), 0, 0).take(opinion.labels))
-
-
-def _favourite(opinion: Opinion) -> Integers:
-    scores, labels = leading(opinion.scores, opinion.labels, 1)
-    favourite: Integers = labels[0] * (scores[0] > 0)
-    return favourite

@@ -11,11 +11,11 @@ from scipy import ndimage
 
 from .._arrays import Array, Integers
 from .._automatic.classes import Classifier
-from .._coarse import Region, whole
+from .._coarse import Region, whole, widen
 from .._inputs import Image, checked_image
 from .._kernel import Kernel
 from .._runs import Runs
-from .grids import Box, Source, extent, split, widen, within
+from .grids import Box, Source, extent, split, within
 from .guide import Guide
 from .shared import Shared
 from .survey import Survey
