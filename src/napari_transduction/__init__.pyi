@@ -1,4 +1,4 @@
-from ._errors import Cancelled, ConvergenceError
+from ._errors import Cancelled, ConvergenceError, InputError
 from ._jobs.accept import accept
 from ._jobs.measure import least_certain_place, measure
 from ._jobs.points import seeds_from_points
@@ -21,6 +21,7 @@ from ._widget.samples import sample_layers
 __all__ = [
     "Cancelled",
     "ConvergenceError",
+    "InputError",
     "Kernel",
     "Problem",
     "Segmentation",

@@ -7,6 +7,7 @@ import numpy as np
 from ._arrays import Array, Bools, Floats, Integers
 from ._cancel import check_cancelled
 from ._compile import compiled
+from ._errors import InputError
 from ._graph import BYTES_PER_LINK, FLOOR
 from ._kernel import Kernel
 from ._memory import require_memory
@@ -37,7 +38,7 @@ class KernelGraph:
             "Use a smaller radius or patch_radius.",
         )
         if (2 * patch + 1) ** len(shape) > _LARGEST_PATCH:
-            raise ValueError(
+            raise InputError(
                 f"patch_radius={patch} makes patches of over {_LARGEST_PATCH:,} pixels. Use a smaller one."
             )
         box = _box(reach)
@@ -45,7 +46,7 @@ class KernelGraph:
         offsets = offsets[np.linalg.norm(offsets, axis=1) <= radius]
         geometric = np.exp(-0.5 * (np.linalg.norm(offsets * spacing, axis=1) / (kernel.sigma_g or 10)) ** 2)
         if len(offsets) and geometric.max() <= _FAINTEST:
-            raise ValueError(f"sigma_g={kernel.sigma_g} links no pixel to another. It counts pixels: use 0.5 or more.")
+            raise InputError(f"sigma_g={kernel.sigma_g} links no pixel to another. It counts pixels: use 0.5 or more.")
         # However few pixels are free, the solver stores all that they reach.
         require_memory(BYTES_PER_LINK * len(offsets) * min(len(offsets), math.prod(shape)), "Use a smaller radius.")
         self.offsets: Integers = offsets[geometric > _FAINTEST]

@@ -12,6 +12,7 @@ from ._arrays import Array, Integers
 from ._automatic import Automatic
 from ._boxes import Region, whole, widen
 from ._design import Design
+from ._errors import InputError
 from ._graph import Graph, NeighbourGraph
 from ._kernel import Kernel
 from ._memory import require_memory
@@ -39,7 +40,7 @@ class Designer:
 
     def __init__(self, image: _inputs.Image, kernel: Kernel | None) -> None:
         if not isinstance(kernel, Kernel | None):
-            raise ValueError(f"kernel must be a Kernel, such as Kernel.paper(), or None, not {kernel!r}.")
+            raise InputError(f"kernel must be a Kernel, such as Kernel.paper(), or None, not {kernel!r}.")
         self.image, self._squeezed = image, image.squeezed()
         self._graph = None if kernel is None else KernelGraph(image.values, kernel, image.spacing, image.mask)
         # The latest automatic graph of `_box`, and the same on the whole grid.
@@ -72,7 +73,7 @@ class Designer:
 
         if prior is None or isinstance(prior, str):
             if len(used) < 2:
-                raise ValueError(_what_to_paint(used, anywhere))
+                raise InputError(_what_to_paint(used, anywhere))
             painted = runs.number(used)
             place = used.tolist().index(background) + 1 if background in used.tolist() else None
             design = self._from_seeds(painted, len(used), options.target, place, learn=prior is not None)
@@ -126,7 +127,7 @@ class Designer:
             weight *= 1 if self._graph is None else self._graph.stiffness
         prior = opinion.on(design.free(self.image.mask), weight)
         if not seeds.any() and not np.any(prior.weight):
-            raise ValueError("There are no seeds, and the prior has no weight. Paint seeds, or raise prior_weight.")
+            raise InputError("There are no seeds, and the prior has no weight. Paint seeds, or raise prior_weight.")
         return design._replace(prior=prior)
 
 

@@ -1,7 +1,11 @@
-"""The ways a valid request can end without a result.
+"""The ways a request can end without a result.
 
-Neither derives from RuntimeError, which napari's generator workers swallow.
+None derives from RuntimeError, which napari's generator workers swallow.
 """
+
+
+class InputError(ValueError):
+    """The input cannot be used, and the message says why. Any other ValueError is a bug."""
 
 
 class Cancelled(Exception):

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ._arrays import Array, Bools
+from ._errors import InputError
 from ._memory import require_memory
 from ._runs import Runs
 
@@ -56,12 +57,12 @@ def checked_image(
     elif isinstance(channel_axis, int | np.integer) and -array.ndim <= channel_axis < array.ndim:
         array = np.moveaxis(array, channel_axis, 0)
     else:
-        raise ValueError(f"channel_axis={channel_axis!r} is not an axis of an image of shape {array.shape}.")
+        raise InputError(f"channel_axis={channel_axis!r} is not an axis of an image of shape {array.shape}.")
     shape = array.shape[1:]
     if not shape or not array.size:
-        raise ValueError(f"The image has no pixels: its shape is {np.shape(image)}.")
+        raise InputError(f"The image has no pixels: its shape is {np.shape(image)}.")
     if sum(length > 1 for length in shape) > 3:
-        raise ValueError(
+        raise InputError(
             f"The image has more than three spatial axes: {shape}. "
             "Name its channel_axis, or segment one time point at a time."
         )
@@ -77,11 +78,11 @@ def checked_image(
         invalid = int(np.count_nonzero(~finite if inside is None else ~finite & inside))
         inside = finite if inside is None else finite & inside
         if not finite.any():
-            raise ValueError("Every pixel of the image is NaN or infinite. Check how it was loaded.")
+            raise InputError("Every pixel of the image is NaN or infinite. Check how it was loaded.")
         for channel in values:  # patches and filters still look at masked pixels
             channel[~finite] = np.median(channel[finite])
     if inside is not None and not inside.any():
-        raise ValueError("The mask leaves no pixel to segment. It must be true, or not 0, where pixels take part.")
+        raise InputError("The mask leaves no pixel to segment. It must be true, or not 0, where pixels take part.")
     return Image(
         values, checked_spacing(spacing, len(shape)), None if inside is None or inside.all() else inside, invalid
     )
@@ -91,7 +92,7 @@ def checked_spacing(spacing: ArrayLike | None, ndim: int) -> tuple[float, ...]:
     """Check a spacing, and give its ratios."""
     steps = np.ones(ndim) if spacing is None else numbers("spacing", spacing).astype(float)
     if steps.shape != (ndim,) or not np.all(np.isfinite(steps) & (steps > 0)):
-        raise ValueError(f"spacing must be {ndim} positive numbers, one for each spatial axis, not {spacing!r}.")
+        raise InputError(f"spacing must be {ndim} positive numbers, one for each spatial axis, not {spacing!r}.")
     return step_ratios(steps.tolist())
 
 
@@ -111,7 +112,7 @@ def numbers(name: str, value: Any, hidden: float = 0) -> Array:
     if np.ma.is_masked(value):
         value = np.where(value.mask, hidden, value.data)
     if (array := np.asarray(value)).dtype.kind not in "buif":
-        raise ValueError(f"{name} must be an array of real numbers, not {type(value).__name__} holding {array.dtype}.")
+        raise InputError(f"{name} must be an array of real numbers, not {type(value).__name__} holding {array.dtype}.")
     return array
 
 
@@ -120,7 +121,7 @@ def same_shape(name: str, array: Array, shape: tuple[int, ...]) -> Array:
     if array.shape != shape:
         extra = array.ndim + 1 == len(shape)
         remedy = "If the extra axis holds channels, name it as channel_axis." if extra else "They must be on one grid."
-        raise ValueError(f"The shape of {name} is {array.shape}, but the image's is {shape}. {remedy}")
+        raise InputError(f"The shape of {name} is {array.shape}, but the image's is {shape}. {remedy}")
     return array
 
 
@@ -129,9 +130,9 @@ def checked_labels(name: str, labels: Array, shape: tuple[int, ...]) -> tuple[Ru
     runs = Runs(same_shape(name, labels, shape))
     values = np.unique(runs.values)
     if values.dtype.kind == "f" and not (np.all(values == np.floor(values)) and float(values[-1]) < 2**64):
-        raise ValueError(f"The values of {name} must be whole numbers. Was the array resized with interpolation?")
+        raise InputError(f"The values of {name} must be whole numbers. Was the array resized with interpolation?")
     if values[0] < 0:
-        raise ValueError(
+        raise InputError(
             f"The values of {name} must not be negative, but one is {values[0]}. To leave pixels out, use mask."
         )
     return runs, values.astype(np.uint64)
@@ -140,19 +141,19 @@ def checked_labels(name: str, labels: Array, shape: tuple[int, ...]) -> tuple[Ru
 def checked_choice(name: str, value: object, choices: Sequence[str]) -> None:
     """Refuse anything but one of the words `choices`."""
     if not (isinstance(value, str) and value in choices):
-        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
+        raise InputError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
 
 
 def checked_number(name: str, value: object, low: float, high: float = math.inf) -> float:
     """Refuse anything but a number from `low` to `high`."""
     if not (isinstance(value, Real) and low <= float(value) <= high):
         limits = f"of at least {low:g}" if high == math.inf else f"from {low:g} to {high:g}"
-        raise ValueError(f"{name} must be a number {limits}, not {value!r}.")
+        raise InputError(f"{name} must be a number {limits}, not {value!r}.")
     return float(value)
 
 
 def checked_label(name: str, value: object) -> int:
     """Refuse anything but a label value."""
     if not (isinstance(value, Real) and 1 <= value < 1 << 64 and value % 1 == 0):  # type: ignore[operator]
-        raise ValueError(f"{name} must be a label value, a whole number of 1 or more, not {value!r}. 0 means unmarked.")
+        raise InputError(f"{name} must be a label value, a whole number of 1 or more, not {value!r}. 0 means unmarked.")
     return int(value)  # type: ignore[call-overload,no-any-return]

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from numbers import Real
 from typing import Any
 
+from ._errors import InputError
+
 
 @dataclass(frozen=True)
 class Kernel:
@@ -44,7 +46,7 @@ class Kernel:
         for name, wanted, allowed in rules:
             value = getattr(self, name)
             if value is not None and not (isinstance(value, Real) and allowed(value)):
-                raise ValueError(f"{name} must be {wanted}, not {value!r}. Leave it out to have it chosen.")
+                raise InputError(f"{name} must be {wanted}, not {value!r}. Leave it out to have it chosen.")
 
     @classmethod
     def paper(cls) -> "Kernel":

@@ -6,6 +6,7 @@ from typing import Literal, TypeAlias, get_args
 
 from numpy.typing import ArrayLike
 
+from ._errors import InputError
 from ._inputs import checked_choice, checked_label, checked_number, numbers
 from ._user_prior import UserPrior
 
@@ -40,6 +41,6 @@ class Options:
         if self.background is not None:
             object.__setattr__(self, "background", checked_label("background", self.background))
         if isinstance(self.prior, str) and self.prior != "auto":
-            raise ValueError(f'prior must be "auto", None or scores of your own, not {self.prior!r}.')
+            raise InputError(f'prior must be "auto", None or scores of your own, not {self.prior!r}.')
         if self.prior_weight is not None and not (lowest := numbers("prior_weight", self.prior_weight).min()) >= 0:
-            raise ValueError(f"prior_weight must be 0 or more everywhere, but it has the value {lowest}.")
+            raise InputError(f"prior_weight must be 0 or more everywhere, but it has the value {lowest}.")

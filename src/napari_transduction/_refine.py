@@ -12,6 +12,7 @@ from . import _inputs
 from ._arrays import Integers
 from ._cancel import cancellable
 from ._designer import Designer
+from ._errors import InputError
 from ._options import Options, Threshold
 from ._result import Segmentation
 from ._transduction import solve
@@ -50,7 +51,7 @@ def refine(
     checked, rough = _inputs.checked_image(image, channel_axis, spacing, mask), _inputs.numbers("labels", labels)
     runs, values = _inputs.checked_labels("labels", rough, checked.shape)
     if len(values) < 2:
-        raise ValueError(f"labels has no outline to refine: every pixel is {values[0]}.")
+        raise InputError(f"labels has no outline to refine: every pixel is {values[0]}.")
     width = None if width is None else _inputs.checked_number("width", width, 1, 1e6)
     # Numbered from 1, since the background is a label to solve for like any other.
     numbered = runs.paint((np.searchsorted(values, runs.values.astype(values.dtype)) + 1).astype(np.int32))

@@ -6,6 +6,7 @@ from scipy.sparse import csgraph
 from scipy.sparse.linalg import splu
 
 from ._arrays import Array, Bools
+from ._errors import InputError
 from ._problem import Problem
 
 # SciPy's maximum flow counts in 32 bits.
@@ -26,7 +27,7 @@ def graph_cut(problem: Problem) -> Array:
         The label of each pixel; 0 outside the mask and where nothing reaches.
     """
     if len(problem.label_values) != 2:
-        raise ValueError(f"A graph cut separates two labels, and this problem has {len(problem.label_values)}.")
+        raise InputError(f"A graph cut separates two labels, and this problem has {len(problem.label_values)}.")
     wanted, trust, unknown = _terms(problem)
     fixed, links = np.isinf(trust), problem.weights[unknown]
     lower, upper = (links[:, fixed] @ wanted[fixed] + trust[unknown, None] * wanted[unknown]).T

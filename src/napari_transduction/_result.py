@@ -5,6 +5,7 @@ import functools
 import numpy as np
 
 from ._arrays import Array, Floats, Integers
+from ._errors import InputError
 from ._memory import require_memory
 from ._zones import Zones
 
@@ -42,7 +43,7 @@ class Segmentation:
     def probability(self, label: int) -> Floats:
         """One label's probability at each pixel. With two zones this is the alpha matte."""
         if label not in self.label_values.tolist():
-            raise ValueError(f"There is no label {label!r}: label_values is {self.label_values}.")
+            raise InputError(f"There is no label {label!r}: label_values is {self.label_values}.")
         plane: Floats = self._planes(np.array([label], self.label_values.dtype))[0]
         return plane
 

@@ -145,8 +145,8 @@ def segment(
 
     Raises
     ------
-    ValueError
-        For bad input.
+    InputError
+        For bad input. It is a ValueError.
     MemoryError
         If the job cannot fit in the memory at hand.
     Cancelled

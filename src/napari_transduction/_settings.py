@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from ._arrays import Array
+from ._errors import InputError
 from ._files.drafts import drafting
 from ._inputs import checked_number, numbers
 from ._kernel import Kernel
@@ -51,7 +52,7 @@ class Settings:
     def __post_init__(self) -> None:
         for name in ("learn_prior", "rescale"):
             if getattr(self, name) not in (True, False):
-                raise ValueError(f"{name} must be true or false, not {getattr(self, name)!r}.")
+                raise InputError(f"{name} must be true or false, not {getattr(self, name)!r}.")
         if self.prior_weight is not None:
             checked_number("prior_weight", self.prior_weight, 0)
         Options(**self.options())
@@ -98,12 +99,12 @@ class Settings:
         try:
             content = json.loads(Path(path).read_bytes(), object_pairs_hook=_without_repeats)
             if not isinstance(content, dict) or content.pop("format", None) != FORMAT:
-                raise ValueError(f'it lacks the entry "format": "{FORMAT}".')
+                raise InputError(f'it lacks the entry "format": "{FORMAT}".')
             version = content.pop("version", None)
             if version != VERSION:
                 newer = isinstance(version, int) and version > VERSION
                 remedy = "Upgrade napari-transduction." if newer else f'Write "version": {VERSION}.'
-                raise ValueError(f"its version is {version!r}, and this release reads {VERSION}. {remedy}")
+                raise InputError(f"its version is {version!r}, and this release reads {VERSION}. {remedy}")
             if content.get("kernel") is not None:
                 content["kernel"] = Kernel(**_entries(content["kernel"], Kernel))
             for name, highest in _LIMITS_OF_VERSION_1.items():
@@ -111,9 +112,9 @@ class Settings:
                     content[name] = min(max(value, LIMITS[name][0]), LIMITS[name][1])
             return cls(**_entries(content, cls))
         except json.JSONDecodeError as error:
-            raise ValueError(f"{path} is not plain JSON, without comments or trailing commas: {error}") from error
+            raise InputError(f"{path} is not plain JSON, without comments or trailing commas: {error}") from error
         except ValueError as error:
-            raise ValueError(f"{path} cannot be read as settings: {error}") from error
+            raise InputError(f"{path} cannot be read as settings: {error}") from error
 
 
 def _checked_window(window: Any) -> tuple[float, float]:
@@ -121,7 +122,7 @@ def _checked_window(window: Any) -> tuple[float, float]:
         low, high = window
         if -math.inf < low < high < math.inf:
             return float(low), float(high)
-    raise ValueError(f"window must be two finite numbers, the lower first, not {window!r}.")
+    raise InputError(f"window must be two finite numbers, the lower first, not {window!r}.")
 
 
 def _with_inf_spelt(entries: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -132,9 +133,9 @@ def _with_inf_spelt(entries: list[tuple[str, Any]]) -> dict[str, Any]:
 def _entries(content: Any, kind: type) -> dict[str, Any]:
     known = [field.name for field in fields(kind)]
     if not isinstance(content, dict):
-        raise ValueError(f"{kind.__name__.lower()} must hold named values, not {content!r}.")
+        raise InputError(f"{kind.__name__.lower()} must hold named values, not {content!r}.")
     if unknown := sorted(content.keys() - known):
-        raise ValueError(f"{unknown[0]!r} is not a setting. The names are {', '.join(known)}.")
+        raise InputError(f"{unknown[0]!r} is not a setting. The names are {', '.join(known)}.")
     return {name: math.inf if value == "inf" else value for name, value in content.items()}
 
 
@@ -142,5 +143,5 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     content = dict(pairs)
     for name, value in pairs:
         if content[name] is not value:
-            raise ValueError(f"{name!r} is given twice. Keep one.")
+            raise InputError(f"{name!r} is given twice. Keep one.")
     return content

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from ._arrays import Array, Bools, Floats, Integers
 from ._design import Prior
+from ._errors import InputError
 from ._inputs import Image, checked_label, checked_labels, numbers, same_shape
 from ._result import Segmentation, leaders
 from ._runs import index_type
@@ -87,7 +88,7 @@ def read_prior(prior: UserPrior, painted: Array, background: int | None, shape: 
         return Opinion(every, scores, (np.searchsorted(every, values) + 1).astype(index_type(len(every)))[labels])
     if isinstance(prior, Mapping):
         if not prior:
-            raise ValueError("prior is an empty mapping. Give scores for at least one label, or pass prior=None.")
+            raise InputError("prior is an empty mapping. Give scores for at least one label, or pass prior=None.")
         named = [checked_label("Each key of prior", label) for label in prior]
         planes = [same_shape("prior", numbers("prior", plane), shape) for plane in prior.values()]
         # With nobody else to take it, what one plane leaves goes to a label 0.
@@ -96,14 +97,14 @@ def read_prior(prior: UserPrior, painted: Array, background: int | None, shape: 
     stack = numbers("prior", prior)
     single = stack.shape == shape or stack.shape == (1, *shape)
     if not single and stack.shape[1:] != shape:
-        raise ValueError(
+        raise InputError(
             f"The shape of prior is {stack.shape}. It must be the image's, {shape}, or have one more axis, first, "
             "with a plane for each label."
         )
     count = 2 if single else len(stack)
     values = painted if len(painted) == count else np.arange(1, count + 1, dtype=np.uint64)
     if not np.isin(painted, values).all():
-        raise ValueError(
+        raise InputError(
             f"prior has scores for {count} labels, but the painted labels are {painted.tolist()}. "
             f"Paint with labels 1 to {count}, or pass the prior as {{label: scores}}."
         )
@@ -115,7 +116,7 @@ def _from_labels(image: Array, painted: Array, background: int | None, shape: tu
     runs, values = checked_labels("prior", image, shape)
     nothing = np.uint64(background or 0)
     if background and values[0] == 0 and nothing in values:
-        raise ValueError(
+        raise InputError(
             f"background={background} is also an object in the prior. Paint the background with a label "
             f"that the prior does not use, such as {values[-1] + 1}."
         )
@@ -144,7 +145,7 @@ def full_scale(planes: list[Array]) -> float:
     extremes = np.array([(plane.min(), plane.max()) for plane in planes], float)
     low, high = extremes.min(), extremes.max()
     if np.isnan(extremes).any():
-        raise ValueError(
+        raise InputError(
             "prior holds NaNs. Replace them with scores, and set prior_weight to 0 where it knows nothing."
         )
     if low >= -_SLACK and high <= 1 + _SLACK:
@@ -155,7 +156,7 @@ def full_scale(planes: list[Array]) -> float:
                 return full
         if all(np.all((plane == 0) | (plane == high)) for plane in planes):
             return float(high)
-    raise ValueError(
+    raise InputError(
         f"prior must hold scores from 0 to 1 (or filling 0 to 255), but its values run from {low:g} to {high:g}. "
         "Turn logits into probabilities with a sigmoid or softmax, and pass a label image as SurePrior(labels), "
         "or on the command line as --prior-labels."

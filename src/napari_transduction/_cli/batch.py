@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from .._errors import ConvergenceError
+from .._errors import ConvergenceError, InputError
 from .._files import formats
 from .arguments import Paths, Request
 from .run import run_case
@@ -76,7 +76,7 @@ def _case(request: Request, name: str, listing: Callable[[Path], dict[str, list[
             return path  # one mask or prior for all cases
         matches = listing(path).get(name, [])
         if len(matches) != 1:
-            raise ValueError(f"{path} must hold one image named {name}.*, but holds {len(matches)}.")
+            raise InputError(f"{path} must hold one image named {name}.*, but holds {len(matches)}.")
         return matches[0]
 
     folders = request.paths

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from .._arrays import Array
+from .._errors import InputError
 from .._files import formats
 from .._files.case import Case, naming, open_beside, open_case
 from .._files.drafts import check_apart, check_replaceable
@@ -96,10 +97,10 @@ def open_inputs(request: Request) -> Inputs:
         formats.check_holds(output, case.shape)
     geometry, flag = case.image.geometry, f"--spacing {','.join(case.axes).upper()}"
     if request.spacing is None and geometry.doubt:
-        raise ValueError(f"{paths.image}: {geometry.doubt}. Give the true spacing with {flag}.")
+        raise InputError(f"{paths.image}: {geometry.doubt}. Give the true spacing with {flag}.")
     if request.spacing is not None:
         if len(request.spacing) != len(case.axes):
-            raise ValueError(f"{paths.image} has the spatial axes {case.axes}, so give {flag}.")
+            raise InputError(f"{paths.image} has the spatial axes {case.axes}, so give {flag}.")
         if geometry.spacing is None:
             case = replace(case, image=replace(case.image, geometry=replace(geometry, spacing=request.spacing)))
     beside = {path: open_beside(path, case) for path in (paths.mask, paths.prior_labels) if path}
@@ -116,4 +117,4 @@ def _check_spares_inputs(output: Path, paths: Paths) -> None:
         joins_image = path is paths.image and written.parent.name == "labels" and written.parent != read
         inside = written.is_relative_to(read) and not joins_image
         if inside or read.is_relative_to(written) or (output.exists() and path.exists() and output.samefile(path)):
-            raise ValueError(f"Writing {output} would change the input {path}. Give another name.")
+            raise InputError(f"Writing {output} would change the input {path}. Give another name.")

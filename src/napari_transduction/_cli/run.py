@@ -9,6 +9,7 @@ import numpy as np
 from tqdm import tqdm
 
 from .._boxes import whole
+from .._errors import InputError
 from .._extras import needs_extra
 from .._files import formats
 from .._inputs import checked_labels, numbers
@@ -48,7 +49,7 @@ def _solve_whole(inputs: Inputs, progress: Callable[[float], None]) -> Outcome |
     if cost(scored_labels(len(painted), target, len(paths.priors))[0]) > allowed:
         return None
     if settings.window and not ((image > settings.window[0]).any() and (image < settings.window[1]).any()):
-        raise ValueError(f"No pixel of {paths.image} lies within the window {settings.window}. Give one in its units.")
+        raise InputError(f"No pixel of {paths.image} lies within the window {settings.window}. Give one in its units.")
     result = Segmenter(settings.intensities(image), **facts).segment(seeds, **options, progress=progress)
     values = result.label_values
     inputs.check_outputs(values)

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import TypeAlias
 
+from .._errors import InputError
 from .geometry import Geometry
 from .model import SPATIAL, UNNAMED, Stored
 from .view import Along, View
@@ -26,7 +27,7 @@ def axes_of_image(image: Stored, seeds: Stored, given: str | None) -> str:
     if UNNAMED in named or not {"x", "y"} <= set(image.axes):
         return "yx" if len(shape) == 2 else _from_seeds(image, seeds)
     if "c" in named and _long_lengths(seeds) == _long_lengths(image):
-        raise ValueError(
+        raise InputError(
             f"its axes are {image.axes} {shape}, but the seeds have the channel axis too. If that axis is depth, "
             f"give --axes {named.replace('c', 'z')}."
         )
@@ -46,7 +47,7 @@ def axes_beside(stored: Stored, image: Layout, spatial: str, stack: bool) -> str
         return _spell(stored, space)
     extra = [at for at in range(len(lengths)) if stack and lengths[:at] + lengths[at + 1 :] == [*space.values()]]
     if len(extra) != 1:
-        raise ValueError(
+        raise InputError(
             f"its shape {stored.pixels.shape} does not fit the image's axes {''.join(space)} {(*space.values(),)}. "
             "See --axes."
         )
@@ -59,7 +60,7 @@ def arrange(stored: Stored, frame: int | None) -> Stored:
     """Take one frame, drop opacity, and order the axes (c)(z)yx."""
     axes, shape, named = stored.axes, stored.pixels.shape, _long_letters(stored)
     if len(set(named)) < len(named):
-        raise ValueError(f"it has two axes of one kind ({axes}, {shape}). Name them with --axes.")
+        raise InputError(f"it has two axes of one kind ({axes}, {shape}). Name them with --axes.")
     # Of two axes with one letter, the long one counts.
     places = {axes[axis]: axis for axis in sorted(range(len(axes)), key=shape.__getitem__)}
     fixed = {}
@@ -68,7 +69,7 @@ def arrange(stored: Stored, frame: int | None) -> Stored:
         if frame is None or not 0 <= frame < count:
             other = named.replace("t", "c" if "z" in named else "z")
             instead = "" if len(set(other)) < len(other) else f" If that axis is not time, give --axes {other}."
-            raise ValueError(f"it is a series of {count} times. Choose one with --frame 0 to {count - 1}.{instead}")
+            raise InputError(f"it is a series of {count} times. Choose one with --frame 0 to {count - 1}.{instead}")
         fixed[places["t"]] = frame
     spatial = "".join(letter for letter in SPATIAL if letter in axes)
     along = [Along(places[letter], shape[places[letter]]) for letter in spatial]
@@ -87,12 +88,12 @@ def arrange(stored: Stored, frame: int | None) -> Stored:
 def _as_given(image: Stored, seeds: Stored, given: str) -> str:
     shape = image.pixels.shape
     if len(given) not in (len(shape), len(_long_lengths(image))):
-        raise ValueError(f"its shape is {shape}, so --axes needs {len(shape)} letters, not {given!r}.")
+        raise InputError(f"its shape is {shape}, so --axes needs {len(shape)} letters, not {given!r}.")
     axes = given if len(given) == len(shape) else _spell(image, given)
     moved = any(own in "yx" and n > 1 and new != own for own, new, n in zip(image.axes, axes, shape, strict=True))
     # The geometry, and seeds that name their axes alike, would stay as they are while the image turned.
     if moved and (image.geometry.spacing is not None or seeds.axes == image.axes):
-        raise ValueError(
+        raise InputError(
             f"its axes are {image.axes} {shape}, slowest first. --axes may rename others, but not move y or x."
         )
     return axes
@@ -117,7 +118,7 @@ def _from_seeds(image: Stored, seeds: Stored) -> str:
         letters = [names.get(at, "t" if named[at] == "t" else "c") for at in every]
         if len(spatial) in (2, 3) and len(set(letters)) == len(letters):
             return _spell(image, letters)
-    raise ValueError(
+    raise InputError(
         f"it does not name its axes {image.pixels.shape}, and the seeds' shape {seeds.pixels.shape} does not settle "
         "them. Name them with --axes, from t (time), c (channels), z, y and x."
     )

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from .._errors import InputError
 from . import formats
 from .axes import Layout, arrange, axes_beside, axes_of_image, layout_of
 from .model import Choices, Pixels, Stored
@@ -47,12 +48,12 @@ def open_case(image_path: Path, seeds_path: Path, choices: Choices) -> Case:
         image = formats.read(image_path, choices)
         image = replace(image, axes=axes_of_image(image, seeds, choices.axes))
         if choices.frame and "t" not in layout_of(image) | layout_of(seeds):
-            raise ValueError(
+            raise InputError(
                 f"it is no time series, so it has no --frame {choices.frame}. If an axis of its shape "
                 f"{image.pixels.shape} is time, name it with --axes."
             )
         if choices.position and image.positions == seeds.positions == 1:
-            raise ValueError(f"it holds one image, so it has no --position {choices.position}. Leave that out.")
+            raise InputError(f"it holds one image, so it has no --position {choices.position}. Leave that out.")
         case = Case(arrange(image, choices.frame), seeds, choices, layout_of(image))
     with naming(seeds_path):
         return replace(case, seeds=_lay(seeds, case))
@@ -72,8 +73,8 @@ def naming(path: Path) -> Iterator[None]:
     except (ImportError, MemoryError):
         raise
     except Exception as error:
-        cause = error if type(error) is ValueError else f"it cannot be read ({type(error).__name__}: {error})."
-        raise ValueError(f"{path}: {cause}") from error
+        cause = error if isinstance(error, InputError) else f"it cannot be read ({type(error).__name__}: {error})."
+        raise InputError(f"{path}: {cause}") from error
 
 
 def _grey(stored: Stored, *, stack: bool = False) -> Stored:
@@ -87,7 +88,7 @@ def _grey(stored: Stored, *, stack: bool = False) -> Stored:
         return replace(stored, pixels=pixels[..., 0], axes="yx", alpha=False)
     if stack and not stored.alpha:
         return stored
-    raise ValueError("it holds colours, not label values. Save it as an indexed (palette) or grey image.")
+    raise InputError("it holds colours, not label values. Save it as an indexed (palette) or grey image.")
 
 
 def _lay(stored: Stored, case: Case, *, stack: bool = False) -> Stored:
@@ -95,9 +96,9 @@ def _lay(stored: Stored, case: Case, *, stack: bool = False) -> Stored:
     arranged = arrange(replace(stored, axes=axes_beside(stored, case.layout, case.axes, stack)), case.choices.frame)
     lengths = dict(zip(arranged.axes, arranged.pixels.shape, strict=True))
     if "c" in lengths and not stack:
-        raise ValueError(f"it has {lengths['c']} channels, where one label image is needed.")
+        raise InputError(f"it has {lengths['c']} channels, where one label image is needed.")
     if "z" not in case.axes and lengths.get("z", 1) > 1:
-        raise ValueError(f"it is a volume {stored.pixels.shape}, but the image is a plane {case.shape}. See --axes.")
+        raise InputError(f"it is a volume {stored.pixels.shape}, but the image is a plane {case.shape}. See --axes.")
     axes = "c" * ("c" in lengths) + case.axes
     along = [Along(arranged.axes.index(a), lengths[a]) if a in lengths else Along(None, 1) for a in axes]
     pixels = overlay(

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from .._errors import InputError
+
 
 def is_zarr(path: Path) -> bool:
     """Tell whether a Zarr array or group is stored at `path`."""
@@ -25,7 +27,7 @@ def check_apart(labels: Path, probabilities: Path) -> None:
     """Refuse two outputs of which one would replace the other."""
     one, other = labels.resolve(), probabilities.resolve()
     if one.is_relative_to(other) or other.is_relative_to(one):
-        raise ValueError(f"The labels, {labels}, and the probabilities would replace each other. Give two names.")
+        raise InputError(f"The labels, {labels}, and the probabilities would replace each other. Give two names.")
 
 
 @contextmanager

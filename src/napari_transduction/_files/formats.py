@@ -7,6 +7,7 @@ from types import ModuleType
 
 import numpy as np
 
+from .._errors import InputError
 from .._extras import needs_extra
 from .drafts import drafting, is_zarr, move_into_place
 from .model import Choices, Stored
@@ -51,7 +52,7 @@ def writes_zarr(path: Path) -> bool:
 def read(path: Path, choices: Choices, *, labels: bool = False) -> Stored:
     """Open a file, reading as few pixels as its format allows. With `labels`, palettes give indices."""
     if not path.exists():
-        raise ValueError("there is no such file.")
+        raise InputError("there is no such file.")
     stored: Stored = _module(path).read(path, choices, labels)
     return replace(stored, resident=stored.pixels.nbytes) if isinstance(stored.pixels, np.ndarray) else stored
 
@@ -64,9 +65,9 @@ def whole_image(path: Path) -> Path:
 def check_written(path: Path) -> None:
     """Refuse a destination of a format that is not written."""
     if (end := ending(path)) is None:
-        raise ValueError(f"{path}: the name does not tell the format. {KNOWN_ENDINGS}")
+        raise InputError(f"{path}: the name does not tell the format. {KNOWN_ENDINGS}")
     if end in READ_ONLY:
-        raise ValueError(f"{path}: {end} files are only read. Write {READ_ONLY[end]} instead.")
+        raise InputError(f"{path}: {end} files are only read. Write {READ_ONLY[end]} instead.")
     _module(path)
 
 
@@ -75,11 +76,11 @@ def check_holds(path: Path, shape: tuple[int, ...], *, highest: int = 1, planes:
     if ending(path) != ".png":
         return
     if sum(n > 1 for n in shape) > 2:
-        raise ValueError(f"{path}: PNG cannot hold a volume. Write .tif, .nii.gz, .nrrd or .ome.zarr instead.")
+        raise InputError(f"{path}: PNG cannot hold a volume. Write .tif, .nii.gz, .nrrd or .ome.zarr instead.")
     if highest > 65_535:
-        raise ValueError(f"{path}: PNG holds labels up to 65,535, not {highest:,}. Write .tif instead.")
+        raise InputError(f"{path}: PNG holds labels up to 65,535, not {highest:,}. Write .tif instead.")
     if planes != 2:
-        raise ValueError(f"{path}: PNG holds the probability of one of two labels, not {planes}. Write .tif instead.")
+        raise InputError(f"{path}: PNG holds the probability of one of two labels, not {planes}. Write .tif instead.")
 
 
 def write(path: Path, stored: Stored) -> None:
@@ -95,6 +96,6 @@ def write(path: Path, stored: Stored) -> None:
 
 def _module(path: Path) -> ModuleType:
     if (end := ending(path)) is None:
-        raise ValueError(f"the name does not tell the format. {KNOWN_ENDINGS}")
+        raise InputError(f"the name does not tell the format. {KNOWN_ENDINGS}")
     with needs_extra("files", f"Reading or writing {end} files"):
         return importlib.import_module(f"{__package__}.{MODULES[end]}")

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
+from .._errors import InputError
 from .geometry import Geometry
 
 SPATIAL = "zyx"
@@ -63,7 +64,7 @@ class Choices:
     def check_room(self, size: int) -> None:
         """Refuse a file of `size` bytes, once decoded, in a format that can only be read whole."""
         if 3 * size > self.room:
-            raise ValueError(
+            raise InputError(
                 f"this format is read whole, which needs about {3 * size / 1e9:.3g} GB more than the libraries do. "
                 "Raise --memory, or convert it to OME-Zarr or TIFF."
             )
@@ -73,5 +74,5 @@ class Choices:
         if count == 1:
             return 0
         if self.position is None or not 0 <= self.position < count:
-            raise ValueError(f"it holds {count} positions or series. Choose one with --position 0 to {count - 1}.")
+            raise InputError(f"it holds {count} positions or series. Choose one with --position 0 to {count - 1}.")
         return self.position

@@ -7,6 +7,7 @@ import nibabel
 import numpy as np
 
 from .._arrays import Array
+from .._errors import InputError
 from .geometry import Geometry, millimeters
 from .model import Choices, Stored
 from .view import Along, View
@@ -32,7 +33,7 @@ def read(path: Path, choices: Choices, labels: bool) -> Stored:
     """Open the volume and settle its spacing."""
     image: Any = nibabel.load(path, mmap=False, keep_file_open=True)  # or each slab unzips from the start
     if len(image.shape) > 5 or image.get_data_dtype().names:
-        raise ValueError("only NIfTI files of plain numbers with up to five axes are read. Save channels as an axis.")
+        raise InputError("only NIfTI files of plain numbers with up to five axes are read. Save channels as an axis.")
     proxy = image.dataobj if (image.dataobj.slope, image.dataobj.inter) == (1, 0) else _Scaled(image.dataobj, labels)
     pixels = View(proxy, [Along(axis, n) for axis, n in enumerate(image.shape)][::-1])
     axes = "xyztc"[: len(image.shape)][::-1]

@@ -9,6 +9,7 @@ import numpy as np
 import zarr
 
 from .._boxes import split, whole
+from .._errors import InputError
 from .drafts import is_zarr
 from .geometry import Geometry, in_one_unit
 from .model import SPATIAL, UNNAMED, Choices, Stored
@@ -36,7 +37,7 @@ def read(path: Path, choices: Choices, labels: bool) -> Stored:
     """Open the finest level of an image, the level that `path` names, or a bare array."""
     path = path.resolve()
     if any(each.suffix == ".partial" and is_zarr(each) for each in (path, path.parent)):
-        raise ValueError("it is an unfinished run. Give the command that began it again, to finish it.")
+        raise InputError("it is an unfinished run. Give the command that began it again, to finish it.")
     node = zarr.open(path, mode="r")
     if isinstance(node, zarr.Array):
         names: Any = getattr(node.metadata, "dimension_names", None) or node.attrs.get("_ARRAY_DIMENSIONS")
@@ -54,7 +55,7 @@ def read(path: Path, choices: Choices, labels: bool) -> Stored:
         return replace(read(path / series, choices, labels), positions=len(inside))
     if len(inside) == 1:
         return read(path / inside[0], choices, labels)
-    raise ValueError(f"it is a group, not an image. Give the path of one inside it: {', '.join(inside) or 'none'}.")
+    raise InputError(f"it is a group, not an image. Give the path of one inside it: {', '.join(inside) or 'none'}.")
 
 
 def listed_level(path: Path) -> tuple[dict[str, Any], dict[str, Any]] | None:
@@ -77,7 +78,7 @@ def write(draft: Path, stored: Stored, path: Path) -> None:
 def _as_level(stored: Stored, multiscale: dict[str, Any], dataset: dict[str, Any]) -> Stored:
     """Give an array the axes and geometry that its image lists for it."""
     if "coordinateSystems" in multiscale:
-        raise ValueError("it is OME-Zarr 0.6 or later. Convert it to 0.5.")
+        raise InputError("it is OME-Zarr 0.6 or later. Convert it to 0.5.")
     # Before version 0.4 axes were bare names, and before 0.3 always these five.
     axes = [axis if isinstance(axis, dict) else {"name": axis} for axis in multiscale.get("axes", "tczyx")]
     letters = [_LETTERS.get(axis.get("type", "")) or _LETTERS.get(axis["name"].lower(), UNNAMED) for axis in axes]

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from .._arrays import Array
+from .._errors import InputError
 from .geometry import Geometry
 from .view import Along, View
 
@@ -18,7 +19,7 @@ def overlay(pixels: View, own: Geometry, grid: tuple[int, ...], image: Geometry,
     shape = pixels.shape[-len(grid) :]
     if same_extent:
         if np.greater(shape, grid).any():
-            raise ValueError(f"its grid {shape} is finer than the image's {grid}. {_remedy(shape, grid)}")
+            raise InputError(f"its grid {shape} is finer than the image's {grid}. {_remedy(shape, grid)}")
         return pixels
     if own.patient is not None and image.patient is not None:
         if shape == grid and _same_but_for_spacing(own.patient, image.patient):
@@ -26,7 +27,7 @@ def overlay(pixels: View, own: Geometry, grid: tuple[int, ...], image: Geometry,
     elif shape == grid and (own.origin is None or image.origin is None):
         return pixels
     elif own.spacing is None or image.spacing is None:
-        raise ValueError(
+        raise InputError(
             f"its shape is {shape} and the image's {grid}, and nothing places one on the other. {_remedy(shape, grid)}"
         )
     else:
@@ -46,7 +47,7 @@ def overlay(pixels: View, own: Geometry, grid: tuple[int, ...], image: Geometry,
         turn = np.array_equal(steps @ steps.T, np.eye(len(grid)))
         if placed and turn and np.allclose(shift, np.rint(shift), atol=_SLACK):
             return _turned(pixels, steps, np.rint(shift).astype(int), grid)
-    raise ValueError(
+    raise InputError(
         f"its grid {shape} does not coincide with the image's {grid} in world space. {_remedy(shape, grid)}"
     )
 
@@ -76,7 +77,7 @@ def _turned(pixels: View, steps: Array, shift: Array, grid: tuple[int, ...]) -> 
         common.append(max(0, min(low + shape[axis], n) - max(low, 0)))
     # A file that mostly misses the image, or has its shape and yet sticks out, has a wrong header.
     if math.prod(common) < 0.5 * min(math.prod(shape), math.prod(grid)) or (shape == grid != tuple(common)):
-        raise ValueError(
+        raise InputError(
             f"in world space it does not lie on the image, whose origin or direction differs. {_remedy(shape, grid)}"
         )
     return View(pixels, along)

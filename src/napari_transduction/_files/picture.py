@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 from PIL import ExifTags, Image, ImageOps
 
+from .._errors import InputError
 from .._extras import needs_extra
 from .geometry import Geometry, millimeters
 from .model import Choices, Stored
@@ -18,14 +19,14 @@ def read(path: Path, choices: Choices, labels: bool) -> Stored:
         deep = opened.format == "PNG" and _bit_depth(path) == 16
         choices.check_room(opened.width * opened.height * len(opened.getbands()) * (2 if deep else 1))
         if labels and opened.format != "PNG":
-            raise ValueError(f"{opened.format} compression alters label values. Save the labels as PNG or TIFF.")
+            raise InputError(f"{opened.format} compression alters label values. Save the labels as PNG or TIFF.")
         if getattr(opened, "is_animated", False) and opened.format == "PNG":
-            raise ValueError("it is an animation. Save one frame, or the whole stack as TIFF.")
+            raise InputError("it is an animation. Save one frame, or the whole stack as TIFF.")
         picture: Image.Image = opened
         geometry = _geometry(opened)
         turned = opened.getexif().get(ExifTags.Base.Orientation) in range(2, 9)
         if turned and choices.exif is None:
-            raise ValueError(
+            raise InputError(
                 "its EXIF tag turns the picture, which some programs obey and others do not. Give --exif apply "
                 "if the seeds were painted on the upright picture, or --exif ignore if on the stored one."
             )

@@ -7,6 +7,7 @@ import numpy as np
 from skimage.color.colorlabel import DEFAULT_COLORS, color_dict
 
 from .._arrays import Array
+from .._errors import InputError
 
 #: Each label's fields, such as Name and Color.
 Segments: TypeAlias = dict[int, dict[str, str]]
@@ -32,7 +33,7 @@ def merge_segments(layers: Array, header: dict[str, Any], overlap: str | None) -
         taken = inside & (merged != 0)
         if overlap is None and taken.any():
             other = segments[int(merged[taken][0])]
-            raise ValueError(
+            raise InputError(
                 f"its segments {other.get('Name')!r} and {segment.get('Name')!r} overlap, but a voxel takes one label. "
                 "Give --overlap first or --overlap last to say which segment wins, or --overlap neither."
             )

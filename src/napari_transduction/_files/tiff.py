@@ -9,6 +9,7 @@ import numpy as np
 import tifffile
 
 from .._arrays import Array
+from .._errors import InputError
 from .._extras import needs_extra
 from .geometry import SYMBOLS, Geometry, in_one_unit, unit_name
 from .model import SPATIAL, UNNAMED, Choices, Stored
@@ -54,9 +55,9 @@ def read(path: Path, choices: Choices, labels: bool) -> Stored:
             with needs_extra("files", "This TIFF's compression"):
                 import imagecodecs  # noqa: F401
         if labels and page.compression == tifffile.COMPRESSION.JPEG:
-            raise ValueError("JPEG compression alters label values. Save the labels without it.")
+            raise InputError("JPEG compression alters label values. Save the labels without it.")
         if series.kind == "ome" and (missing := sum(each is None for each in series)):  # tifffile would read zeros
-            raise ValueError(f"{missing} of its planes are missing. Put all files of the set in one folder.")
+            raise InputError(f"{missing} of its planes are missing. Put all files of the set in one folder.")
         axes = "".join(_LETTERS.get(letter, UNNAMED) for letter in series.axes)
         alpha = series.axes.endswith("S") and any(page.extrasamples[-1:])
         if series.kind == "shaped" and "axes" not in (file.shaped_metadata or [{}])[index] and len(axes) > 2:

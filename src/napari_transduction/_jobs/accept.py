@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._arrays import Array, Integers
+from .._errors import InputError
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,21 +44,21 @@ def accept(labels: ArrayLike, annotation: Array, *, renumber: bool = True) -> di
 def additions(labels: Array, annotation: Array, *, renumber: bool, highest: int = 0) -> Additions:
     """Work out what `accept` writes. New numbers lie above `highest`, for an annotation that is part of more."""
     if labels.shape != annotation.shape:
-        raise ValueError(f"The labels have shape {labels.shape} and the annotation {annotation.shape}.")
+        raise InputError(f"The labels have shape {labels.shape} and the annotation {annotation.shape}.")
     if annotation.dtype.kind not in "iu":
-        raise ValueError(f"The annotation has type {annotation.dtype}. Convert it to integers.")
+        raise InputError(f"The annotation has type {annotation.dtype}. Convert it to integers.")
     taken = annotation != 0
     index = np.nonzero((labels != 0) & ~taken)
     values = labels[index]
     found = np.unique(values)
     if np.any(found < 0) or np.any(found % 1):
-        raise ValueError("The labels must be whole numbers, and not negative.")
+        raise InputError("The labels must be whole numbers, and not negative.")
     numbers = found.astype(np.uint64)
     clash = np.isin(found, np.unique(annotation[taken])) & renumber
     first_free = max(highest, int(annotation.max()), int(labels.max())) + 1
     numbers[clash] = first_free + np.arange(clash.sum())
     if numbers.max(initial=0) > np.iinfo(annotation.dtype).max:
-        raise ValueError(
+        raise InputError(
             f"Label {numbers.max()} does not fit in labels of type {annotation.dtype}. Convert them to a wider type "
             "(in napari, right-click the layer and choose Convert data type)."
         )

@@ -8,6 +8,7 @@ import numpy as np
 
 from .._arrays import Array
 from .._boxes import Region, whole
+from .._errors import InputError
 
 _NAMES = {
     "t": {"t", "time", "frame", "frames", "timepoint"},
@@ -24,7 +25,7 @@ def role_of(name: str) -> str | None:
 def possible_axes(shape: Sequence[int], roles: Sequence[str | None]) -> list[str]:
     """List the strings such as "tzyx" that agree with what is known of each axis, the likeliest first."""
     if len(shape) > 5:
-        raise ValueError(f"The image has {len(shape)} axes. Keep at most time, channels and three of space.")
+        raise InputError(f"The image has {len(shape)} axes. Keep at most time, channels and three of space.")
     # An axis of length 1 is nothing to ask about, and the two last axes are the picture unless named otherwise.
     known = [role or ("z" if size == 1 else None) for role, size in zip(roles, shape, strict=True)]
     known[-2:] = [role or "z" for role in known[-2:]]
@@ -55,7 +56,7 @@ class Axes:
     def __post_init__(self) -> None:
         letters = self.letters
         if len(letters) != len(self.shape) or set(letters) - set("tczyx") or max(map(letters.count, "tc")) > 1:
-            raise ValueError(f"axes={letters!r} must give each of {len(self.shape)} axes one of t, c, z, y and x.")
+            raise InputError(f"axes={letters!r} must give each of {len(self.shape)} axes one of t, c, z, y and x.")
 
     @property
     def time(self) -> int | None:

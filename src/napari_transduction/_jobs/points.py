@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._arrays import Array, Bools, Integers
+from .._errors import InputError
 from .._inputs import numbers
 
 
@@ -29,10 +30,10 @@ def seeds_from_points(points: ArrayLike, seeds: ArrayLike, *, labels: ArrayLike 
     if not positions.size:
         return painted.copy()
     if positions.ndim != 2 or positions.shape[1] != painted.ndim:
-        raise ValueError(f"points has shape {positions.shape}. Give one row of {painted.ndim} coordinates for each.")
+        raise InputError(f"points has shape {positions.shape}. Give one row of {painted.ndim} coordinates for each.")
     values = int(painted.max()) + 1 + np.arange(len(positions)) if labels is None else np.asarray(labels)
     if values.shape != (len(positions),) or np.any(values < 0) or np.any(values % 1):
-        raise ValueError("labels must hold one whole number, not negative, for each point.")
+        raise InputError("labels must hold one whole number, not negative, for each point.")
     fits = painted.dtype.kind in "iu" and values.max() <= np.iinfo(painted.dtype).max
     marked = painted.astype(
         painted.dtype if fits else np.promote_types(painted.dtype, np.min_scalar_type(int(values.max())))

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from .._arrays import Array, Bools
 from .._boxes import Region, extent, within
+from .._errors import InputError
 from .._inputs import numbers, same_shape
 from .._result import Segmentation
 from .._segmenter import segment
@@ -79,10 +80,10 @@ def segment_region(
 def clip_region(region: Region, shape: tuple[int, ...]) -> Region:
     """Give every side of a box its two ends, inside the image."""
     if len(region) != len(shape) or not all(isinstance(side, slice) and side.step in (None, 1) for side in region):
-        raise ValueError(f"region must be one slice, without a step, for each of the {len(shape)} spatial axes.")
+        raise InputError(f"region must be one slice, without a step, for each of the {len(shape)} spatial axes.")
     box = tuple(slice(*side.indices(size)[:2]) for side, size in zip(region, shape, strict=True))
     if min(extent(box)) <= 0:
-        raise ValueError("The region of interest lies outside the image. Draw it on the image.")
+        raise InputError("The region of interest lies outside the image. Draw it on the image.")
     return box
 
 
@@ -90,7 +91,7 @@ def fit_region(seeds: Array, spacing: Sequence[float] | None = None) -> Region:
     """Return a box round all seeds, with a margin that is about the same length in every direction."""
     painted = seeds != 0
     if not painted.any():
-        raise ValueError("There are no seeds to fit the region round. Paint the object and its surroundings.")
+        raise InputError("There are no seeds to fit the region round. Paint the object and its surroundings.")
     steps = np.ones(seeds.ndim) if spacing is None else np.array(spacing) / min(spacing)
     ends = [_ends(painted, axis) for axis in range(seeds.ndim)]
     margin = 0.1 * max((stop - start) * step for (start, stop), step in zip(ends, steps, strict=True))

@@ -7,6 +7,7 @@ import numpy as np
 
 from .._arrays import Array, Floats
 from .._boxes import Region, extent, whole
+from .._errors import InputError
 from .._result import Segmentation
 from .._settings import Settings
 from .picture import Picture
@@ -16,7 +17,7 @@ from .points import seeds_from_points
 PriorKind = Literal["labels", "plane", "stack", "rough mask"]
 
 
-class Incomplete(ValueError):
+class Incomplete(InputError):
     """The user has not painted or chosen enough yet, which is no fault."""
 
 

@@ -11,6 +11,7 @@ from scipy import ndimage
 from skimage.segmentation import find_boundaries
 
 from .._arrays import Array
+from .._errors import InputError
 from .._inputs import numbers
 from .._result import Segmentation
 from .._segmenter import segment
@@ -59,7 +60,7 @@ def complete_slices(
     completed = seeds.astype(np.promote_types(seeds.dtype, np.min_scalar_type(background)))
     for axis, index in slices:
         if not (0 <= axis < seeds.ndim and 0 <= index < seeds.shape[axis]):
-            raise ValueError(f"Seeds of shape {seeds.shape} have no slice {index} along axis {axis}.")
+            raise InputError(f"Seeds of shape {seeds.shape} have no slice {index} along axis {axis}.")
         plane = np.moveaxis(completed, axis, 0)[index : index + 1]
         plane[plane == 0] = background
     for axis in sorted({axis for axis, _ in slices}):

@@ -13,6 +13,7 @@ import numpy as np
 
 from .._arrays import Array
 from .._boxes import Region, split, whole
+from .._errors import InputError
 from .._files.model import Stored
 from .._files.pyramid import Pyramid, subsample
 from .tasks import Progress, Workers
@@ -101,7 +102,7 @@ def _resumable(draft: Path, record: dict[str, Any], overwrite: bool) -> bool:
         return False
     changed = [name for name in record | earlier if record.get(name) != earlier.get(name)]
     if changed and not overwrite:
-        raise ValueError(
+        raise InputError(
             f"{draft} is an unfinished run that cannot be resumed, because these have changed: {', '.join(changed)}. "
             "Restore them, or start afresh by deleting it or allowing it to be replaced (--overwrite)."
         )

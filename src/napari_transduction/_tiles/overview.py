@@ -13,6 +13,7 @@ import numpy as np
 
 from .._arrays import Array
 from .._boxes import Region, extent, split, whole, within
+from .._errors import InputError
 from .._extras import needs_extra
 from .._files.drafts import check_apart, check_replaceable
 from .._files.geometry import Geometry, unit_name
@@ -60,11 +61,11 @@ class Overview:
     ) -> Array:
         """Give the labels of a box, by default everything, at full resolution. Only it and a margin are read."""
         if len(region) > len(self._shape) or not all(isinstance(p, slice) and p.step in (None, 1) for p in region):
-            raise ValueError(f"region must be at most {len(self._shape)} slices without steps, not {region!r}.")
+            raise InputError(f"region must be at most {len(self._shape)} slices without steps, not {region!r}.")
         sides = zip([*region, *[slice(None)] * len(self._shape)], self._shape, strict=False)
         box = tuple(slice(*part.indices(n)[:2]) for part, n in sides)
         if min(extent(box)) <= 0:
-            raise ValueError(f"The region {region!r} holds no pixel of the image, whose shape is {self._shape}.")
+            raise InputError(f"The region {region!r} holds no pixel of the image, whose shape is {self._shape}.")
         require_memory(math.prod(extent(box)) * self.dtype.itemsize, "Refine a smaller region, or export the whole.")
         labels = np.empty(extent(box), self.dtype)
 
@@ -118,7 +119,7 @@ class Overview:
         axes = axes or SPATIAL[-ndim:]
         steps, origin = (None if v is None else tuple(map(float, v)) for v in (scale, translation))
         if len(set(axes) - set("ct")) != ndim or any(len(each) != ndim for each in (axes, steps, origin) if each):
-            raise ValueError(f"axes, scale and translation must each have one entry for each of {ndim} spatial axes.")
+            raise InputError(f"axes, scale and translation must each have one entry for each of {ndim} spatial axes.")
         geometry = Geometry(steps or self._refinement.spacing, unit_name(unit), origin)
         like = Stored(
             np.broadcast_to(self.dtype.type(0), self._shape), axes, geometry, header={"zarr_format": zarr_format}

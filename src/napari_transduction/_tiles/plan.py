@@ -13,6 +13,7 @@ from .._arrays import Array
 from .._automatic import MOST_REGIONS, resolve_target
 from .._boxes import extent, whole
 from .._coarse import WORKING_PIXELS, cells, coarse_factors
+from .._errors import InputError
 from .._inputs import MOST_PIXELS
 from .._kernel import Kernel
 from .._memory import available_memory
@@ -87,7 +88,7 @@ def parse_memory(memory: str | float | None) -> int:
         return max(int(2 ** math.floor(math.log2(share))), _LEAST)
     found = re.fullmatch(r"(\d+\.?\d*(?:e\+?\d+)?) *(?:([kmgt])(i?))?b?", str(memory).strip().lower())
     if found is None:
-        raise ValueError(f"memory must be a size such as 2GB or 512MiB, not {memory!r}.")
+        raise InputError(f"memory must be a size such as 2GB or 512MiB, not {memory!r}.")
     return int(float(found[1]) * (1024 if found[3] else 1000) ** " kmgt".index(found[2] or " "))
 
 

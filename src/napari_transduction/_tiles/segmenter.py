@@ -15,6 +15,7 @@ from .._boxes import Region
 from .._cancel import cancellable
 from .._coarse import stretch
 from .._designer import Designer
+from .._errors import InputError
 from .._kernel import Kernel
 from .._options import LIMITS, Options
 from .._system import HEAVIEST
@@ -81,11 +82,11 @@ class TiledSegmenter:
         levels = [_array("image", level, np.nan) for level in (image if pyramid else [image])]
         ndim = len(levels[0].shape)
         if channel_axis is not None and not -ndim <= channel_axis < ndim:
-            raise ValueError(f"channel_axis={channel_axis!r} is not an axis of an image of shape {levels[0].shape}.")
+            raise InputError(f"channel_axis={channel_axis!r} is not an axis of an image of shape {levels[0].shape}.")
         axis = None if channel_axis is None else channel_axis % ndim
         shapes = [Source(level, (), axis).own_shape for level in levels]
         if not 2 <= len(shapes[0]) <= 3 or not min(shapes[0]):
-            raise ValueError(
+            raise InputError(
                 f"The image must have two or three spatial axes, but has {shapes[0]}. "
                 "Name its channel_axis, or segment one time point at a time."
             )
@@ -227,7 +228,7 @@ class TiledSegmenter:
             # Shapes that are nearly alike are a mistake, not a level.
             if source.factors or np.divide(full, own).max() >= 1.5:
                 return source
-        raise ValueError(
+        raise InputError(
             f"The shape of {name} is {tuple(array.shape)}, but the image's is {full}. "
             f"It must be that, or a coarser grid of the same extent, such as {self.plan.shape}."
         )

@@ -14,6 +14,7 @@ from scipy import ndimage
 from .._arrays import Array, Bools, Integers
 from .._boxes import Region, extent, split, whole, widen, within
 from .._coarse import cell_counts, cell_sums, cells, settle_cells, touched_cells
+from .._errors import InputError
 from .._inputs import checked_labels, numbers
 from .._mask_walls import TILE, mask_walls
 from .plan import Plan
@@ -183,7 +184,7 @@ class Survey:
         # To a worker that cannot see a Zarr's folder, every chunk is an empty one.
         probe = len(regions) // 2
         if self.workers.scheduler is not None and _read(source.piece(regions[probe]), len)[0] != checksums[probe]:
-            raise ValueError("The workers read other pixels than this process. Use an absolute path that all can see.")
+            raise InputError("The workers read other pixels than this process. Use an absolute path that all can see.")
         summary = (tuple(source.array.shape), str(source.array.dtype), list(checksums))
         return list(zip(regions, results, strict=True)), hashlib.sha256(repr(summary).encode()).hexdigest()
 

@@ -7,6 +7,7 @@ from napari.layers import Image, Labels
 
 from .._arrays import Array, Integers
 from .._boxes import Region, whole
+from .._errors import InputError
 from .._jobs.accept import additions
 from .._jobs.points import pixels_under
 from .._jobs.region import enclosing
@@ -88,19 +89,19 @@ class Accepting:
             self._display.add_under_seeds(layer)
             self._controls.annotation.value = layer
         if layer is self._controls.seeds.value or (self._display.shown and layer is self._display.shown.seeds):
-            raise ValueError("The seeds cannot hold the finished labels too. Choose another layer under Accept into.")
+            raise InputError("The seeds cannot hold the finished labels too. Choose another layer under Accept into.")
         if layer is self._controls.prior.value:
-            raise ValueError(
+            raise InputError(
                 f"Accept never changes earlier objects, so it cannot correct '{layer.name}' in place. "
                 "Choose a new layer under Accept into."
             )
         if not Grid.of(layer).same_as(outputs.grid):
-            raise ValueError(
+            raise InputError(
                 f"'{layer.name}' does not lie on the result's pixels. Give it the same shape, scale and position, "
                 "or choose another under Accept into."
             )
         if not is_writable(layer):
-            raise ValueError(f"'{layer.name}' cannot be written to. Choose another layer under Accept into.")
+            raise InputError(f"'{layer.name}' cannot be written to. Choose another layer under Accept into.")
         return layer
 
     def _clear_strokes(self, seeds: Labels, outputs: Outputs, labels: Array, box: Region) -> str:

@@ -6,6 +6,7 @@ import numpy as np
 from napari.layers import Labels, Points
 
 from .._arrays import Integers
+from .._errors import InputError
 from .._jobs.request import Incomplete
 from .controls import Controls
 from .hints import NO_SEEDS
@@ -124,7 +125,7 @@ class Brush:
         seeds = self.seeds
         if label > np.iinfo(seeds.dtype).max:
             if is_lazy(seeds):
-                raise ValueError(f"Label {label} does not fit in '{seeds.name}'. Press New for wider seeds.")
+                raise InputError(f"Label {label} does not fit in '{seeds.name}'. Press New for wider seeds.")
             # napari makes new labels 8 bits wide. Its undo history still holds for the wider copy.
             mode = seeds.mode
             seeds.data = seeds.data.astype(np.promote_types(seeds.dtype, np.min_scalar_type(label)))

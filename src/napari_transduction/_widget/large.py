@@ -10,6 +10,7 @@ import numpy as np
 from napari.layers import Labels
 
 from .._boxes import Region
+from .._errors import InputError
 from .._jobs.checksum import checksum
 from .._jobs.request import Incomplete
 from .controller import Controller
@@ -94,7 +95,7 @@ class Large:
         if outputs is None or outputs.answer is None or outputs.answer.frame != controller.inputs.view().frame:
             raise Incomplete("Segment this view first.")
         if outputs.edited(outputs.answer.frame):
-            raise ValueError("Edits of the result cannot be taken to full resolution. Paint them as seeds instead.")
+            raise InputError("Edits of the result cannot be taken to full resolution. Paint them as seeds instead.")
         return outputs
 
     def _start(

@@ -8,6 +8,7 @@ import numpy as np
 from napari.layers import Image, Labels, Points, Shapes
 
 from .._boxes import Region
+from .._errors import InputError
 from .._jobs import request as jobs
 from .._jobs.axes import Axes, default_axes
 from .._jobs.picture import Picture
@@ -49,7 +50,7 @@ class Order:
         image = self.images[0]
         letters = self.axes or default_axes(Grid.of(image).possible_axes())
         if letters is None:
-            raise ValueError(
+            raise InputError(
                 f"The names and units of the axes of '{image.name}' do not tell time from depth. "
                 "Say what they are under Axes, or in a script with axes='tzyx' or the like."
             )
@@ -68,12 +69,12 @@ class Order:
         frames = (0,) if self.frames is None else self.frames
         count = 1 if axes.time is None else grid.shape[axes.time]
         if self.frames is None and count > 1:
-            raise ValueError(f"'{self.images[0].name}' is a time-lapse. Say which frames to segment.")
+            raise InputError(f"'{self.images[0].name}' is a time-lapse. Say which frames to segment.")
         if not frames or min(frames) < 0 or max(frames) >= count:
-            raise ValueError(f"frames must be one or more of 0 to {count - 1}, for axes that are {axes.letters!r}.")
+            raise InputError(f"frames must be one or more of 0 to {count - 1}, for axes that are {axes.letters!r}.")
         windows = self.windows or (None,) * len(self.images)
         if len(windows) != len(self.images):
-            raise ValueError("window must give one pair of limits for each image layer.")
+            raise InputError("window must give one pair of limits for each image layer.")
         channels = tuple(place_channels(each, level, axes, w) for each, w in zip(self.images, windows, strict=True))
         seeds = None if self.seeds is None else place_seeds(self.seeds, level, axes)
         request = jobs.Request(
@@ -96,11 +97,11 @@ class Order:
     def _with_prior(self, request: jobs.Request, grid: Grid, axes: Axes) -> jobs.Request:
         prior = self.prior
         if self.refine and not isinstance(prior, Labels):
-            raise ValueError("Choose the rough mask, a Labels layer, as the prior.")
+            raise InputError("Choose the rough mask, a Labels layer, as the prior.")
         if self.previous is not None and not self.refine:
             layer, frame = self.previous
             if axes.time is None or layer.data.shape != grid.shape or not 0 <= frame < grid.shape[axes.time]:
-                raise ValueError(f"previous must be labels of this time-lapse, of shape {grid.shape}, and a frame.")
+                raise InputError(f"previous must be labels of this time-lapse, of shape {grid.shape}, and a frame.")
             steps = tuple((a, 0.0, float(frame)) if a == axes.time else (a, 1.0, 0.0) for a in range(len(axes.shape)))
             return replace(request, prior=(Placed(layer.data, steps),), carried_from=frame)
         if prior is None:
@@ -129,7 +130,7 @@ class Order:
     def _region(self, grid: Grid, axes: Axes) -> Region | None:
         if isinstance(self.region, str):
             if self.region != "seeds":
-                raise ValueError(f"region must be 'seeds', a Shapes layer or a tuple of slices, not {self.region!r}.")
+                raise InputError(f"region must be 'seeds', a Shapes layer or a tuple of slices, not {self.region!r}.")
             return (slice(None),) * len(axes.space)
         return place_shapes(self.region, grid, axes) if isinstance(self.region, Shapes) else self.region
 

@@ -9,6 +9,8 @@ from magicgui.widgets.bases import ButtonWidget
 from napari.layers import Layer
 from qtpy.QtWidgets import QComboBox, QLabel, QSizePolicy
 
+from .._errors import InputError
+
 
 class LayerChoice(ComboBox):
     """Chooses one layer, or none, and holds on to it when layers are renamed or reordered.
@@ -83,7 +85,7 @@ class OptionalNumber(LineEdit):
         try:
             return float(self.value) if self.value.strip() else None
         except ValueError:
-            raise ValueError(f"{self.label} must be a number such as 0.5, or empty, not {self.value!r}.") from None
+            raise InputError(f"{self.label} must be a number such as 0.5, or empty, not {self.value!r}.") from None
 
     @number.setter
     def number(self, number: float | None) -> None:

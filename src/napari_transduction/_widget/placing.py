@@ -8,6 +8,7 @@ from napari.layers import Image, Labels, Layer, Points, Shapes
 
 from .._arrays import Array
 from .._boxes import Region
+from .._errors import InputError
 from .._jobs.axes import Axes
 from .._jobs.picture import Channels
 from .._jobs.placed import Placed
@@ -34,7 +35,7 @@ def place_seeds(layer: Labels, level: Level, axes: Axes) -> Placed:
         return Placed.as_is(data, layer.ndim)
     placed = grid.place(data, source, exact=True) if _lacks_only_channels(layer, axes) else None
     if placed is None or not all(high > -0.5 and low < size - 0.5 for low, high, size in _ends(placed, grid)):
-        raise ValueError(
+        raise InputError(
             f"The pixels of '{layer.name}' do not line up with the image's. Give both layers the same shape, scale "
             "and position, or press New for seeds that match."
         )
@@ -44,20 +45,20 @@ def place_seeds(layer: Labels, level: Level, axes: Axes) -> Placed:
 def place_nearest(layer: Image | Labels, grid: Grid) -> Placed:
     """Place a layer that covers the grid. One on another grid gives its nearest pixel."""
     if np.prod(Grid.of(layer).shape[: -len(grid.shape)]) > 1:
-        raise ValueError(f"'{layer.name}' has more axes than the image. Split it into one layer for each plane.")
+        raise InputError(f"'{layer.name}' has more axes than the image. Split it into one layer for each plane.")
     return _nearest(layer, grid)
 
 
 def place_scores(layer: Image, grid: Grid, axes: Axes) -> tuple[Placed, ...]:
     """Place a plane of scores, or each of a stack with labels first."""
     if layer.rgb or layer.ndim > len(grid.shape) + 1:
-        raise ValueError(f"The prior '{layer.name}' must be one plane of scores, or a stack with labels first.")
+        raise InputError(f"The prior '{layer.name}' must be one plane of scores, or a stack with labels first.")
     placed = _nearest(layer, grid)
     if placed.lead:
         return tuple(replace(placed, lead=(index,)) for index in range(layer.data.shape[0]))
     across = None if axes.channel is None else placed.steps[axes.channel][0]
     if across is not None and placed.data.shape[across] > 1 and not notes_of(layer).get("output"):
-        raise ValueError(
+        raise InputError(
             f"The prior '{layer.name}' has several planes where the image has its channels. "
             "Split the image into one layer for each channel."
         )
@@ -67,7 +68,7 @@ def place_scores(layer: Image, grid: Grid, axes: Axes) -> tuple[Placed, ...]:
 def place_points(layer: Points, grid: Grid, axes: Axes) -> Array:
     """Return the points' positions, with all the grid's axes."""
     if not _lacks_only_channels(layer, axes):
-        raise ValueError(
+        raise InputError(
             f"'{layer.name}' has {layer.ndim} axes and the image {len(axes.shape)}. Use points that match."
         )
     return np.pad(grid.pixels_of(layer.data, layer), [(0, 0), (len(axes.shape) - layer.ndim, 0)])
@@ -98,7 +99,7 @@ def _nearest(layer: Image | Labels, grid: Grid) -> Placed:
         placed = replace(placed, lead=(0,) * (layer.ndim - shared))
         if all(low > -0.52 and high < size - 0.48 for low, high, size in _ends(placed, grid)):
             return placed
-    raise ValueError(f"'{layer.name}' does not lie on the image. Give both layers the same shape, scale and position.")
+    raise InputError(f"'{layer.name}' does not lie on the image. Give both layers the same shape, scale and position.")
 
 
 def _ends(placed: Placed, grid: Grid) -> Iterator[tuple[float, float, int]]:

@@ -14,6 +14,7 @@ from scipy import ndimage
 from skimage import data, draw
 
 from .._arrays import Array, Bools
+from .._errors import InputError
 from .notes import noted
 
 LayerData = tuple[Array, dict[str, Any], str]
@@ -98,7 +99,7 @@ def sample_layers(name: str) -> list[Layer]:
         The image first, and the seeds last, with the background as label 1. "prediction" has its scores between them.
     """
     if name not in SAMPLES:
-        raise ValueError(f"There is no sample {name!r}. Choose one of {', '.join(SAMPLES)}.")
+        raise InputError(f"There is no sample {name!r}. Choose one of {', '.join(SAMPLES)}.")
     return [Layer.create(*layer) for layer in SAMPLES[name]()]
 
 

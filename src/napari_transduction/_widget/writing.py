@@ -7,6 +7,7 @@ from dask.base import is_dask_collection
 from napari.layers import Labels
 
 from .._arrays import Array, Integers
+from .._errors import InputError
 
 
 def is_writable(layer: Labels) -> bool:
@@ -19,7 +20,7 @@ def is_writable(layer: Labels) -> bool:
 def write(layer: Labels, index: tuple[Integers, ...], values: Array | int, viewer: Any) -> None:
     """Write to some pixels as one undo step."""
     if not is_writable(layer):
-        raise ValueError(f"'{layer.name}' cannot be written to.")
+        raise InputError(f"'{layer.name}' cannot be written to.")
     # napari 0.10 also writes into the slice on show, which a hidden layer may not have.
     layer.set_view_slice()
     if layer.units == (viewer.dims.units or layer.units)[-layer.ndim :]:
