@@ -3,8 +3,9 @@
 import contextvars
 import functools
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 import numba
@@ -15,6 +16,22 @@ T = TypeVar("T")
 
 # Waking a thread costs about as much as one pass over this many pixels.
 _WORK_PER_THREAD = 60_000
+_single = contextvars.ContextVar("single_threaded", default=False)
+
+
+def thread_limit() -> int:
+    """How many threads the caller may use: ``NUMBA_NUM_THREADS``, or 1 inside `single_threaded`."""
+    return 1 if _single.get() else int(numba.config.NUMBA_NUM_THREADS)
+
+
+@contextmanager
+def single_threaded() -> Iterator[None]:
+    """Keep kernels on the calling thread."""
+    token = _single.set(True)
+    try:
+        yield
+    finally:
+        _single.reset(token)
 
 
 def in_parallel(kernel: Callable[..., T], count: int, *args: Any, work: int) -> list[T]:
@@ -24,7 +41,7 @@ def in_parallel(kernel: Callable[..., T], count: int, *args: Any, work: int) -> 
     ``NUMBA_NUM_THREADS`` limits the threads.
     """
     check_cancelled()
-    shares = min(numba.config.NUMBA_NUM_THREADS, count, work // _WORK_PER_THREAD)
+    shares = min(thread_limit(), count, work // _WORK_PER_THREAD)
     if shares <= 1:
         return [kernel(0, count, *args)]
     own, *others = (
