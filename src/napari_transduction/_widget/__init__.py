@@ -1,1 +1,5 @@
 """Everything that touches napari or Qt."""
+
+from .._extras import require_napari
+
+require_napari()
