@@ -1,12 +1,17 @@
 """Refuse a job that cannot fit, before it starts."""
 
-from pathlib import Path
+import os
+from collections.abc import Iterator
+from pathlib import Path, PurePosixPath
 
 import psutil
 
 # Asking the system takes longer than a job this small.
 _SMALL = 64 << 20
-_CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
+_MEMBERSHIP = Path("/proc/self/cgroup")
+_CGROUPS = Path("/sys/fs/cgroup")
+# By controller, of which version 2 names none: the file of the limit, and the statistics that cannot be reclaimed.
+_CGROUP_FILES = {"": ("memory.max", "anon", "shmem"), "memory": ("memory.limit_in_bytes", "total_rss", "total_shmem")}
 
 
 def require_memory(needed: float, remedy: str) -> None:
@@ -18,11 +23,47 @@ def require_memory(needed: float, remedy: str) -> None:
 
 
 def available_memory() -> int:
-    """The bytes that this process can still take, within any limit of its address space or its container."""
-    room = [psutil.virtual_memory().available]
+    """The bytes that this process can still take, within the limits of `ulimit`, its cgroups and its SLURM job."""
+    return max(0, int(min([psutil.virtual_memory().available, *address_room(), *resident_room()])))
+
+
+def resident_room() -> list[int]:
+    """Give the bytes left under each limit of a cgroup or a SLURM job."""
+    resident = psutil.Process().memory_info().rss
+    return [*_cgroup_room(resident), *_slurm_room(resident)]
+
+
+def address_room() -> Iterator[int]:
+    """Give the bytes left under `ulimit -v` and `ulimit -d`, for each that is set."""
     process = psutil.Process()
-    if hasattr(process, "rlimit") and (limit := process.rlimit(psutil.RLIMIT_AS)[0]) != psutil.RLIM_INFINITY:
-        room.append(limit - process.memory_info().vms)
-    if _CONTAINER_LIMIT.exists() and (text := _CONTAINER_LIMIT.read_text().strip()).isdigit():
-        room.append(int(text) - process.memory_info().rss)
-    return max(0, int(min(room)))
+    if psutil.LINUX:
+        used = process.memory_info()
+        for kind, taken in ((psutil.RLIMIT_AS, used.vms), (psutil.RLIMIT_DATA, used.data)):
+            if (limit := process.rlimit(kind)[0]) != psutil.RLIM_INFINITY:
+                yield limit - taken
+
+
+def _cgroup_room(resident: int) -> Iterator[int]:
+    """Give the bytes left in each cgroup above this process, since SLURM and systemd limit an ancestor."""
+    for line in _text(_MEMBERSHIP).splitlines():
+        _, controller, name = line.split(":", 2)
+        if controller not in _CGROUP_FILES:
+            continue
+        file, *held = _CGROUP_FILES[controller]
+        own = PurePosixPath(name.lstrip("/"))
+        for group in (own, *own.parents):
+            folder = _CGROUPS / controller / group
+            if (limit := _text(folder / file).strip()).isdigit():
+                statistics = dict(map(str.split, _text(folder / "memory.stat").splitlines()))
+                yield int(limit) - max(resident, sum(int(statistics.get(key, 0)) for key in held))
+
+
+def _slurm_room(resident: int) -> Iterator[int]:
+    """Give the bytes left of a job's request, which some clusters enforce without cgroups. 0 asks for a whole node."""
+    per_cpu = int(os.environ.get("SLURM_MEM_PER_CPU", 0)) * int(os.environ.get("SLURM_CPUS_ON_NODE", 0))
+    if mebibytes := int(os.environ.get("SLURM_MEM_PER_NODE", per_cpu)):
+        yield (mebibytes << 20) - resident
+
+
+def _text(path: Path) -> str:
+    return path.read_text() if os.access(path, os.R_OK) else ""
