@@ -15,9 +15,10 @@ from .._arrays import Array
 from .._boxes import Region, extent, split, whole, within
 from .._errors import InputError
 from .._extras import needs_extra
-from .._files.drafts import check_apart, check_replaceable
+from .._files.drafts import check_apart
 from .._files.geometry import Geometry, unit_name
-from .._files.model import SPATIAL, Stored
+from .._files.locks import reserving
+from .._files.model import Stored
 from .._memory import require_memory
 from .block import Solved
 from .plan import room
@@ -86,6 +87,7 @@ class Overview:
         scale: Sequence[float] | None = None,
         translation: Sequence[float] | None = None,
         unit: str | None = None,
+        frame: int | None = None,
         zarr_format: int = 3,
         probabilities: str | os.PathLike[str] | None = None,
         overwrite: bool = False,
@@ -99,11 +101,13 @@ class Overview:
         Parameters
         ----------
         path : path
-            Where to write. Labels at ``IMAGE.zarr/labels/NAME`` are also listed in that image.
+            Where to write. Labels at ``IMAGE.zarr/labels/NAME`` are listed in that image, and take its axes and levels.
         axes : str, optional
-            The names of the spatial axes, by default "zyx" or "yx".
+            The names of the spatial axes, by default "zyx" or "yx", or their order in that image.
         scale, translation, unit : optional
             The size of a pixel (by default the spacing's ratios), the first pixel's centre, and their unit of length.
+        frame : int, optional
+            The time point of that image at which the labels lie.
         zarr_format : {3, 2}
             3 writes OME-Zarr 0.5, and 2 writes 0.4.
         probabilities : path, optional
@@ -114,36 +118,38 @@ class Overview:
             As for `segment`.
         """
         with needs_extra("tiles", "Writing OME-Zarr"):
+            from .._files.ngff import labels_path, spatial_axes
             from .export import Export
         report, plan, ndim = Progress(progress, cancel), self._plan, len(self._shape)
-        axes = axes or SPATIAL[-ndim:]
+        path = labels_path(Path(path), None)
+        axes = axes or spatial_axes(path, ndim)
         steps, origin = (None if v is None else tuple(map(float, v)) for v in (scale, translation))
         if len(set(axes) - set("ct")) != ndim or any(len(each) != ndim for each in (axes, steps, origin) if each):
             raise InputError(f"axes, scale and translation must each have one entry for each of {ndim} spatial axes.")
         geometry = Geometry(steps or self._refinement.spacing, unit_name(unit), origin)
-        like = Stored(
-            np.broadcast_to(self.dtype.type(0), self._shape), axes, geometry, header={"zarr_format": zarr_format}
-        )
-        outputs, workers = {Path(path): like}, self._survey.workers
+        header = {"zarr_format": zarr_format, "frame": frame}
+        like = Stored(np.broadcast_to(self.dtype.type(0), self._shape), axes, geometry, header=header)
+        outputs, workers = {path: like}, self._survey.workers
         if probabilities is not None:
-            check_apart(Path(path), Path(probabilities))
+            probabilities = labels_path(Path(probabilities), None)
+            check_apart(path, probabilities)
             planes = np.broadcast_to(np.float32(0), (len(self.label_values), *self._shape))
-            outputs[Path(probabilities)] = replace(like, pixels=planes, axes=f"c{axes}")
+            outputs[probabilities] = replace(like, pixels=planes, axes=f"c{axes}")
             workers = replace(workers, threads=self._threads_for_probabilities())
-        for each in outputs:
-            check_replaceable(each, overwrite=overwrite)
-        export = Export(outputs, plan.block, self._record(like, report.stage(0, 0.03)), overwrite=overwrite)
-        regions = list(split(whole(self._shape), plan.block))
-        missing = export.missing(regions, report.stage(0.03, 0.04))
-        block = self._refinement.blocks(report.stage(0.04, 0.05), probabilities=probabilities is not None)
+        with reserving(outputs, overwrite=overwrite):
+            record = self._record(like, report.stage(0, 0.03))
+            export = Export(outputs, plan.block, record, memory=self._memory, overwrite=overwrite)
+            regions = list(split(whole(self._shape), plan.block))
+            missing = export.missing(regions, report.stage(0.03, 0.04))
+            block = self._refinement.blocks(report.stage(0.04, 0.05), probabilities=probabilities is not None)
 
-        def collect(index: int, solved: Solved) -> None:
-            arrays = [np.broadcast_to(solved.labels, extent(regions[index])), solved.probabilities][: len(outputs)]
-            export.write(index, regions[index], arrays, (solved.invalid, solved.unreached))  # type: ignore[arg-type]
+            def collect(index: int, solved: Solved) -> None:
+                arrays = [np.broadcast_to(solved.labels, extent(regions[index])), solved.probabilities][: len(outputs)]
+                export.write(index, regions[index], arrays, (solved.invalid, solved.unreached))  # type: ignore[arg-type]
 
-        start = 0.95 - 0.9 * len(missing) / len(regions)
-        workers.run(lambda index: block(regions[index]), missing, collect, report.stage(start, 0.95))
-        export.finish(replace(workers, scheduler=None), report.stage(0.95, 1))
+            start = 0.95 - 0.9 * len(missing) / len(regions)
+            workers.run(lambda index: block(regions[index]), missing, collect, report.stage(start, 0.95))
+            export.finish(replace(workers, scheduler=None), report.stage(0.95, 1))
         if progress is not None:
             progress(1)
         return Exported(len(regions), len(regions) - len(missing), *export.left_out.tolist())
