@@ -147,7 +147,7 @@ def test_a_batch_goes_on_past_bad_cases(folder, capsys):
     errors = capsys.readouterr().err
     assert "blank: There are no seeds" in errors
     assert "3 of 5 cases failed: blank, broken, unpaired" in errors
-    assert sorted(path.name for path in (folder / "out").iterdir()) == ["a.nii.gz", "c.v2.nii.gz"]
+    assert sorted(path.name for path in (folder / "out").glob("[!.]*")) == ["a.nii.gz", "c.v2.nii.gz"]
     labels = nibabel.load("out/c.v2.nii.gz").get_fdata().T
     np.testing.assert_array_equal(labels, segment(IMAGE, SEEDS, mask=MASK).labels)
 
@@ -214,4 +214,4 @@ print([main(f"segment i.tif s.tif -o {rest}".split()) for rest in ("a.tif", "b.n
     assert done.stdout.strip() == "[0, 1, 1]"
     assert "napari-transduction[files]" in done.stderr
     assert "napari-transduction[tiles]" in done.stderr
-    assert "%|" in done.stderr
+    assert "%|" not in done.stderr  # no progress bar in a log

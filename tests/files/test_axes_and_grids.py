@@ -168,9 +168,9 @@ def test_seeds_off_the_grid_are_refused(tmp_path, opened, change):
 
 
 def test_seeds_on_a_coarser_level(tmp_path, opened):
-    formats.write(tmp_path / "i.zarr", Stored(VOLUME, "zyx", Geometry((1, 0.5, 0.5), "micrometer")))
+    formats.write({tmp_path / "i.zarr": Stored(VOLUME, "zyx", Geometry((1, 0.5, 0.5), "micrometer"))})
     coarse = VOLUME[:, ::2, ::2]
-    formats.write(tmp_path / "s.zarr", Stored(coarse, "zyx", Geometry((1e3,) * 3, "nanometer", (0, 250, 250))))
+    formats.write({tmp_path / "s.zarr": Stored(coarse, "zyx", Geometry((1e3,) * 3, "nanometer", (0, 250, 250)))})
     assert opened("i.zarr", "s.zarr").seeds.pixels.shape == coarse.shape
     with pytest.raises(ValueError, match="--same-extent"):
         opened("i.zarr", coarse)
@@ -197,7 +197,7 @@ def test_slicer_segments(tmp_path, opened):
         expected = np.zeros_like(VOLUME)
         expected[3, 1, 2:6] = [1, 2, contested, 3]
         np.testing.assert_array_equal(pixels(case.seeds), expected)
-    formats.write(tmp_path / "o.seg.nrrd", case.output(expected))
+    formats.write({tmp_path / "o.seg.nrrd": case.output(expected)})
     written = nrrd.read_header(str(tmp_path / "o.seg.nrrd"))
     assert [written[f"Segment2_{key}"] for key in ("Name", "LabelValue", "Layer")] == ["tumour", "3", "0"]
 

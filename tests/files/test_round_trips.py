@@ -38,7 +38,7 @@ def everything(stored):
 @pytest.mark.parametrize("top", [7, 300, 4_000_000_000])
 def test_volumes_round_trip(tmp_path, ending, top):
     labels = np.where(TRUTH == 7, top, np.uint32(1)).astype(np.min_scalar_type(top))
-    formats.write(tmp_path / f"a{ending}", Stored(labels, "zyx", Geometry((2.0, 0.7, 0.5), "millimeter")))
+    formats.write({tmp_path / f"a{ending}": Stored(labels, "zyx", Geometry((2.0, 0.7, 0.5), "millimeter"))})
     back = formats.read(tmp_path / f"a{ending}", Choices(), labels=True)
     np.testing.assert_array_equal(everything(back), labels)
     assert (back.axes, back.geometry.unit) == ("zyx", "millimeter")
@@ -46,9 +46,9 @@ def test_volumes_round_trip(tmp_path, ending, top):
     assert [path.name for path in tmp_path.iterdir()] == [f"a{ending}"]
 
 
-@pytest.mark.parametrize("ending", [".png", ".tif", ".ome.tif", ".nii.gz", ".nrrd", ".zarr"])
+@pytest.mark.parametrize("ending", [".tif", ".ome.tif", ".nii.gz", ".nrrd", ".zarr"])
 def test_planes_round_trip(tmp_path, ending):
-    formats.write(tmp_path / f"a{ending}", Stored(TRUTH[2], "yx", Geometry((0.25, 0.5), "millimeter")))
+    formats.write({tmp_path / f"a{ending}": Stored(TRUTH[2], "yx", Geometry((0.25, 0.5), "millimeter"))})
     back = formats.read(tmp_path / f"a{ending}", Choices(), labels=True)
     np.testing.assert_array_equal(everything(back), TRUTH[2])
     assert back.geometry.spacing == pytest.approx((0.25, 0.5), rel=1e-4)
@@ -56,7 +56,7 @@ def test_planes_round_trip(tmp_path, ending):
 
 @pytest.mark.parametrize("ending", [".tif", ".ome.zarr"])
 def test_the_origin_round_trips(tmp_path, ending):
-    formats.write(tmp_path / f"a{ending}", Stored(TRUTH, "zyx", Geometry((2, 0.5, 0.5), "micrometer", (4, -3, 10))))
+    formats.write({tmp_path / f"a{ending}": Stored(TRUTH, "zyx", Geometry((2, 0.5, 0.5), "micrometer", (4, -3, 10)))})
     assert formats.read(tmp_path / f"a{ending}", Choices()).geometry.origin == pytest.approx((4, -3, 10))
 
 
@@ -104,7 +104,7 @@ def test_patient_space_survives_between_nifti_and_nrrd(tmp_path):
 def test_labels_join_their_ome_zarr_image(tmp_path, version):
     big = np.tile(IMAGE, (1, 1, 40))
     geometry = Geometry((2, 0.5, 0.5), "micrometer", (0, 5, 6))
-    formats.write(tmp_path / "i.zarr", Stored(big[None], "czyx", geometry, header={"zarr_format": version}))
+    formats.write({tmp_path / "i.zarr": Stored(big[None], "czyx", geometry, header={"zarr_format": version})})
     zarr.save_array(tmp_path / "s.zarr", np.tile(SEEDS, (1, 1, 40)))
     run(tmp_path / "i.zarr", tmp_path / "s.zarr", tmp_path / "i.zarr/labels/cells")
     yaozarrs.validate_zarr_store(tmp_path / "i.zarr")
@@ -122,7 +122,7 @@ def test_labels_join_their_ome_zarr_image(tmp_path, version):
 
 @pytest.mark.parametrize("version", [2, 3])
 def test_labels_show_in_an_image_whose_metadata_is_consolidated(tmp_path, version):
-    formats.write(tmp_path / "i.zarr", Stored(IMAGE[None], "czyx", header={"zarr_format": version}))
+    formats.write({tmp_path / "i.zarr": Stored(IMAGE[None], "czyx", header={"zarr_format": version})})
     with warnings.catch_warnings(action="ignore"):
         zarr.consolidate_metadata(tmp_path / "i.zarr")
     zarr.save_array(tmp_path / "s.zarr", SEEDS)

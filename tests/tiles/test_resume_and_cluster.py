@@ -1,9 +1,11 @@
 import os
+import shutil
 import subprocess
 import sys
 import threading
 import time
 
+import dask.array
 import distributed
 import numpy as np
 import psutil
@@ -14,6 +16,9 @@ from scenes import balls
 
 from napari_transduction import Cancelled, TiledSegmenter
 from napari_transduction._cli import main
+from napari_transduction._threads import thread_limit
+from napari_transduction._tiles import export, plan
+from napari_transduction._tiles.tasks import Progress, Workers
 
 IMAGE, SEEDS, _ = balls((300, 340))
 
@@ -54,6 +59,16 @@ def test_lost_and_damaged_chunks_are_solved_again(tmp_path, expected):
     (tmp_path / "o.zarr.partial/0/c/3/3").write_bytes(b"torn")
     done = overview().export(tmp_path / "o.zarr")
     assert done.blocks - done.resumed == 2
+    np.testing.assert_array_equal(zarr.load(tmp_path / "o.zarr/0"), expected)
+
+
+@pytest.mark.parametrize("version", [2, 3])
+def test_emptied_metadata_is_written_again(tmp_path, expected, version):
+    interrupt(tmp_path / "o.zarr", 0.96, zarr_format=version)
+    for file in tmp_path.rglob("zarr.json" if version == 3 else ".z*"):
+        file.write_bytes(b"")
+    done = overview().export(tmp_path / "o.zarr", zarr_format=version)
+    assert done.resumed == done.blocks
     np.testing.assert_array_equal(zarr.load(tmp_path / "o.zarr/0"), expected)
 
 
@@ -106,6 +121,21 @@ def test_a_killed_command_resumes(tmp_path, capsys):
     np.testing.assert_array_equal(zarr.load(tmp_path / "o.zarr/0"), zarr.load(tmp_path / "straight.zarr/0"))
 
 
+def test_a_command_resumes_whatever_memory_is_free_by_then(tmp_path, monkeypatch, capsys):
+    def press_ctrl_c(*_):
+        raise KeyboardInterrupt
+
+    command = [*save_case(tmp_path)[:3], "-o", str(tmp_path / "o.zarr")]
+    with monkeypatch.context() as busy:
+        busy.setattr(plan, "available_memory", lambda: 10**7)
+        busy.setattr(export.Export, "finish", press_ctrl_c)
+        assert main(command) == 130
+    assert main([*command, "--memory", "460MB", "--block", "64"]) == 1
+    assert "began with a memory of 450000000 bytes" in capsys.readouterr().err
+    assert main(command) == 0
+    assert "resumed" in capsys.readouterr().err
+
+
 @pytest.fixture
 def cluster():
     # Even with the dashboard off, the scheduler serves a status page.
@@ -134,10 +164,45 @@ def test_a_cluster_gives_the_same_labels_also_when_a_worker_is_killed(tmp_path, 
     np.testing.assert_array_equal(zarr.load(tmp_path / "o.zarr/0"), expected)
 
 
-def test_workers_that_cannot_see_the_image_or_keep_dying(tmp_path, monkeypatch, cluster):
+def test_workers_read_a_zarr_at_a_relative_path(tmp_path, monkeypatch, cluster):
     monkeypatch.chdir(tmp_path)  # The workers stay where they were started.
-    with pytest.raises(ValueError, match="absolute path"):
-        overview(zarr.create_array("i.zarr", data=IMAGE), scheduler=cluster.scheduler_address)
+    stored = zarr.create_array("i.zarr", data=IMAGE, chunks=(128, 128))
+    for image in (stored, dask.array.from_zarr(stored)):
+        np.testing.assert_array_equal(
+            overview(image, block=128, scheduler=cluster.scheduler_address).refine(), overview(block=128).refine()
+        )
+
+
+def test_a_persisted_dask_array(cluster):
+    with distributed.Client(cluster, set_as_default=False) as client:
+        image = client.persist(dask.array.from_array(IMAGE, chunks=200) + 0)
+        for scheduler in (None, client):
+            np.testing.assert_array_equal(
+                overview(image, block=128, scheduler=scheduler).refine(), overview(block=128).refine()
+            )
+
+
+def test_a_task_on_a_worker_takes_one_core_and_no_workers_are_reported(monkeypatch, cluster, caplog):
+    def threads_on_eight_cores():
+        import numba
+
+        numba.config.NUMBA_NUM_THREADS = 8
+        return thread_limit()
+
+    workers = Workers(1, cluster.scheduler_address)
+    assert workers.gather([threads_on_eight_cores], Progress()) == [1]
+    assert "no workers" not in caplog.text
+    monkeypatch.setattr(distributed.Client, "nthreads", lambda _: {})
+    workers.gather([int] * 5, Progress())
+    assert caplog.text.count("has no workers") == 1
+
+
+def test_workers_that_cannot_see_the_image_or_keep_dying(tmp_path, cluster):
+    unseen = zarr.create_array(tmp_path / "i.zarr", data=IMAGE)
+    shutil.rmtree(tmp_path / "i.zarr")
+    for image in (unseen, dask.array.from_zarr(unseen)):
+        with pytest.raises(ValueError, match="A worker cannot see"):
+            overview(image, scheduler=cluster.scheduler_address)
     cluster.scheduler.allowed_failures = 0
     tiled = TiledSegmenter(IMAGE, intensities=lambda _: os._exit(1), scheduler=cluster.scheduler_address)
     with pytest.raises(MemoryError, match="smaller blocks"):

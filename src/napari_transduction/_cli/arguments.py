@@ -10,11 +10,13 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from .._errors import InputError
 from .._files.model import Choices
 from .._kernel import Kernel
 from .._options import TARGETS, THRESHOLDS
 from .._settings import Settings
 from .._tiles.plan import parse_memory, room
+from .limits import spare_memory, within
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,10 @@ class Request:
     choices: Choices
     spacing: tuple[float, ...] | None
     memory: int
+    #: The user chose `memory`; otherwise it follows what is free.
+    memory_given: bool
+    #: The bytes that the process's limits leave for pixels.
+    spare: float
     block: int | None
     scheduler: str | None
     ending: str | None
@@ -72,13 +78,17 @@ def parse(arguments: Sequence[str] | None) -> Request:
             base = replace(base, kernel=paper.kernel, learn_prior=paper.learn_prior, rescale=paper.rescale)
         if changes := _chosen(given, Kernel):
             given["kernel"] = replace(base.kernel or Kernel(), **changes)
-        settings, memory = replace(base, **_chosen(given, Settings)), parse_memory(given["memory"])
+        settings = replace(base, **_chosen(given, Settings))
+        wanted = parse_memory(given["memory"])
+        spare = spare_memory()
+        memory = within(wanted, spare)
         choices = Choices(**_chosen(given, Choices), room=room(memory))
-    except (ValueError, OSError, MemoryError) as error:
+    except (InputError, OSError, MemoryError) as error:
         command.error(str(error))
     paths = Paths(**_chosen(given | {"prior_weight": weight_file}, Paths), priors=priors)
     rest = {name: given[name] for name in ("spacing", "block", "scheduler", "ending", "overwrite", "quiet")}
-    return Request(paths, settings, choices, memory=memory, **rest)
+    memory_given = given["memory"] is not None and memory == wanted
+    return Request(paths, settings, choices, memory=memory, memory_given=memory_given, spare=spare, **rest)
 
 
 def _chosen(given: dict[str, Any], kind: type) -> dict[str, Any]:
@@ -138,7 +148,8 @@ def _parsers() -> tuple[argparse.ArgumentParser, argparse.ArgumentParser]:
     add("--frame", type=int, metavar="N", help="the time point to segment, from 0")
     add("--position", type=int, metavar="N", help="the stage position or series to segment, from 0")
     add("--overlap", choices=("first", "last", "neither"), help="which of Slicer's overlapping segments is the seed")
-    add("--exif", choices=("apply", "ignore"), help="whether to turn a photograph as its EXIF tag says")
+    add("--exif", choices=("apply", "ignore"), help="whether to turn a picture as its orientation tag says")
+    add("--transform", choices=("sform", "qform"), help="which of a NIfTI image's transforms the seeds were placed by")
     add("--same-extent", action="store_true", help="seeds, mask and prior cover the image, whatever their headers say")
 
     add = command.add_argument_group("large images").add_argument

@@ -16,31 +16,29 @@ from .._boxes import split, whole
 from .._files import formats
 from .._files.drafts import is_zarr
 from .._files.model import Stored
-from .._files.ome_zarr import OnDisk
 from .._tiles.plan import room
 from .._tiles.segmenter import TiledSegmenter
-from .._tiles.sources import Source, reading_block
+from .._tiles.sources import Source
 from .._tiles.tasks import Progress
 from .inputs import Inputs
 from .summary import Outcome
+from .window import value_range
 
 
 def solve_blockwise(inputs: Inputs, report: Callable[[float], None]) -> Outcome:
     """Segment and write the outputs."""
     request, case = inputs.request, inputs.case
-    memory = request.memory - sum(each.resident for each in (case.image, case.seeds, *inputs.beside.values()))
+    memory = request.memory - inputs.resident
     # Blocks go to OME-Zarr, which can be resumed. Any other format is written whole from there.
-    stores = {
-        path: path if formats.writes_zarr(path) else path.with_name(f".{path.name}.zarr")
-        for path in request.paths.outputs()
-    }
+    stores = inputs.stores
     _check_convertible(request.paths.output, math.prod(case.shape), memory)
     with _scratch(request.paths.output) as scratch:
         outcome = _export(inputs, stores, scratch, memory, Progress(report))
-    for path, store in reversed(stores.items()):
-        if store != path:
-            formats.write(path, case.output(OnDisk(store / "0")[...]))
-            shutil.rmtree(store)
+    hidden = {path: store for path, store in reversed(stores.items()) if store != path}
+    outputs = {path: case.output(zarr.open_array(store / "0", mode="r")) for path, store in hidden.items()}
+    formats.write(outputs, overwrite=request.overwrite)
+    for store in hidden.values():
+        shutil.rmtree(store)
     return outcome
 
 
@@ -54,7 +52,7 @@ def _export(inputs: Inputs, stores: dict[Path, Path], scratch: Path, memory: int
 
     image, seeds, facts, options = inputs.arguments(place)
     if settings.rescale and settings.window is None:
-        settings = replace(settings, window=_range(image, room(memory) // (32 * inputs.channels)))
+        settings = replace(settings, window=value_range(image, inputs.reading_pixels))
     limits: dict[str, Any] = {"memory": memory, "block": request.block, "scheduler": request.scheduler}
     tiled = TiledSegmenter(image.array, **facts, intensities=settings.intensities, **limits)
     overview = tiled.overview(seeds, **options, progress=progress.stage(0, 0.25))
@@ -70,8 +68,9 @@ def _export(inputs: Inputs, stores: dict[Path, Path], scratch: Path, memory: int
         stores[paths.output],
         axes=case.axes,
         scale=geometry.spacing,
-        translation=geometry.origin,
+        translation=geometry.translation(),
         unit=geometry.unit,
+        frame=request.choices.frame,
         zarr_format=case.image.header.get("zarr_format", 3),
         probabilities=paths.probabilities and stores[paths.probabilities],
         overwrite=request.overwrite,
@@ -115,14 +114,4 @@ def _in_blocks(stored: Stored, folder: Path, budget: int) -> Any:
     copy = zarr.create_array(folder, shape=shape, dtype=pixels.dtype, chunks=chunks, fill_value=0)
     for slab in split(whole(shape), (*shape[:first], depth, *shape[first + 1 :])):
         copy[slab] = pixels[slab]
-    return OnDisk(folder)
-
-
-def _range(image: Source, pixels: int) -> tuple[float, float] | None:
-    """Find the lowest and highest finite value, so that every block is rescaled alike."""
-    low, high = math.inf, -math.inf
-    for region in split(whole(image.shape), reading_block(image, pixels)):
-        values = image.piece(region).read()
-        if len(values := values[np.isfinite(values)]):
-            low, high = min(low, float(values.min())), max(high, float(values.max()))
-    return (low, high) if low < high else None
+    return copy

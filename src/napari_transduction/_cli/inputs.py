@@ -8,12 +8,17 @@ from typing import Any, NamedTuple
 from .._arrays import Array
 from .._errors import InputError
 from .._files import formats
-from .._files.case import Case, naming, open_beside, open_case
+from .._files.case import Case, open_beside, open_case
 from .._files.drafts import check_apart, check_replaceable
+from .._files.geometry import Geometry
+from .._files.messages import naming
 from .._files.model import Stored
+from .._tiles.plan import room
 from .._tiles.sources import Source
 from .._user_prior import SurePrior
-from .arguments import Paths, Request
+from .arguments import Request
+from .guard import Guard
+from .markers import numbered
 
 
 class Arguments(NamedTuple):
@@ -35,6 +40,25 @@ class Inputs:
     spacing: tuple[float, ...] | None
     #: The mask, priors and prior weight, by path.
     beside: dict[Path, Stored]
+    #: The seeds were markers of one value, and each has been given its own label.
+    renumbered: bool
+
+    @property
+    def resident(self) -> int:
+        """The bytes of all files that are in memory already."""
+        return sum(each.resident for each in (self.case.image, self.case.seeds, *self.beside.values()))
+
+    @property
+    def reading_pixels(self) -> int:
+        """How many of the image's pixels may be read at once in a pass over it."""
+        return room(self.request.memory) // (32 * self.channels)
+
+    @property
+    def stores(self) -> dict[Path, Path]:
+        """The Zarr that takes each output's blocks: the output itself if all are Zarr, or else a hidden one."""
+        outputs = self.request.paths.outputs()
+        direct = all(map(formats.writes_zarr, outputs))
+        return {path: path if direct else path.with_name(f".{path.name}.zarr") for path in outputs}
 
     @property
     def channels(self) -> int:
@@ -53,12 +77,7 @@ class Inputs:
     def arguments(self, read: Callable[[Stored], Any]) -> Arguments:
         """Put together what `read` makes of each file."""
         paths, settings, case = self.request.paths, self.request.settings, self.case
-
-        def fetch(path: Path, stored: Stored) -> Any:
-            with naming(path):
-                return read(stored)
-
-        arrays = {path: fetch(path, stored) for path, stored in self.beside.items()}
+        arrays = {path: read(stored) for path, stored in self.beside.items()}
         prior: Any = {label: arrays[path] for label, path in paths.priors.items()} or None
         if None in paths.priors:
             prior = prior[None]
@@ -73,7 +92,7 @@ class Inputs:
             "mask": arrays[paths.mask] if paths.mask else None,
             "kernel": settings.kernel,
         }
-        return Arguments(fetch(paths.image, case.image), fetch(paths.seeds, case.seeds), facts, options)
+        return Arguments(read(case.image), read(case.seeds), facts, options)
 
     def check_outputs(self, label_values: Array) -> None:
         """Refuse formats that cannot hold the result."""
@@ -83,38 +102,57 @@ class Inputs:
             formats.check_holds(paths.probabilities, shape, planes=len(label_values))
 
 
-def open_inputs(request: Request) -> Inputs:
+def open_inputs(request: Request, guard: Guard) -> Inputs:
     """Open a case's files, and refuse outputs that could not be written."""
-    paths = request.paths
-    if paths.probabilities:
-        check_apart(paths.output, paths.probabilities)
-    for output in paths.outputs():
-        _check_spares_inputs(output, paths)
-        formats.check_written(output)
-        check_replaceable(output, overwrite=request.overwrite)
+    request = _with_checked_outputs(request, guard)
+    paths, settings = request.paths, request.settings
     case = open_case(paths.image, paths.seeds, request.choices)
     for output in paths.outputs():
         formats.check_holds(output, case.shape)
-    geometry, flag = case.image.geometry, f"--spacing {','.join(case.axes).upper()}"
-    if request.spacing is None and geometry.doubt:
-        raise InputError(f"{paths.image}: {geometry.doubt}. Give the true spacing with {flag}.")
-    if request.spacing is not None:
-        if len(request.spacing) != len(case.axes):
-            raise InputError(f"{paths.image} has the spatial axes {case.axes}, so give {flag}.")
-        if geometry.spacing is None:
-            case = replace(case, image=replace(case.image, geometry=replace(geometry, spacing=request.spacing)))
+    with naming(paths.image):
+        geometry = _with_spacing(case.image.geometry, request.spacing, case.axes)
+    case = replace(case, image=replace(case.image, geometry=geometry))
+    markers = None
+    if settings.target == "objects" and not (paths.priors or paths.prior_labels):
+        with naming(paths.seeds):
+            markers = numbered(case.seeds, settings.background, request.choices.room)
+        case = replace(case, seeds=markers or case.seeds)
     beside = {path: open_beside(path, case) for path in (paths.mask, paths.prior_labels) if path}
     beside |= {
         path: open_beside(path, case, scores=True) for path in (*paths.priors.values(), paths.prior_weight) if path
     }
-    return Inputs(request, case, request.spacing or geometry.spacing, beside)
+    return Inputs(request, case, request.spacing or geometry.spacing, beside, renumbered=markers is not None)
 
 
-def _check_spares_inputs(output: Path, paths: Paths) -> None:
-    written = output.resolve()
-    for path in paths.inputs():
-        read = formats.whole_image(path.resolve())
-        joins_image = path is paths.image and written.parent.name == "labels" and written.parent != read
-        inside = written.is_relative_to(read) and not joins_image
-        if inside or read.is_relative_to(written) or (output.exists() and path.exists() and output.samefile(path)):
-            raise InputError(f"Writing {output} would change the input {path}. Give another name.")
+def _with_checked_outputs(request: Request, guard: Guard) -> Request:
+    """Settle where the outputs go, and refuse them if they would replace what they may not."""
+    paths, position = request.paths, request.choices.position
+    for output in paths.outputs():
+        formats.check_written(output)
+    paths = replace(paths, output=formats.destination(paths.output, position))
+    if paths.probabilities:
+        probabilities = formats.destination(paths.probabilities, position)
+        check_apart(paths.output, probabilities)
+        paths = replace(paths, probabilities=probabilities)
+    for output in paths.outputs():
+        guard.check(output, paths.image)
+        check_replaceable(output, overwrite=request.overwrite)
+    return replace(request, paths=paths)
+
+
+def _with_spacing(geometry: Geometry, given: tuple[float, ...] | None, axes: str) -> Geometry:
+    """Fill in what the file leaves open with the spacing `given`, or ask for that."""
+    flag = f"--spacing {','.join(axes).upper()}"
+    if given is None:
+        depth = "it gives the size of its pixels, but not the distance between slices"
+        if doubt := geometry.doubt or (geometry.unknown_depth and depth):
+            raise InputError(f"{doubt}. Give the true spacing with {flag}.")
+        return geometry
+    if len(given) != len(axes):
+        raise InputError(f"it has the spatial axes {axes}, so give {flag}.")
+    if geometry.spacing is None:
+        return replace(geometry, spacing=given, itk=None)
+    if geometry.unknown_depth:
+        # Only the ratios of `given` count, so the depth is put in the file's unit.
+        return replace(geometry, spacing=(given[0] / given[-1] * geometry.spacing[-1], *geometry.spacing[1:]))
+    return geometry

@@ -4,26 +4,46 @@ import functools
 import math
 import sys
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 from tqdm import tqdm
 
 from .._boxes import whole
-from .._errors import InputError
 from .._extras import needs_extra
 from .._files import formats
+from .._files.locks import reserving
+from .._files.messages import naming
+from .._files.unfinished import draft_of, earlier_budget
 from .._inputs import checked_labels, numbers
 from .._segmenter import Segmenter
 from .._tiles.plan import bytes_per_pixel, painted_target, room, scored_labels
 from .arguments import Request
+from .guard import Guard
 from .inputs import Inputs, open_inputs
+from .limits import require_spare
 from .summary import Outcome, summary
+from .window import check_window
+
+_BAR = "{desc}: {percentage:3.0f}%|{bar}| {elapsed}"
 
 
-def run_case(request: Request) -> None:
+def run_case(request: Request, guard: Guard) -> None:
     """Segment one case and write its outputs."""
-    inputs, layout = open_inputs(request), "{desc}: {percentage:3.0f}%|{bar}| {elapsed}"
-    with tqdm(total=1.0, desc=request.paths.image.name, bar_format=layout, leave=False, disable=request.quiet) as bar:
+    require_spare(0, request.spare)  # or the libraries that read the files could not be loaded
+    inputs = _with_earlier_budget(open_inputs(request, guard))
+    shape = inputs.case.shape
+    cost = bytes_per_pixel(shape, inputs.channels, request.settings.kernel, inputs.planes)
+    require_spare(cost * math.prod(shape), request.spare)
+    paths, window = inputs.request.paths, request.settings.window
+    hidden = request.quiet or None  # None shows the bar on a terminal only
+    with (
+        reserving(paths.outputs(), overwrite=request.overwrite),
+        tqdm(total=1.0, desc=paths.image.name, bar_format=_BAR, leave=False, disable=hidden) as bar,
+    ):
+        if window:
+            with naming(paths.image):
+                check_window(inputs.source(inputs.case.image), window, inputs.reading_pixels)
 
         def progress(share: float) -> None:
             bar.update(max(0.0, share - bar.n))
@@ -34,6 +54,15 @@ def run_case(request: Request) -> None:
             outcome = solve_blockwise(inputs, progress)
     if not request.quiet:
         print(summary(inputs, outcome), file=sys.stderr)
+
+
+def _with_earlier_budget(inputs: Inputs) -> Inputs:
+    """Go on with the budget of an unfinished run, since the default follows free memory and sets the blocks."""
+    request = inputs.request
+    earlier = earlier_budget(draft_of(inputs.stores[request.paths.output]))
+    if earlier is None or request.memory_given:
+        return inputs
+    return replace(inputs, request=replace(request, memory=earlier + inputs.resident))
 
 
 def _solve_whole(inputs: Inputs, progress: Callable[[float], None]) -> Outcome | None:
@@ -48,11 +77,10 @@ def _solve_whole(inputs: Inputs, progress: Callable[[float], None]) -> Outcome |
     target, _ = painted_target(seeds, painted, settings.target, settings.background)
     if cost(scored_labels(len(painted), target, len(paths.priors))[0]) > allowed:
         return None
-    if settings.window and not ((image > settings.window[0]).any() and (image < settings.window[1]).any()):
-        raise InputError(f"No pixel of {paths.image} lies within the window {settings.window}. Give one in its units.")
     result = Segmenter(settings.intensities(image), **facts).segment(seeds, **options, progress=progress)
     values = result.label_values
     inputs.check_outputs(values)
+    outputs = {}
     if paths.probabilities:
         # Half of the solve's memory is free again by now; writers may copy the stack once.
         if 8 * len(values) > allowed - cost() / 2:
@@ -60,7 +88,8 @@ def _solve_whole(inputs: Inputs, progress: Callable[[float], None]) -> Outcome |
                 f"The probabilities of {len(values)} labels need {8 * len(values) * seeds.size / 1e9:.3g} GB. "
                 "Raise --memory, or write them to .ome.zarr with --block 128."
             )
-        formats.write(paths.probabilities, case.output(result.probabilities))
+        outputs[paths.probabilities] = case.output(result.probabilities)
     # Fiji opens no 64-bit integers, and Slicer no floating-point labels.
-    formats.write(paths.output, case.output(result.labels.astype(np.min_scalar_type(int(values[-1])))))
+    outputs[paths.output] = case.output(result.labels.astype(np.min_scalar_type(int(values[-1]))))
+    formats.write(outputs, overwrite=request.overwrite)
     return Outcome(values, result.invalid_pixels, result.unreached_pixels)

@@ -27,6 +27,8 @@ def summary(inputs: Inputs, outcome: Outcome) -> str:
         f"{len(outcome.label_values)} labels",
         *outcome.remarks,
     ]
+    if inputs.renumbered:
+        facts.append("markers of one value numbered one by one")
     if (background := inputs.request.settings.background) and background not in outcome.label_values.tolist():
         facts.append(f"no background, since label {background} is not painted")
     if outcome.invalid_pixels:

@@ -25,6 +25,8 @@ def axes_of_image(image: Stored, seeds: Stored, given: str | None) -> str:
         return _as_given(image, seeds, given)
     shape, named = image.pixels.shape, _long_letters(image)
     if UNNAMED in named or not {"x", "y"} <= set(image.axes):
+        if len(shape) == 3 and shape[0] == 1 and shape == seeds.pixels.shape and "c" not in named:
+            return SPATIAL  # a volume of one slice, whose labels keep that shape
         return "yx" if len(shape) == 2 else _from_seeds(image, seeds)
     if "c" in named and _long_lengths(seeds) == _long_lengths(image):
         raise InputError(
@@ -80,7 +82,7 @@ def arrange(stored: Stored, frame: int | None) -> Stored:
         stored,
         pixels=View(stored.pixels, along, fixed),
         axes="c" * ("c" in named) + spatial,
-        geometry=_last_axes(stored.geometry, len(spatial)),
+        geometry=_last_axes(stored.geometry, [shape[places[letter]] for letter in spatial]),
         alpha=False,
     )
 
@@ -124,12 +126,18 @@ def _from_seeds(image: Stored, seeds: Stored) -> str:
     )
 
 
-def _last_axes(geometry: Geometry, ndim: int) -> Geometry:
+def _last_axes(geometry: Geometry, shape: list[int]) -> Geometry:
+    """Give the geometry an entry for each axis of this spatial shape."""
     if geometry.spacing is None:
         return geometry
-    if len(geometry.spacing) < ndim:
-        return Geometry(doubt="it gives the size of its pixels, but not the distance between slices")
-    return replace(geometry, spacing=geometry.spacing[-ndim:], origin=geometry.origin and geometry.origin[-ndim:])
+    ndim = len(shape)
+    missing = max(0, ndim - len(geometry.spacing))
+    return replace(
+        geometry,
+        spacing=(1.0,) * missing + geometry.spacing[-ndim:],
+        origin=geometry.origin and (0.0,) * missing + geometry.origin[-ndim:],
+        unknown_depth=(geometry.unknown_depth or missing > 0) and ndim == 3 and shape[0] > 1,
+    )
 
 
 def _long_lengths(stored: Stored) -> list[int]:

@@ -1,7 +1,5 @@
 """An image file with its axes settled, and other files laid on its grid."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -10,7 +8,10 @@ import numpy as np
 from .._errors import InputError
 from . import formats
 from .axes import Layout, arrange, axes_beside, axes_of_image, layout_of
+from .geometry import Geometry
+from .messages import naming
 from .model import Choices, Pixels, Stored
+from .opacity import sums_to_one
 from .overlay import overlay
 from .view import Along, View
 
@@ -37,7 +38,8 @@ class Case:
     def output(self, pixels: Pixels) -> Stored:
         """Dress labels, or a stack of probabilities, so that they overlay the image."""
         axes = "c" * (len(pixels.shape) - len(self.axes)) + self.axes
-        return Stored(pixels, axes, self.image.geometry, header=self.image.header, legend=self.seeds.legend)
+        header = {**self.image.header, "frame": self.choices.frame}
+        return Stored(pixels, axes, self.image.geometry, header=header, legend=self.seeds.legend)
 
 
 def open_case(image_path: Path, seeds_path: Path, choices: Choices) -> Case:
@@ -62,19 +64,10 @@ def open_case(image_path: Path, seeds_path: Path, choices: Choices) -> Case:
 def open_beside(path: Path, case: Case, *, scores: bool = False) -> Stored:
     """Open a mask or labels on the case's grid; with `scores`, a plane or a stack of planes, the stack's axis first."""
     with naming(path):
-        return _lay(_grey(formats.read(path, case.choices, labels=not scores), stack=scores), case, stack=scores)
-
-
-@contextmanager
-def naming(path: Path) -> Iterator[None]:
-    """Say which file an error is about. Each library has errors of its own for a damaged file."""
-    try:
-        yield
-    except (ImportError, MemoryError):
-        raise
-    except Exception as error:
-        cause = error if isinstance(error, InputError) else f"it cannot be read ({type(error).__name__}: {error})."
-        raise InputError(f"{path}: {cause}") from error
+        stored = formats.read(path, case.choices, labels=not scores)
+        if scores and stored.alpha and sums_to_one(stored.pixels):
+            stored = replace(stored, alpha=False)  # ilastik tags its last class as opacity
+        return _lay(_grey(stored, stack=scores), case, stack=scores)
 
 
 def _grey(stored: Stored, *, stack: bool = False) -> Stored:
@@ -101,7 +94,9 @@ def _lay(stored: Stored, case: Case, *, stack: bool = False) -> Stored:
         raise InputError(f"it is a volume {stored.pixels.shape}, but the image is a plane {case.shape}. See --axes.")
     axes = "c" * ("c" in lengths) + case.axes
     along = [Along(arranged.axes.index(a), lengths[a]) if a in lengths else Along(None, 1) for a in axes]
-    pixels = overlay(
-        View(arranged.pixels, along), arranged.geometry, case.shape, case.image.geometry, case.choices.same_extent
-    )
-    return replace(arranged, axes=axes, pixels=pixels)
+    shown = replace(arranged, axes=axes, pixels=View(arranged.pixels, along))
+    pixels, placement = overlay(shown, case.shape, case.image.geometry, case.choices)
+    legend = dict(stored.legend)
+    if "segments" in legend and placement is not None and case.image.geometry.patient is None:
+        legend["placement"] = Geometry(patient=placement)
+    return replace(shown, pixels=pixels, legend=legend)

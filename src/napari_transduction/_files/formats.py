@@ -1,6 +1,8 @@
 """Which module reads and writes which file, and what each format can hold."""
 
 import importlib
+from collections.abc import Mapping
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
 from types import ModuleType
@@ -10,6 +12,7 @@ import numpy as np
 from .._errors import InputError
 from .._extras import needs_extra
 from .drafts import drafting, is_zarr, move_into_place
+from .messages import Named, decoding
 from .model import Choices, Stored
 
 # Longest first, so that a name's whole ending is found.
@@ -51,15 +54,31 @@ def writes_zarr(path: Path) -> bool:
 
 def read(path: Path, choices: Choices, *, labels: bool = False) -> Stored:
     """Open a file, reading as few pixels as its format allows. With `labels`, palettes give indices."""
-    if not path.exists():
-        raise InputError("there is no such file.")
-    stored: Stored = _module(path).read(path, choices, labels)
-    return replace(stored, resident=stored.pixels.nbytes) if isinstance(stored.pixels, np.ndarray) else stored
+    with decoding(path):
+        if not path.exists():
+            raise InputError("there is no such file.")
+        stored: Stored = _module(path).read(path, choices, labels)
+    if isinstance(stored.pixels, np.ndarray):
+        return replace(stored, resident=stored.pixels.nbytes)
+    return replace(stored, pixels=Named(stored.pixels, path))
 
 
-def whole_image(path: Path) -> Path:
-    """Give the OME-Zarr of which `path` is one level, or else `path` itself."""
-    return path.parent if is_zarr(path.parent) and _module(path.parent).listed_level(path) else path
+def parts(path: Path) -> list[Path]:
+    """List all that makes up an input: with a header its data files, and with a level its whole OME-Zarr."""
+    if MODULES.get(ending(path) or "") in ("nrrd", "ome_zarr", "tiff"):
+        # A file that cannot be read is reported when its pixels are asked for.
+        with suppress(InputError, ImportError), decoding(path):
+            return [path, *_module(path).companions(path)]
+    return [path]
+
+
+def destination(path: Path, position: int | None) -> Path:
+    """Give where an output is written: at `path`, or for labels of a bioformats2raw store, inside its image."""
+    if not writes_zarr(path):
+        return path
+    from .ngff import labels_path  # which needs Zarr
+
+    return labels_path(path, position)
 
 
 def check_written(path: Path) -> None:
@@ -83,15 +102,20 @@ def check_holds(path: Path, shape: tuple[int, ...], *, highest: int = 1, planes:
         raise InputError(f"{path}: PNG holds the probability of one of two labels, not {planes}. Write .tif instead.")
 
 
-def write(path: Path, stored: Stored) -> None:
-    """Write a NumPy array with axes (c)(z)yx. It is labels if it has no channel axis."""
-    module = _module(path)
-    with drafting(path) as draft:
-        if writes_zarr(path):
-            module.write(draft, stored, path)  # where it goes decides its layout
-        else:
-            module.write(draft, stored)
-            move_into_place(draft, path)
+def write(outputs: Mapping[Path, Stored], *, overwrite: bool = False) -> None:
+    """Write arrays with axes (c)(z)yx, either all or none. One is labels if it has no channel axis."""
+    with ExitStack() as stack:
+        drafts = {path: stack.enter_context(drafting(path)) for path in outputs}
+        for path, stored in outputs.items():
+            if writes_zarr(path):
+                _module(path).write(drafts[path], stored, path)  # where it goes decides its layout
+            else:
+                _module(path).write(drafts[path], stored)
+        move_into_place(drafts, overwrite=overwrite)
+    for path in filter(writes_zarr, outputs):
+        from .ngff import list_labels  # which needs Zarr
+
+        list_labels(path)
 
 
 def _module(path: Path) -> ModuleType:

@@ -13,7 +13,7 @@ _UNITS = {
     "meter": (1e3, "m"),
     "centimeter": (10, "cm"),
     "millimeter": (1, "mm"),
-    "micrometer": (1e-3, "µm", "μm", "um", "micron", "microns", "\\u00b5m"),
+    "micrometer": (1e-3, "µm", "μm", "um", "micron", "microns", "micrometre", "\\u00b5m"),
     "nanometer": (1e-6, "nm"),
     "angstrom": (1e-7, "Å", "å", "\\u00c5"),
     "inch": (25.4, "in", "inches"),
@@ -28,21 +28,44 @@ class Geometry:
     spacing: tuple[float, ...] | None = None
     unit: str | None = None
     origin: tuple[float, ...] | None = None
-    #: For medical formats, the 4×4 map from an (x, y, z) index to RAS millimetres.
+    #: For medical formats, the 4×4 map from an (x, y, z) index to RAS coordinates in `unit`.
     patient: NDArray[np.float64] | None = None
+    #: The same by a NIfTI file's qform, if it also has an sform and the two differ.
+    qform: NDArray[np.float64] | None = None
+    #: Where ITK, and so 3D Slicer, puts the file, if not at the numbers above.
+    itk: "Geometry | None" = None
     #: Why the file's spacing cannot be trusted, if so.
     doubt: str | None = None
+    #: The file gives no distance between slices, so the first step of `spacing` means nothing.
+    unknown_depth: bool = False
 
-    def to_patient(self) -> NDArray[np.float64]:
-        """Give `patient`, or place the grid as ITK and Slicer place files that have no orientation."""
+    def affine(self) -> NDArray[np.float64]:
+        """Give `patient`, or else lay the grid along the LPS axes as ITK does. Lengths are in `unit`."""
         if self.patient is not None:
             return self.patient
         affine = np.eye(4)
         for axis, step in enumerate(reversed(self.spacing or ())):
-            affine[axis, axis] = step * millimeters(self.unit)
+            affine[axis, axis] = step
         for axis, start in enumerate(reversed(self.origin or ())):
-            affine[axis, 3] = start * millimeters(self.unit)
+            affine[axis, 3] = start
         return LPS_TO_RAS @ affine
+
+    def translation(self) -> tuple[float, ...] | None:
+        """Give `origin`, or a medical image's origin measured along its own axes, for formats with no directions."""
+        if self.patient is None or self.spacing is None:
+            return self.origin
+        directions = self.patient[:3, : len(self.spacing)]
+        along = self.patient[:3, 3] @ directions / np.linalg.norm(directions, axis=0)
+        return tuple(along[::-1].tolist()) if along.any() else None
+
+    def for_itk(self) -> "Geometry":
+        """Give the geometry of a NIfTI or NRRD output: ITK's, unless that would lose a microscope's calibration."""
+        return self.itk if self.itk and (self.patient is not None or self.spacing is None) else self
+
+
+def scaled(affine: NDArray[np.float64], factor: float) -> NDArray[np.float64]:
+    """Multiply the world coordinates of a 4×4 map, as a change of unit does."""
+    return np.diag([factor, factor, factor, 1.0]) @ affine
 
 
 def unit_name(spelling: str | None) -> str | None:

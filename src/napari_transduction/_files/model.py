@@ -44,7 +44,7 @@ class Stored:
     positions: int = 1
     #: What an output of the same format takes over from an image: a NIfTI header, the version of Zarr.
     header: Mapping[str, Any] = field(default_factory=dict)
-    #: What it takes over from seeds: a palette, Slicer's segments.
+    #: What it takes over from seeds: a palette, Slicer's segments and where Slicer placed them.
     legend: Mapping[str, Any] = field(default_factory=dict)
 
 
@@ -57,6 +57,7 @@ class Choices:
     position: int | None = None
     overlap: str | None = None
     exif: str | None = None
+    transform: str | None = None
     same_extent: bool = False
     #: The bytes that reading one file may take.
     room: float = math.inf

@@ -8,9 +8,13 @@ import numpy as np
 
 from .._arrays import Array
 from .._errors import InputError
-from .geometry import Geometry, millimeters
+from .geometry import Geometry, millimeters, scaled
 from .model import Choices, Stored
 from .view import Along, View
+
+# By the low three bits of xyzt_units. NiBabel refuses the whole byte if its time bits are undefined.
+_UNITS = {1: "meter", 3: "micrometer"}
+_LONGEST_IN_VERSION_1 = 32_767
 
 
 class _Scaled:
@@ -31,7 +35,12 @@ class _Scaled:
 
 def read(path: Path, choices: Choices, labels: bool) -> Stored:
     """Open the volume and settle its spacing."""
-    image: Any = nibabel.load(path, mmap=False, keep_file_open=True)  # or each slab unzips from the start
+    # nibabel.load would look for another name if the ending is in mixed case.
+    with nibabel.openers.ImageOpener(str(path)) as file:
+        second = nibabel.Nifti2Header.may_contain_header(file.read(nibabel.Nifti2Header.sizeof_hdr))
+    kind: Any = nibabel.Nifti2Image if second else nibabel.Nifti1Image
+    files = kind.make_file_map({"image": str(path)})
+    image = kind.from_file_map(files, mmap=False, keep_file_open=True)  # or each slab unzips from the start
     if len(image.shape) > 5 or image.get_data_dtype().names:
         raise InputError("only NIfTI files of plain numbers with up to five axes are read. Save channels as an axis.")
     proxy = image.dataobj if (image.dataobj.slope, image.dataobj.inter) == (1, 0) else _Scaled(image.dataobj, labels)
@@ -46,13 +55,14 @@ def write(path: Path, stored: Stored) -> None:
     if stored.axes == "cyx":
         pixels = pixels[:, :, None]
     source = stored.header.get("nifti")
-    image: Any
+    second = isinstance(source, nibabel.Nifti2Header) or max(pixels.shape) > _LONGEST_IN_VERSION_1
+    kind: Any = nibabel.Nifti2Image if second else nibabel.Nifti1Image
     if source is None:
-        image = nibabel.Nifti1Image(pixels, stored.geometry.to_patient(), dtype=pixels.dtype)
+        geometry = stored.geometry.for_itk()
+        image = kind(pixels, scaled(geometry.affine(), millimeters(geometry.unit)), dtype=pixels.dtype)
         image.set_qform(image.affine, "aligned")
         image.header.set_xyzt_units("mm")
     else:
-        kind: Any = nibabel.Nifti2Image if isinstance(source, nibabel.Nifti2Header) else nibabel.Nifti1Image
         image = kind(pixels, None, source, dtype=pixels.dtype)
         image.header.extensions.clear()
         image.header["cal_min"] = image.header["cal_max"] = 0
@@ -61,7 +71,7 @@ def write(path: Path, stored: Stored) -> None:
 
 
 def _geometry(image: Any, ndim: int) -> Geometry:
-    size = millimeters(image.header.get_xyzt_units()[0])
+    unit = _UNITS.get(int(image.header["xyzt_units"]) & 7, "millimeter")
     zooms = np.array(image.header.get_zooms()[:ndim], float)
     steps = np.linalg.norm(image.affine[:3, :ndim], axis=0)
     doubt = None
@@ -73,9 +83,21 @@ def _geometry(image: Any, ndim: int) -> Geometry:
         doubt = f"its header gives the spacing as {shown[0]} but its affine as {shown[1]}"
     if not (steps > 0).all():
         return Geometry(doubt="its affine is degenerate")
+    spacing = tuple(zooms[::-1].tolist())
+    in_millimeters = tuple(step * millimeters(unit) for step in spacing)
+    if not (image.header["sform_code"] or image.header["qform_code"]):
+        return Geometry(spacing, unit, itk=Geometry(in_millimeters, "millimeter"), doubt=doubt)
     patient = np.array(image.affine, float)
     patient[:3, :ndim] *= zooms / steps
-    patient[:3] *= size
-    oriented = image.header["sform_code"] or image.header["qform_code"]
-    spacing = tuple((zooms[::-1] * size).tolist())
-    return Geometry(spacing, "millimeter", patient=patient if oriented else None, doubt=doubt)
+    qform = _other_qform(image)
+    # ITK follows the sform only if that holds scanner coordinates.
+    followed = patient if qform is None or image.header["sform_code"] == 1 else qform
+    itk = Geometry(in_millimeters, "millimeter", patient=scaled(followed, millimeters(unit)))
+    return Geometry(spacing, unit, patient=patient, qform=qform, itk=itk, doubt=doubt)
+
+
+def _other_qform(image: Any) -> Array | None:
+    """Give the qform if it is set and differs from the sform by more than rounding."""
+    qform: Array | None = image.header.get_qform(coded=True)[0]
+    slack = 1e-4 * np.abs(image.affine[:3, :3]).max()
+    return None if qform is None or np.allclose(qform, image.affine, rtol=1e-5, atol=slack) else qform

@@ -1,14 +1,16 @@
 """NRRD, through pynrrd. Arrays are in the reverse of the header's order."""
 
+import io
 import math
 import re
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import nrrd
 import numpy as np
 
-from .geometry import LPS_TO_RAS, Geometry, in_one_unit, millimeters
+from .._arrays import Array
+from .geometry import LPS_TO_RAS, SYMBOLS, Geometry, in_one_unit
 from .model import SPATIAL, UNNAMED, Choices, Stored
 from .slicer import merge_segments, segment_table
 
@@ -22,15 +24,19 @@ _TO_RAS = {
 }
 # The bytes of each type, in all its spellings; the rest have 4.
 _SIZES = {1: "char|8", 2: "short|16", 8: "double|long|64"}
+# In ASCII, as Fiji writes and reads them.
+_SPELLINGS = SYMBOLS | {"micrometer": "microns", "angstrom": "angstrom"}
+# Slicer's headers are UTF-8. The bytes of any other encoding are passed on unchanged.
+_TEXT = ("utf-8", "surrogateescape")
 
 
 def read(path: Path, choices: Choices, labels: bool) -> Stored:
     """Read the whole file; the layers of a Slicer segmentation are merged."""
     with path.open("rb") as file:
-        header = nrrd.read_header(file)
+        header, parts = _read_header(file, path.parent)
         size = next((size for size, names in _SIZES.items() if re.search(names, header["type"])), 4)
         choices.check_room(size * math.prod(header["sizes"].tolist()))
-        pixels = nrrd.read_data(header, file, str(path), index_order="C")
+        pixels = _read_parts(header, parts) if parts else nrrd.read_data(header, file, index_order="C")
     axes = _axes(header)
     geometry = _geometry(header, [letter in SPATIAL + UNNAMED for letter in axes[::-1]])
     legend = {}
@@ -41,12 +47,21 @@ def read(path: Path, choices: Choices, labels: bool) -> Stored:
     return Stored(pixels, axes, geometry, alpha="RGBA-color" in header.get("kinds", ()), legend=legend)
 
 
+def companions(path: Path) -> list[Path]:
+    """List the data files of a detached header."""
+    with path.open("rb") as file:
+        return _read_header(file, path.parent)[1]
+
+
 def write(path: Path, stored: Stored) -> None:
     """Write in patient space. A name that ends in .seg.nrrd gets Slicer's table of segments."""
-    pixels, geometry = np.asarray(stored.pixels), stored.geometry
+    pixels = np.asarray(stored.pixels)
     ndim, stack = len(stored.axes.replace("c", "")), "c" in stored.axes
     slicer = path.name.lower().endswith(".seg.nrrd") and not stack
-    affine = LPS_TO_RAS @ geometry.to_patient()
+    geometry = stored.geometry.for_itk()
+    if slicer:
+        geometry = stored.legend.get("placement") or geometry.itk or geometry
+    affine = LPS_TO_RAS @ geometry.affine()
     # ITK wants as many axes as space has, so a plane that needs a third coordinate becomes a volume of one slice.
     if ndim == 2 and (slicer or affine[2, [0, 1, 3]].any()):
         pixels, ndim = pixels[..., None, :, :], 3
@@ -55,10 +70,42 @@ def write(path: Path, stored: Stored) -> None:
     header["space origin"] = affine[:ndim, 3]
     header["kinds"] = ["list"] * stack + ["domain"] * ndim
     if geometry.unit:
-        header["space units"] = ["mm"] * ndim
-    if slicer:
-        header |= segment_table(pixels, stored.legend.get("segments", {}))
-    nrrd.write(str(path), np.moveaxis(pixels, 0, -1) if stack else pixels, header, index_order="C", compression_level=3)
+        header["space units"] = [_SPELLINGS[geometry.unit]] * ndim
+    if not slicer:
+        pixels = np.moveaxis(pixels, 0, -1) if stack else pixels
+        nrrd.write(str(path), pixels, header, index_order="C", compression_level=3)
+        return
+    # pynrrd writes only ASCII, so the table is added to its header afterwards.
+    written = io.BytesIO()
+    nrrd.write(written, pixels, header, index_order="C", compression_level=3)
+    fields, data = written.getvalue().split(b"\n\n", 1)
+    table = segment_table(pixels, stored.legend.get("segments", {}))
+    lines = [f"{key}:={value}".encode(*_TEXT) for key, value in table.items()]
+    path.write_bytes(b"\n".join([fields, *lines, b"", data]))
+
+
+def _read_header(file: BinaryIO, folder: Path) -> tuple[dict[str, Any], list[Path]]:
+    """Give the fields and any data files, and leave `file` where attached data begins."""
+    lines = []
+    while line := file.readline().rstrip():
+        lines.append(line.decode(*_TEXT))  # pynrrd would drop what is not ASCII
+    end = next((at + 1 for at, text in enumerate(lines) if re.match(r"data ?file: *LIST( |$)", text)), len(lines))
+    header = nrrd.read_header(lines[:end] or [""])
+    named = header.pop("data file", None) or header.pop("datafile", None)
+    if named is None:
+        return header, []
+    names = lines[end:] or [named]
+    if pattern := re.fullmatch(r"(.*%\d*d.*?) +(-?\d+) +(-?\d+) +(-?\d+)( +\d+)?", named):
+        first, last, step = map(int, pattern.group(2, 3, 4))
+        names = [pattern[1] % number for number in range(first, last + np.sign(step), step)]
+    return header, [folder.absolute() / name for name in names]
+
+
+def _read_parts(header: dict[str, Any], parts: list[Path]) -> Array:
+    """Read data files that each hold an equal share of the array, in order."""
+    share = header | {"dimension": 1, "sizes": np.array([math.prod(header["sizes"].tolist()) // len(parts)])}
+    pixels: Array = np.concatenate([nrrd.read_data(share | {"data file": str(part)}) for part in parts])
+    return pixels.reshape(header["sizes"][::-1])
 
 
 def _axes(header: dict[str, Any]) -> str:
@@ -88,8 +135,11 @@ def _geometry(header: dict[str, Any], spatial: list[bool]) -> Geometry:
     ndim, world = directions.shape
     origin = np.asarray(header.get("space origin", np.zeros(world)))[:world]
     to_ras = _TO_RAS.get(header.get("space", "").lower().removesuffix("-time"))
-    units = header.get("space units", ["mm" if to_ras is not None else None])
-    spacing, unit = in_one_unit(list(np.linalg.norm(directions, axis=1)[::-1]), [units[0]] * ndim)
+    units = header.get("space units", ["mm" if to_ras is not None else None] * world)[:world]
+    sizes, unit = in_one_unit([1] * len(units), units[::-1])
+    directions = directions * sizes[::-1]
+    origin = origin * sizes[::-1]
+    spacing = tuple(np.linalg.norm(directions, axis=1)[::-1].tolist())
     if to_ras is None and np.array_equal(np.sign(directions), np.eye(ndim, world)):
         return Geometry(spacing, unit, tuple(origin[:ndim][::-1].tolist()))
     affine = np.eye(4)
@@ -97,6 +147,5 @@ def _geometry(header: dict[str, Any], spatial: list[bool]) -> Geometry:
     if ndim == 2:
         normal = np.cross(affine[:3, 0], affine[:3, 1])
         affine[:3, 2] = normal / np.linalg.norm(normal)
-    affine[:3] *= millimeters(unit)
     # ITK and Slicer take a space without an anatomical name for LPS.
     return Geometry(spacing, unit, patient=(LPS_TO_RAS if to_ras is None else to_ras) @ affine)

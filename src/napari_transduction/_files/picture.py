@@ -1,49 +1,49 @@
-"""PNG and JPEG, through Pillow."""
+"""PNG and JPEG, through Pillow. Their resolution is for printing, and is not taken for the size of a pixel."""
 
 from pathlib import Path
 
 import numpy as np
-from PIL import ExifTags, Image, ImageOps
+from PIL import ExifTags, Image
 
+from .._arrays import Array
 from .._errors import InputError
 from .._extras import needs_extra
 from .geometry import Geometry, millimeters
 from .model import Choices, Stored
+from .orientation import oriented
+from .palette import palette_labels
 
 Image.MAX_IMAGE_PIXELS = None  # The limit is the memory allowed.
 
 
 def read(path: Path, choices: Choices, labels: bool) -> Stored:
     """Read the whole picture."""
-    with Image.open(path) as opened:
-        deep = opened.format == "PNG" and _bit_depth(path) == 16
-        choices.check_room(opened.width * opened.height * len(opened.getbands()) * (2 if deep else 1))
-        if labels and opened.format != "PNG":
-            raise InputError(f"{opened.format} compression alters label values. Save the labels as PNG or TIFF.")
-        if getattr(opened, "is_animated", False) and opened.format == "PNG":
+    with Image.open(path) as picture:
+        deep = picture.format == "PNG" and _bit_depth(path) == 16
+        keyed = "transparency" in picture.info  # one colour stands for transparent pixels
+        # Pillow holds four bytes for a pixel of several bands, and a fifth allows for converting it.
+        bands = 1 if picture.mode in ("1", "L", "I;16") and not keyed else 5
+        choices.check_room(picture.width * picture.height * bands * (2 if deep else 1))
+        if labels and picture.format != "PNG":
+            raise InputError(f"{picture.format} compression alters label values. Save the labels as PNG or TIFF.")
+        if getattr(picture, "is_animated", False) and picture.format == "PNG":
             raise InputError("it is an animation. Save one frame, or the whole stack as TIFF.")
-        picture: Image.Image = opened
-        geometry = _geometry(opened)
-        turned = opened.getexif().get(ExifTags.Base.Orientation) in range(2, 9)
-        if turned and choices.exif is None:
-            raise InputError(
-                "its EXIF tag turns the picture, which some programs obey and others do not. Give --exif apply "
-                "if the seeds were painted on the upright picture, or --exif ignore if on the stored one."
-            )
-        if turned and choices.exif == "apply":
-            picture = ImageOps.exif_transpose(opened)
-        elif deep and opened.mode in ("RGB", "RGBA"):
-            with needs_extra("files", "Reading 16-bit colour PNG"):
+        legend = {}
+        if picture.mode == "P" and labels:
+            pixels, colours = palette_labels(np.asarray(picture), _colours(picture))
+            if colours is not None:
+                legend["palette"] = colours[:, :3].ravel().tolist()[: len(picture.getpalette() or ())]
+        elif deep and bands > 1:
+            with needs_extra("files", "Reading 16-bit PNG with colour or opacity"):
                 import imagecodecs  # Pillow would drop the low byte.
             pixels = np.asarray(imagecodecs.png_decode(path.read_bytes()))
-            return Stored(pixels, "yxc", geometry, alpha=pixels.shape[-1] in (2, 4))
-        legend = {"palette": picture.getpalette()} if labels and picture.mode == "P" else {}
-        if picture.mode == "P" and not labels:
-            picture = picture.convert("RGBA")
-        elif picture.mode == "CMYK":
-            picture = picture.convert("RGB")
-        pixels = np.asarray(picture)
-        return Stored(pixels, "yxc"[: pixels.ndim], geometry, alpha=picture.mode.endswith("A"), legend=legend)
+        elif picture.mode == "P" or keyed:
+            pixels = np.asarray(picture.convert("LA" if picture.mode in ("1", "L") else "RGBA"))
+        else:
+            pixels = np.asarray(picture.convert("RGB") if picture.mode == "CMYK" else picture)
+        alpha = pixels.shape[2:] in ((2,), (4,))
+        stored = Stored(pixels, "yxc"[: pixels.ndim], _geometry(picture), alpha, resident=pixels.nbytes, legend=legend)
+        return oriented(stored, picture.getexif().get(ExifTags.Base.Orientation), 0, choices)
 
 
 def write(path: Path, stored: Stored) -> None:
@@ -62,9 +62,19 @@ def write(path: Path, stored: Stored) -> None:
     picture.save(path, dpi=dpi)
 
 
+def _colours(picture: Image.Image) -> Array:
+    """Give the palette as (256, 4) RGBA."""
+    strip = picture.crop((0, 0, 256, 1))
+    strip.frombytes(bytes(range(256)))
+    colours: Array = np.asarray(strip.convert("RGBA"))[0]
+    return colours
+
+
 def _geometry(picture: Image.Image) -> Geometry:
-    across, down = map(float, picture.info.get("dpi", (0, 0)))
-    return Geometry((25.4 / down, 25.4 / across), "millimeter") if across > 0 and down > 0 else Geometry()
+    """ITK takes a JPEG's JFIF density for its spacing, and opens any other picture with pixels of 1 mm."""
+    size = {1: 25.4, 2: 10}.get(picture.info.get("jfif_unit", 0))
+    across, down = picture.info.get("jfif_density", (0, 0))
+    return Geometry(itk=Geometry((size / down, size / across))) if size and across and down else Geometry()
 
 
 def _bit_depth(path: Path) -> int:

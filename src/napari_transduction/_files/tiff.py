@@ -1,6 +1,6 @@
 """Plain, ImageJ and OME TIFF, through tifffile."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -11,14 +11,19 @@ import tifffile
 from .._arrays import Array
 from .._errors import InputError
 from .._extras import needs_extra
-from .geometry import SYMBOLS, Geometry, in_one_unit, unit_name
-from .model import SPATIAL, UNNAMED, Choices, Stored
+from .geometry import SYMBOLS, Geometry, in_one_unit, millimeters, unit_name
+from .model import SPATIAL, UNNAMED, Choices, Pixels, Stored
+from .opacity import is_piecewise_constant
+from .orientation import oriented
+from .palette import palette_labels
 from .view import Along, View
 
 # tifffile's axes: S (samples) and E (wavelengths) are channels too, and R and M are stage positions.
 _LETTERS = {"Z": "z", "Y": "y", "X": "x", "C": "c", "S": "c", "E": "c", "T": "t"}
 _POSITIONS = "RM"
 _RESOLUTION_UNITS = {2: "inch", 3: "centimeter", 4: "millimeter", 5: "micrometer"}
+# In dots per inch: what editors write by default, in either unit, and the finest that printers are set to.
+_USUAL_PRINT, _FINEST_PRINT = (72, 96, 150, 300, 600), 2400
 
 
 @dataclass(frozen=True)
@@ -45,6 +50,29 @@ class _Series:
                 return np.asarray(zarr.open_array(store, mode="r")[key])
 
 
+@dataclass(frozen=True)
+class _Calibrated:
+    """Values as ImageJ shows them under a straight-line calibration, by which it also stores signed integers."""
+
+    source: Pixels
+    offset: float
+    slope: float
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.source.shape
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return np.dtype(np.int16 if (self.offset, self.slope) == (-32768, 1) else np.float32)
+
+    def __getitem__(self, key: tuple[slice, ...]) -> Array:
+        values: Array = self.source[key].astype(np.float32)
+        values *= self.slope
+        values += self.offset
+        return values.astype(self.dtype, copy=False)
+
+
 def read(path: Path, choices: Choices, labels: bool) -> Stored:
     """Open one series at full resolution."""
     with tifffile.TiffFile(path) as file:
@@ -59,24 +87,40 @@ def read(path: Path, choices: Choices, labels: bool) -> Stored:
         if series.kind == "ome" and (missing := sum(each is None for each in series)):  # tifffile would read zeros
             raise InputError(f"{missing} of its planes are missing. Put all files of the set in one folder.")
         axes = "".join(_LETTERS.get(letter, UNNAMED) for letter in series.axes)
+        source: Pixels = _Series(path.resolve(), index, series.shape, series.dtype)
         alpha = series.axes.endswith("S") and any(page.extrasamples[-1:])
         if series.kind == "shaped" and "axes" not in (file.shaped_metadata or [{}])[index] and len(axes) > 2:
-            # A bare array: tifffile has only guessed at colour, and takes any fourth channel for opacity.
-            axes, alpha = UNNAMED * len(axes), alpha and series.dtype == np.uint8
+            # A bare array: tifffile has only guessed at colour, and tags any fourth channel as opacity.
+            axes = UNNAMED * len(axes)
+            alpha = alpha and series.dtype.kind == "u"
+            alpha = alpha and (series.dtype == np.uint8 or is_piecewise_constant(source))
+        elif alpha and series.dtype.kind == "f":
+            alpha = is_piecewise_constant(source)
+        imagej = file.imagej_metadata or {}
+        if imagej.get("cf") == 0 and series.dtype.kind == "u" and {"c0", "c1"} <= imagej.keys():
+            source = _Calibrated(source, float(imagej["c0"]), float(imagej["c1"]))
         fixed = {}
         for axis, letter in enumerate(series.axes):
             if letter in _POSITIONS:
                 fixed[axis] = choices.position_among(positions := series.shape[axis])
         kept = [axis for axis in range(len(axes)) if axis not in fixed]
         axes = "".join(axes[axis] for axis in kept)
-        geometry = _geometry(file, index, "zyx" if "z" in axes or UNNAMED in axes else "yx")
-        if page.colormap is not None and axes == "yx" and series.kind in ("generic", "uniform") and not labels:
-            # In a microscope's file a colour map is only a way to show intensities; here the indices mean nothing.
-            choices.check_room(6 * series.size)
-            return Stored(page.colormap.T[series.asarray()], "yxc", geometry, positions=positions)
-        source = _Series(path.resolve(), index, series.shape, series.dtype)
+        geometry = replace(_geometry(file, index, "zyx" if "z" in axes or UNNAMED in axes else "yx"), itk=_in_itk(page))
+        header = {"print resolution": (page.resolution, page.resolutionunit)} if _is_for_print(page) else {}
         pixels = View(source, [Along(axis, series.shape[axis]) for axis in kept], fixed)
-        return Stored(pixels, axes, geometry, alpha=alpha, in_blocks=page.is_tiled, positions=positions)
+        stored = Stored(pixels, axes, geometry, alpha, in_blocks=page.is_tiled, positions=positions, header=header)
+        # In a microscope's file a colour map is only a way to show intensities.
+        if page.colormap is not None and axes == "yx" and series.kind in ("generic", "uniform"):
+            stored = _through_palette(stored, page.colormap.T, choices, labels)
+        rows = len(axes) - 2 - series.axes.endswith("S")
+        return oriented(stored, page.tags.valueof("Orientation"), rows, choices)
+
+
+def companions(path: Path) -> list[Path]:
+    """List the files of an OME set."""
+    with tifffile.TiffFile(path) as file:
+        names = ElementTree.fromstring(file.ome_metadata or "<OME/>").iterfind(".//{*}UUID[@FileName]")
+        return [path.parent / name for name in {each.attrib["FileName"] for each in names}]
 
 
 def write(path: Path, stored: Stored) -> None:
@@ -85,32 +129,66 @@ def write(path: Path, stored: Stored) -> None:
     ome = ".ome." in path.name.lower() or pixels.dtype not in (np.uint8, np.uint16, np.float32) or pixels.nbytes > 2**31
     spatial = axes.replace("C", "")
     steps = dict(zip(spatial, geometry.spacing or (), strict=False))
+    # ImageJ's kind has no axes of length 1, so it is used for those only to keep a calibration.
+    imagej = not ome and (bool(steps) or min(pixels.shape[:-2], default=2) > 1)
+    resolution, unit = stored.header.get("print resolution", (None, "none"))
+    if steps:
+        resolution, unit = (1 / steps["X"], 1 / steps["Y"]), "none"
     metadata: dict[str, Any] = {}
     if ome:
         for letter, step in steps.items():
             metadata[f"PhysicalSize{letter}"] = step
             metadata[f"PhysicalSize{letter}Unit"] = SYMBOLS.get(geometry.unit or "", "pixel")
-    else:
+    elif imagej:
         if axes == "CZYX":
             pixels, axes = pixels.swapaxes(0, 1), "ZCYX"
         if steps:
             metadata["unit"] = "micron" if geometry.unit == "micrometer" else geometry.unit or "pixel"
         if "Z" in steps:
             metadata["spacing"] = steps["Z"]
-        for letter, start in zip(steps, geometry.origin or (), strict=False):
+        for letter, start in zip(steps, geometry.translation() or (), strict=False):
             metadata[f"{letter.lower()}origin"] = -start / steps[letter]
     tifffile.imwrite(
         path,
         pixels,
         ome=ome,
-        imagej=not ome,
+        imagej=imagej,
         bigtiff=pixels.nbytes > 2**31,
         photometric="minisblack",
         compression="zlib",
-        resolution=(1 / steps["X"], 1 / steps["Y"]) if steps else None,
-        resolutionunit="none",
+        resolution=resolution,
+        resolutionunit=unit,
         metadata=metadata | {"axes": axes},
     )
+
+
+def _through_palette(stored: Stored, palette: Array, choices: Choices, labels: bool) -> Stored:
+    """Give the colours of an indexed picture, or its labels. `palette` is (n, 3) 16-bit RGB."""
+    rows, columns = stored.pixels.shape
+    if labels and stored.in_blocks:
+        return stored
+    choices.check_room((1 if labels else 6) * rows * columns)
+    indices = stored.pixels[:, :].astype(np.min_scalar_type(len(palette) - 1), copy=False)
+    if labels:
+        opaque = np.insert(palette >> 8, 3, 255, axis=1).astype(np.uint8)
+        return replace(stored, pixels=palette_labels(indices, opaque)[0])
+    return replace(stored, pixels=palette[indices], axes="yxc", in_blocks=False)
+
+
+def _is_for_print(page: tifffile.TiffPage) -> bool:
+    """Tell whether the resolution tags hold a print resolution, which says nothing of the size of what is shown."""
+    unit = _RESOLUTION_UNITS.get(page.resolutionunit)
+    dpi = max(page.resolution) * 25.4 / millimeters(unit)
+    return (unit == "inch" and 1 < dpi <= _FINEST_PRINT) or (unit == "centimeter" and round(dpi) in _USUAL_PRINT)
+
+
+def _in_itk(page: tifffile.TiffPage) -> Geometry:
+    """ITK reads the resolution tags, in inches or centimetres, and neither ImageJ's nor OME's calibration."""
+    across, down = page.resolution
+    unit = _RESOLUTION_UNITS.get(page.resolutionunit)
+    if unit not in ("inch", "centimeter") or min(across, down) <= 0 or "XResolution" not in page.tags:
+        return Geometry()
+    return Geometry((millimeters(unit) / down, millimeters(unit) / across))
 
 
 def _geometry(file: tifffile.TiffFile, index: int, spatial: str) -> Geometry:
@@ -125,8 +203,10 @@ def _geometry(file: tifffile.TiffFile, index: int, spatial: str) -> Geometry:
     imagej = file.imagej_metadata or {}
     if min(across, down) <= 0 or (across == down == 1 and not {"unit", "spacing"} & imagej.keys()):
         return Geometry()
+    if _is_for_print(page) and "unit" not in imagej and "spacing" not in imagej:
+        return Geometry()
     if not imagej:
-        # Scanners and editors write a print resolution, which says nothing of depth.
+        # The resolution tags say nothing of depth.
         unit = _RESOLUTION_UNITS.get(page.resolutionunit)
         return Geometry((1 / down, 1 / across), unit) if spatial == "yx" else Geometry()
     # ImageJ leaves out a depth of 1, and units that equal x's.
@@ -142,4 +222,6 @@ def _calibrated(steps: list[float], units: list[str | None]) -> Geometry:
     spacing, unit = in_one_unit([abs(step) for step in steps], units)
     if all(step > 0 for step in spacing):
         return Geometry(spacing, unit)
+    if all(step > 0 for step in spacing[-2:]):
+        return Geometry((1.0, *spacing[-2:]), unit, unknown_depth=True)
     return Geometry(unit=unit_name(units[-1]), doubt="it gives the size of its pixels along some axes only")

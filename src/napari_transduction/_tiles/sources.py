@@ -1,6 +1,7 @@
 """Arrays that stay on disk, read a piece at a time on the image's grid."""
 
 import math
+import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -73,8 +74,7 @@ class Piece:
     def read(self) -> Array:
         """Read the pixels."""
         part = self.array[self.key]
-        # This is a task already; handing a Dask array back to the scheduler could wait for ever.
-        values = np.asarray(part.compute(scheduler="synchronous") if hasattr(part, "__dask_graph__") else part)
+        values = np.asarray(_computed(part) if hasattr(part, "__dask_graph__") else part)
         if self.stack_axis is not None:
             values = np.moveaxis(values, self.stack_axis, 0)
         if self.convert is not None:
@@ -82,6 +82,19 @@ class Piece:
         for axis, counts in enumerate(reversed(self.repeats or [])):
             values = values.repeat(counts, -1 - axis)
         return values
+
+
+def _computed(part: Any) -> Any:
+    """Compute a Dask array inside a task, where handing it back to the scheduler could wait for ever."""
+    distributed = sys.modules.get("distributed")
+    futures = distributed.futures_of(part) if distributed else []
+    if not (distributed and futures):
+        return part.compute(scheduler="synchronous")
+    # A persisted array lies on its cluster, so only that can compute it.
+    if futures[0].client is not None:
+        return part.compute(scheduler=futures[0].client)
+    with distributed.worker_client() as client:  # which frees this task's thread meanwhile
+        return part.compute(scheduler=client)
 
 
 def reading_block(source: Source, pixels: int) -> tuple[int, ...]:

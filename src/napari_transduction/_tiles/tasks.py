@@ -2,6 +2,8 @@
 
 import ctypes
 import itertools
+import logging
+import pickle
 import queue
 import sys
 import threading
@@ -13,12 +15,15 @@ from typing import Any, TypeVar
 
 from .._cancel import cancellable
 from .._extras import needs_extra
+from .._threads import single_threaded
 
 with needs_extra("tiles", "Segmenting block by block"):
     import dask.threaded
 
 # Left alone, glibc keeps what each thread has freed, which can double the memory that the blocks need.
 _trim = getattr(ctypes.CDLL(None) if sys.platform == "linux" else None, "malloc_trim", int)
+
+_log = logging.getLogger("napari_transduction")
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -109,18 +114,25 @@ class Workers:
     ) -> None:
         with needs_extra("cluster", "Running on a cluster"):
             import distributed
+
+            from .pickling import pack
         with ExitStack() as stack:
             client: Any = self.scheduler
             if not isinstance(client, distributed.Client):
                 client = stack.enter_context(distributed.Client(client, set_as_default=False))
             running: dict[str, tuple[int, Any]] = {}
             arrivals: queue.SimpleQueue[str] = queue.SimpleQueue()
+            threads = None
             try:
                 while True:
+                    before, threads = threads, sum(client.nthreads().values())
+                    if threads == 0 and before != 0:
+                        # No error, since a queued or adaptive cluster starts its workers late.
+                        _log.warning("The scheduler at %s has no workers. Waiting for one.", client.scheduler.address)
                     # Enough to keep every thread busy as workers come and go, without holding all blocks at once.
-                    room = 2 * sum(client.nthreads().values()) + 2 - len(running)
+                    room = 2 * threads + 2 - len(running)
                     for index, task in itertools.islice(tasks, max(room, 0)):
-                        future = client.submit(_call, task, pure=False)
+                        future = client.submit(_call_on_worker, pack(task), pure=False)
                         running[future.key] = index, future
                         future.add_done_callback(lambda each: arrivals.put(each.key))
                     if not running:
@@ -137,6 +149,12 @@ class Workers:
             finally:
                 for _, future in running.values():
                     future.release()
+
+
+def _call_on_worker(packed: bytes) -> Any:
+    """Run a task on one core, since Dask gives each core a task of its own."""
+    with single_threaded():
+        return _call(pickle.loads(packed))
 
 
 def _call(task: Callable[[], Result]) -> Result:

@@ -1,0 +1,28 @@
+"""The Orientation tag of EXIF and TIFF."""
+
+from dataclasses import replace
+
+from .._errors import InputError
+from .model import Choices, Stored
+from .view import Along, View
+
+
+def oriented(stored: Stored, tag: int | None, rows: int, choices: Choices) -> Stored:
+    """Flip and transpose the axes `rows` and `rows + 1` as the tag says, if the user chose so."""
+    if tag is None or not 2 <= tag <= 8 or choices.exif == "ignore":
+        return stored
+    if choices.exif is None:
+        raise InputError(
+            "its orientation tag turns the picture, which some programs obey and others do not. Give --exif apply "
+            "if the seeds were painted on the upright picture, or --exif ignore if on the stored one."
+        )
+    along = [Along(axis, n) for axis, n in enumerate(stored.pixels.shape)]
+    for axis, flipping in ((rows, (3, 4, 6, 7)), (rows + 1, (2, 3, 7, 8))):
+        if tag in flipping:
+            along[axis] = along[axis]._replace(start=along[axis].length - 1, step=-1)
+    geometry = stored.geometry
+    if tag >= 5:
+        along[rows], along[rows + 1] = along[rows + 1], along[rows]
+        if steps := geometry.spacing:
+            geometry = replace(geometry, spacing=(*steps[:-2], steps[-1], steps[-2]))
+    return replace(stored, pixels=View(stored.pixels, along), geometry=geometry)
