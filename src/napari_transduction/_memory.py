@@ -60,8 +60,9 @@ def _cgroup_room(resident: int) -> Iterator[int]:
 
 def _slurm_room(resident: int) -> Iterator[int]:
     """Give the bytes left of a job's request, which some clusters enforce without cgroups. 0 asks for a whole node."""
-    per_cpu = int(os.environ.get("SLURM_MEM_PER_CPU", 0)) * int(os.environ.get("SLURM_CPUS_ON_NODE", 0))
-    if mebibytes := int(os.environ.get("SLURM_MEM_PER_NODE", per_cpu)):
+    names = ("SLURM_MEM_PER_NODE", "SLURM_MEM_PER_CPU", "SLURM_CPUS_ON_NODE")
+    per_node, per_cpu, cpus = (int(text) if (text := os.environ.get(name, "")).isdigit() else 0 for name in names)
+    if mebibytes := per_node or per_cpu * cpus:
         yield (mebibytes << 20) - resident
 
 

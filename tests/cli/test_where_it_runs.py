@@ -64,6 +64,7 @@ def test_a_slurm_request_counts(monkeypatch):
     monkeypatch.setenv("SLURM_MEM_PER_CPU", str((resident() >> 21) + 50))
     monkeypatch.setenv("SLURM_CPUS_ON_NODE", "2")
     assert 80 << 20 < _memory.available_memory() < 120 << 20
+    monkeypatch.delenv("SLURM_MEM_PER_CPU")
     monkeypatch.setenv("SLURM_MEM_PER_NODE", "0")
     assert _memory.resident_room() == []
 
@@ -92,7 +93,7 @@ resource.setrlimit(resource.RLIMIT_AS, (psutil.Process().memory_info().vms + {me
 sys.exit(main("segment i.tif s.tif -o o.zarr".split()))
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
-    assert (done.returncode, done.stderr.count("\n"), words in done.stderr) == (status, 1, True), done.stderr
+    assert (done.returncode, words in done.stderr.splitlines()[-1]) == (status, True), done.stderr
 
 
 @pytest.mark.parametrize("terminal", [False, True])

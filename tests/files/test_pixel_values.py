@@ -46,10 +46,26 @@ def save_indexed(name, indices, palette, **options):
     picture.save(name, **options)
 
 
+def chunk(kind, content):
+    return struct.pack(">I", len(content)) + kind + content + struct.pack(">I", zlib.crc32(kind + content))
+
+
 def save_deep_png(name, pixels, kind, content):
     data = bytes(imagecodecs.png_encode(np.ascontiguousarray(pixels)))
-    chunk = struct.pack(">I", len(content)) + kind + content + struct.pack(">I", zlib.crc32(kind + content))
-    Path(name).write_bytes(data[:33] + chunk + data[33:])
+    Path(name).write_bytes(data[:33] + chunk(kind, content) + data[33:])
+
+
+def test_a_transparent_grey_at_four_bits():
+    values = np.where(SEEDS, SEEDS, 15).astype(np.uint8)
+    rows = np.insert(16 * values[:, ::2] + values[:, 1::2], 0, 0, axis=1)
+    chunks = {
+        b"IHDR": struct.pack(">IIBBBBB", 24, 20, 4, 0, 0, 0, 0),
+        b"tRNS": struct.pack(">H", 15),
+        b"IDAT": zlib.compress(rows.tobytes()),
+        b"IEND": b"",
+    }
+    Path("s.png").write_bytes(b"\x89PNG\r\n\x1a\n" + b"".join(map(chunk, chunks, chunks.values())))
+    np.testing.assert_array_equal(beside("s.png"), 17 * SEEDS)
 
 
 def test_a_transparent_grey_or_colour_is_unpainted():
@@ -83,7 +99,7 @@ def test_a_grey_palette_in_any_order_gives_its_values(name):
 def test_a_palette_picture_is_reckoned_at_its_colours():
     save_indexed("p.png", np.zeros((1000, 1000)), [(9, 0, 0)])
     with pytest.raises(ValueError, match="Raise --memory"):
-        formats.read(Path("p.png"), Choices(room=12e6))
+        formats.read(Path("p.png"), Choices(room=9e6))
 
 
 @pytest.mark.parametrize("tag", range(2, 9))

@@ -19,10 +19,13 @@ Image.MAX_IMAGE_PIXELS = None  # The limit is the memory allowed.
 def read(path: Path, choices: Choices, labels: bool) -> Stored:
     """Read the whole picture."""
     with Image.open(path) as picture:
-        deep = picture.format == "PNG" and _bit_depth(path) == 16
+        depth = _bit_depth(path) if picture.format == "PNG" else 8
+        deep = depth == 16
         keyed = "transparency" in picture.info  # one colour stands for transparent pixels
-        # Pillow holds four bytes for a pixel of several bands, and a fifth allows for converting it.
-        bands = 1 if picture.mode in ("1", "L", "I;16") and not keyed else 5
+        if keyed and picture.mode == "L" and picture.info["transparency"] < 2**depth:
+            picture.info["transparency"] *= 255 // (2**depth - 1)  # older Pillow stretches only the pixels to 8 bits
+        # Pillow holds four bytes for a pixel of several bands, and converting CMYK takes a copy more.
+        bands = 1 if picture.mode in ("1", "L", "I;16") and not keyed else 5 if picture.mode == "CMYK" else 4
         choices.check_room(picture.width * picture.height * bands * (2 if deep else 1))
         if labels and picture.format != "PNG":
             raise InputError(f"{picture.format} compression alters label values. Save the labels as PNG or TIFF.")
