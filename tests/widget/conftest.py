@@ -8,6 +8,7 @@ from qtpy.QtCore import QPoint, Qt
 from qtpy.QtWidgets import QFileDialog, QWidget
 
 from napari_transduction import sample_layers
+from napari_transduction._widget import status
 from napari_transduction._widget.dock import TransductionWidget
 
 
@@ -110,6 +111,20 @@ class User:
 
     def redo(self):
         self.key("Z", Qt.KeyboardModifier.ControlModifier | Qt.KeyboardModifier.ShiftModifier)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _compiled():
+    """numba changes the warning filters while it compiles, which on another thread would race with the tests'."""
+    status._warming().join()
+
+
+@pytest.fixture(autouse=True)
+def _no_failure(caplog):
+    """The dock logs a bug rather than raise it. A test that provokes one clears the log."""
+    yield
+    failures = [record for record in caplog.get_records("call") if record.name == "napari_transduction"]
+    assert not failures, "\n".join(map(caplog.handler.format, failures))
 
 
 @pytest.fixture

@@ -282,35 +282,14 @@ def test_accept_writes_the_result_and_nothing_else_in_any_view(user, view):
     assert mine.visible == (view != "hidden")
 
 
-def test_accept_with_no_image_chosen(model):
-    model.open("coins")
-    model.press(model.controls.segment)
-    model.controls.image.value = None
-    model.press(model.controls.accept)
-    assert model.viewer.layers["coins accepted"].data.any()
-
-
-def test_seeds_stay_with_their_image(model):
-    coins, seeds = model.open("coins")
-    controls = model.controls
-    channel, other = model.viewer.add_image(255 - coins.data), model.viewer.add_image(np.eye(400))
-    controls.image.value = channel
-    assert controls.seeds.value is seeds
-    controls.image.value = other
-    assert controls.seeds.value is None
-    model.press(controls.new_seeds)
-    own = controls.seeds.value
-    for controls.image.value, expected in ((coins, seeds), (other, own)):
-        assert controls.seeds.value is expected
-
-
 def test_accepting_into_the_seeds_is_refused(model):
     _, seeds = model.open("coins")
     before = seeds.data.copy()
     model.press(model.controls.segment)
     model.controls.annotation.value = seeds
     model.press(model.controls.accept)
-    assert "seeds" in model.status
+    assert model.controls.seeds.value is None
+    assert "Press New" in model.status
     np.testing.assert_array_equal(seeds.data, before)
 
 

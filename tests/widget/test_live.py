@@ -192,11 +192,8 @@ def test_renaming_and_removing_results_in_mid_solve(model, discs, held):
     held.go.set()
     model.wait()
     assert (model.controls.image.value, model.controls.seeds.value) == (image, seeds)
-    model.result.name = "mine"
-    model.press(model.controls.segment)
-    assert model.result.name == "mine"
     model.controls.segment.native.click()
-    for name in ("mine", "probability 2"):
+    for name in (model.result.name, "probability 2"):
         model.viewer.layers.remove(name)
     model.wait()
     model.press(model.controls.segment)

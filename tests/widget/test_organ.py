@@ -116,6 +116,7 @@ def test_undoing_accept_brings_back_the_complete_slices(model):
     model.viewer.dims.set_current_step(0, 18)
     assert not model.controls.complete.value
     seeds.undo()
+    model.controls.annotation.value.undo()
     model.press(model.controls.segment)
     np.testing.assert_array_equal(model.labels, before)
     model.viewer.dims.set_current_step(0, 9)

@@ -83,7 +83,7 @@ def test_later_runs_update_the_same_layers_but_never_an_edited_one(model, discs)
     model.press(model.controls.segment)
     assert (model.result, len(model.viewer.layers), model.labels[70, 62]) == (first, count, 3)
 
-    for edit in (lambda layer: layer.paint((10, 10), 9), lambda layer: layer.data.__setitem__((10, 10), 9)):
+    for edit in (lambda layer: layer.paint((10, 10), 9), lambda layer: layer.data.__setitem__((10, 10), 8)):
         edited = model.result
         edit(edited)
         kept = edited.data.copy()

@@ -80,8 +80,8 @@ def overview_of(answer: Answer, full: Request, most_pixels: int, **watch: Any) -
         return kept
 
     everything = answer.region == whole(shape)
-    if answer.carried_from is not None or request.prior_kind == "rough mask":
-        # These priors are made on the way, so the answer that they led to stands in for them.
+    if answer.carried_from is not None or request.prior_kind == "rough mask" or answer.numbers is not None:
+        # These priors and seeds are made on the way, so the answer that they led to stands in for them.
         options["prior"] = SurePrior(padded(answer.labels, answer.region, whole(shape)))
     elif full.prior and full.prior_kind == "stack":
         options["prior"] = dict(zip(result.label_values.tolist(), map(on_full, full.prior), strict=True))

@@ -1,5 +1,6 @@
 """What a job is asked, and what it answers. Both are frozen, so they can cross threads."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -30,6 +31,17 @@ class Points:
 
 
 @dataclass(frozen=True, eq=False)
+class Accepted:
+    """The finished labels."""
+
+    labels: Placed
+    numbers: Mapping[int, int]
+    """The accepted object that each of these painted labels adds to."""
+    clicks: tuple[tuple[int, ...], ...] = ()
+    """A seed pixel of each object that was accepted from seeds, as its frame followed by its place in space."""
+
+
+@dataclass(frozen=True, eq=False)
 class Request:
     """Everything that decides a result."""
 
@@ -49,6 +61,12 @@ class Request:
     grow: bool = True
     complete: tuple[tuple[int, int, int], ...] = ()
     """The frame, spatial axis and index of each fully labelled slice."""
+    accepted: Accepted | None = None
+
+    @property
+    def labels_are_classes(self) -> bool:
+        """Whether a label names a kind of pixel rather than one object."""
+        return self.settings.target == "classes" or self.prior_kind in ("plane", "stack")
 
     def read(self, source: Placed, frame: int, region: Region) -> Array:
         """Read a region of one frame of the seeds, the mask or a prior."""
@@ -106,5 +124,9 @@ class Answer:
     """The frame whose labels were the prior."""
     image: Array | None = None
     """The pixels that were segmented."""
-    seeds_checksum: int | None = None
-    """Of the strokes and clicks in the region."""
+    fingerprint: object = None
+    """Of the inputs that it was solved from."""
+    numbers: Mapping[int, int] | None = None
+    """The accepted object that each of these labels adds to, or None if the region holds no accepted object."""
+    split: tuple[int, ...] = ()
+    """The accepted objects that the labels take pixels from."""

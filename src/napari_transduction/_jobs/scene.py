@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays import Array
+from .._arrays import Array, Bools
+from .._errors import InputError
 from .._kernel import Kernel
 from .._refine import refine
 from .._result import Segmentation
@@ -26,6 +27,7 @@ class Scene:
 
     def __init__(self, image: Array, kernel: Kernel | None, **facts: Any) -> None:
         self.image, self._kernel, self._facts = image, kernel, facts
+        self.mask: Bools | None = facts["mask"]
         self._preview: Preview | None = None
         self._seconds = 0.0
 
@@ -46,7 +48,7 @@ class Scene:
         try:
             self._preview = self._preview or Preview(self.image, **self._facts)
             return self._preview.labels(seeds, **options | _prior(kind, list(map(self._preview.sample, planes))))
-        except ValueError:
+        except InputError:
             # A thin mask can vanish on the coarse grid. If the fault is real, the exact solve reports it.
             return None
 

@@ -2,10 +2,11 @@
 
 import threading
 from collections.abc import Callable, Iterator
+from copy import copy
 from dataclasses import replace
 from functools import partial
 from math import prod
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
@@ -14,7 +15,10 @@ from .._boxes import Region, extent, whole
 from .._errors import Cancelled
 from .._inputs import taking_part
 from .._memory import require_memory
+from .._result import Segmentation
+from .accepted import AcceptedObjects
 from .checksum import checksum
+from .fingerprint import Fingerprint, fingerprint
 from .measure import measure
 from .picture import Picture
 from .region import clip_region, enclosing, fit_region, grown_region, padded
@@ -104,17 +108,28 @@ class Session:
         # The solver counts exactly, but only once the image is read, which may take long.
         if self._scene.value is None or self._scene.value.image.size < prod(extent(region)):
             require_memory(BYTES_PER_PIXEL / 3 * prod(extent(region)), _TOO_LARGE)
-        seeds = painted = request.read_seeds(frame, region)
-        options = settings.options() | {"cancel": cancel}
+        # Taken first, so that an edit during the solve makes the answer out of date.
+        inputs = fingerprint(request, frame, region, carried=previous is not None or request.carried_from is not None)
+        seeds = request.read_seeds(frame, region)
+        accepted = _accepted_objects(request, frame, region, seeds)
+        options: dict[str, Any] = settings.options() | {"cancel": cancel}
         if slices := request.complete_in(frame, region):
             seeds, options["background"] = complete_slices(seeds, slices, settings.background, picture.spacing)
         if previous is None:
             planes, kind, source = request.read_prior(frame, region), request.prior_kind, request.carried_from
         else:
             planes, kind, source = [padded(previous.labels, previous.region, region)], "labels", previous.frame
-        if not planes and seeds.max() == seeds.min(initial=seeds.max(), where=seeds != 0):
-            raise Incomplete("Paint at least two labels: the object, and what lies round it.")
-        scene = self._read(request, frame, region, progress, cancel)
+        dtype = seeds.dtype
+        if not planes:
+            highest = seeds.max()
+            enough = highest != seeds.min(initial=highest, where=seeds != 0)
+            if accepted is not None and settings.target != "classes":
+                an_object_is_painted = enough or highest not in (0, options["background"])
+                seeds = accepted.as_seeds(seeds, options["background"])
+                enough = an_object_is_painted and np.ptp(seeds[seeds != 0]) > 0
+            if not enough:
+                raise Incomplete("Paint at least two labels: the object, and what lies round it.")
+        scene = self._read(request, frame, region, inputs, progress, cancel)
         if source is not None:
             planes = [self._carry(planes[0], picture, source, region, scene.glimpse)]
             seeds = anchored(seeds, planes[0])
@@ -122,18 +137,41 @@ class Session:
             self._glimpse.get((picture.key, frame, region), lambda: scene.glimpse)
 
         if provisional and (labels := scene.preview(seeds, kind, planes, **options)) is not None:
-            yield Answer(request, frame, region, labels)
+            if accepted is not None:
+                labels = accepted.subtracted(labels)
+            yield Answer(request, frame, region, labels, carried_from=source)
         result = scene.segment(seeds, kind, planes, progress=progress, **options)
+        if accepted is not None:
+            textures = settings.target == "classes"
+            labels = accepted.subtracted(result.labels) if textures else accepted.cleaned(result.labels, scene.mask)
+            result = _with_labels(result, labels if planes else labels.astype(dtype), accepted)
         few = len(result.label_values) <= _FEW_LABELS and settings.target != "objects"
         probabilities = {int(label): result.probability(label) for label in result.label_values} if few else {}
-        table = measure(result)
         yield Answer(
-            request, frame, region, result.labels, result, table, probabilities, source, scene.image, checksum(painted)
+            request,
+            frame,
+            region,
+            result.labels,
+            result,
+            measure(result),
+            probabilities,
+            source,
+            scene.image,
+            inputs,
+            numbers=None if accepted is None else accepted.numbers,
+            split=() if accepted is None else accepted.split,
         )
 
-    def _read(self, request: Request, frame: int, region: Region, progress: Progress, cancel: threading.Event) -> Scene:
+    def _read(
+        self,
+        request: Request,
+        frame: int,
+        region: Region,
+        inputs: Fingerprint,
+        progress: Progress,
+        cancel: threading.Event,
+    ) -> Scene:
         picture, settings = request.picture, request.settings
-        mask = None if request.mask is None else taking_part(request.read(request.mask, frame, region))
         place = picture.key, frame, region
 
         def from_disk() -> tuple[Array, int | None]:
@@ -148,14 +186,16 @@ class Session:
             return np.concatenate([pixels for pixels, _ in parts], axis), parts[0][1]
 
         def make() -> Scene:
-            image, channel_axis = pixels or self._pixels.get(place, from_disk)
+            mask = None if request.mask is None else taking_part(request.read(request.mask, frame, region))
+            if picture.in_memory:
+                image, channel_axis = picture.read(frame, region)
+            else:
+                image, channel_axis = self._pixels.get((place, inputs.pixels), from_disk)
             image = replace(settings, window=picture.window).intensities(image) if settings.rescale else image
             return Scene(image, settings.kernel, channel_axis=channel_axis, spacing=picture.spacing, mask=mask)
 
         # An array in memory can be edited in place, so its content is part of the key. Others are read once.
-        pixels = picture.read(frame, region) if picture.in_memory else None
-        content = pixels and checksum(pixels[0]), None if mask is None else checksum(mask)
-        return self._scene.get((place, content, settings.kernel, settings.rescale), make)
+        return self._scene.get((place, inputs.pixels, inputs.mask, settings.kernel, settings.rescale), make)
 
     def _carry(self, labels: Array, picture: Picture, source: int, region: Region, now: Glimpse) -> Array:
         """Move the labels of the frame `source` to where their pixels are `now`."""
@@ -167,6 +207,32 @@ class Session:
             (now, source, checksum(labels)),
             lambda: now.follow(self._glimpse.get((picture.key, source, region), look_back), labels),
         )
+
+
+def _accepted_objects(request: Request, frame: int, region: Region, seeds: Array) -> AcceptedObjects | None:
+    """Read the accepted objects in a region, if it has any."""
+    if request.accepted is None:
+        return None
+    labels = request.read(request.accepted.labels, frame, region).copy()
+    if not labels.any():
+        return None
+    # A texture's label would take pixels all over the image, and refining ignores seeds.
+    splitting = request.settings.target != "classes" and request.prior_kind != "rough mask"
+    strokes = np.where(seeds == (request.settings.background or 0), 0, seeds) if splitting else np.zeros_like(seeds)
+    numbers = request.accepted.numbers
+    if request.labels_are_classes:
+        numbers = {label: label for label in np.unique(labels).tolist()}
+    places = [click[1:] for click in request.accepted.clicks if click[0] == frame and len(click) == labels.ndim + 1]
+    clicks = np.reshape(places, (-1, labels.ndim)) - [side.start for side in region]
+    return AcceptedObjects(labels, strokes, numbers, clicks, request.picture.spacing)
+
+
+def _with_labels(result: Segmentation, labels: Array, accepted: AcceptedObjects) -> Segmentation:
+    """Return a result with other labels, which does not list the stand-ins for accepted objects."""
+    result = copy(result)
+    result.labels = labels
+    result.label_values = result.label_values[accepted.painted(result.label_values)]
+    return result
 
 
 def _starting_region(request: Request, frame: int, previous: Answer | None) -> Region:

@@ -1,24 +1,28 @@
 """Accept: from the result to the user's finished labels."""
 
 from functools import reduce
+from typing import NamedTuple
 
 import numpy as np
 from napari.layers import Image, Labels
 
 from .._arrays import Array, Integers
-from .._boxes import Region, whole
+from .._boxes import Region, whole, within
 from .._errors import InputError
-from .._jobs.accept import additions
+from .._jobs.accept import Additions, additions, middle_seeds, spent_strokes
 from .._jobs.points import pixels_under
 from .._jobs.region import enclosing
 from .._jobs.request import Incomplete
 from .brush import Brush
 from .complete import set_aside
 from .controller import Controller
+from .frames import Frames
 from .geometry import Grid
-from .hints import NO_RESULT, count
+from .hints import NO_IMAGE, NO_RESULT, count
 from .notes import note, noted, notes_of
 from .outputs import Outputs
+from .painting import Painting
+from .provenance import note_clicks, note_numbers, note_splitting, numbers_of, splitting_labels
 from .pyramid import blank, is_lazy
 from .writing import is_writable, write
 
@@ -26,58 +30,110 @@ from .writing import is_writable, write
 _MOST_STROKES = 0.1
 
 
+class _Held(NamedTuple):
+    """A box of the result and of the finished labels after Accept, with the number that each label got."""
+
+    labels: Array
+    annotation: Array
+    numbers: dict[int, int]
+    box: Region
+
+
 class Accepting:
     """Writes results into the layer under Accept into."""
 
-    def __init__(self, controller: Controller, brush: Brush) -> None:
-        self._controller, self._brush = controller, brush
-        self._controls, self._display = controller.controls, controller.display
+    def __init__(self, controller: Controller, brush: Brush, painting: Painting) -> None:
+        self._controller = controller
+        self._brush = brush
+        self._painting = painting
+        self._controls = controller.controls
+        self._display = controller.display
 
     def accept(self) -> None:
         """Write the result into the finished labels as one undo step, and clear the strokes that made it."""
-        controller, display = self._controller, self._display
+        controller = self._controller
+        display = self._display
+        self._painting.cancel_merge()
+        if self._controls.image.value is None:
+            raise Incomplete(NO_IMAGE)
         if controller.postponed(self.accept, update=True):
             if not controller.idle:
                 controller.status.say("It will be accepted as soon as the exact result is there.")
             return
         outputs = display.outputs
-        if outputs is None or outputs.labels is None or not outputs.frames or outputs.provisional is not None:
+        if outputs is None or outputs.labels is None:
             raise Incomplete(NO_RESULT)
-        result, frames, edited = outputs.labels, list(outputs.frames), outputs.edited(*outputs.frames)
+        frames = outputs.current_frames() if outputs.touched() else outputs.frames
+        if not frames:
+            raise Incomplete(NO_RESULT)
         # Labels can clash anywhere in these frames, but an array on disk is too large to look through.
-        if is_lazy(result):
-            box = reduce(enclosing, (frame.box for frame in outputs.frames.values()))
-        else:
-            box = whole(result.data.shape) if edited else reduce(enclosing, map(outputs.axes.box, frames))
-        labels = np.asarray(result.data[box])
+        in_memory = isinstance(frames.data, np.ndarray)
+        box = reduce(enclosing, (frames.axes.box(at) if in_memory else frame.box for at, frame in frames.items()))
+        labels = np.asarray(frames.data[box])
+        seeds = self._controls.seeds.value
         with display.own_change():
             annotation = self._annotation(outputs)
-            highest = 0 if is_lazy(annotation) else int(annotation.data.max())
-            renumber = self._controls.target.value != "classes"
-            new = additions(labels, np.asarray(annotation.data[box]), renumber=renumber, highest=highest)
-            if not new.values.size:
-                raise Incomplete(
-                    f"'{annotation.name}' holds objects wherever the result does, so nothing was added. "
-                    "Erase them there, or choose a new layer under Accept into."
-                )
-            write(annotation, _shifted(new.index, box), new.values, display.viewer)
-            text = f"Added {count(len(np.unique(new.values)), 'label')} to '{annotation.name}'."
-            if new.renumbered:
-                text += f" {count(len(new.renumbered), 'label')} that it held already got a new number."
-            if display.shown is not None and (seeds := display.shown.seeds) is not None:
-                text += self._clear_strokes(seeds, outputs, labels, box)
-                note(seeds, annotation=annotation.name)
-            if edited:
-                display.leave_labels()
-                result.visible = False
-            outputs.clear(frames)
-            display.shown = None
-            display.sync_layers()
+            clicks = self._clicks(frames)
+            new, text = self._write(annotation, frames, labels, box)
+            note_clicks(annotation, clicks)
+            if seeds is not None:
+                note_numbers(seeds, annotation, new.numbers)
+                held = _Held(labels, np.asarray(annotation.data[box]), new.numbers, box)
+                text += self._clear_strokes(seeds, outputs.grid, frames, held)
+            if (points := self._controls.points.value) is not None:
+                note_splitting(points, set(splitting_labels(points)) - set(np.unique(labels).tolist()))
+            display.start_over()
             if not isinstance(self._controls.prior.value, Image):  # whose planes fix the labels
                 self._brush.take_next_label(above=int(new.values.max()))
                 text += " Paint the next."
         controller.settle()
         controller.status.say(text)
+
+    def _clicks(self, frames: Frames) -> list[tuple[int, ...]]:
+        """Find a seed pixel of each object on each frame."""
+        clicks: list[tuple[int, ...]] = []
+        for at, frame in frames.items():
+            if frame.solved is not None:
+                region = frame.solved.region
+                seeds = self._controller.inputs.order(frame=at).request()[0].read_seeds(at, region)
+                labels = frames.axes.squeeze(np.asarray(frames.data[frames.axes.box(at, region)]))
+                pixels = middle_seeds(seeds, labels) + [side.start for side in region]
+                clicks += [(at, *pixel) for pixel in pixels.tolist()]
+        return clicks
+
+    def _write(self, annotation: Labels, frames: Frames, labels: Array, box: Region) -> tuple[Additions, str]:
+        """Write `labels`, which lie in `box`. Return what was written, and a line that says so."""
+        controls = self._controls
+        before = np.asarray(annotation.data[box])
+        known: dict[int, int] = {}
+        split = np.zeros(labels.shape, bool)
+        for at, frame in frames.items():
+            if frame.solved is not None:
+                known |= frame.solved.numbers
+            if frame.solved is not None and frame.solved.split:
+                part = within(frames.axes.box(at, frame.solved.region), box)
+                split[part] = np.isin(before[part], frame.solved.split)
+        classes = controls.target.value == "classes" or isinstance(controls.prior.value, Image)
+        new = additions(
+            labels,
+            before,
+            renumber=not classes,
+            highest=0 if is_lazy(annotation) else int(annotation.data.max()),
+            known={} if classes else known | numbers_of(controls.seeds.value, annotation),
+            split=split,
+        )
+        if not new.values.size:
+            raise Incomplete(
+                f"'{annotation.name}' holds objects wherever the result does, so nothing was added. "
+                "Erase them there, or choose a new layer under Accept into."
+            )
+        text = f"Added {count(len(np.unique(new.values)), 'label')} to '{annotation.name}'."
+        if divided := np.count_nonzero(np.unique(before[new.index])):
+            text += f" Split {count(int(divided), 'object')}."
+        if new.renumbered:
+            text += f" {count(len(new.renumbered), 'label')} that it held already got a new number."
+        write(annotation, _shifted(new.index, box), new.values, self._display.viewer)
+        return new, text
 
     def _annotation(self, outputs: Outputs) -> Labels:
         layer = self._controls.annotation.value
@@ -88,7 +144,7 @@ class Accepting:
             layer = Labels(data, name=name, opacity=0.6, metadata=noted(output=True), **outputs.grid.placement)
             self._display.add_under_seeds(layer)
             self._controls.annotation.value = layer
-        if layer is self._controls.seeds.value or (self._display.shown and layer is self._display.shown.seeds):
+        if layer is self._controls.seeds.value:
             raise InputError("The seeds cannot hold the finished labels too. Choose another layer under Accept into.")
         if layer is self._controls.prior.value:
             raise InputError(
@@ -104,21 +160,24 @@ class Accepting:
             raise InputError(f"'{layer.name}' cannot be written to. Choose another layer under Accept into.")
         return layer
 
-    def _clear_strokes(self, seeds: Labels, outputs: Outputs, labels: Array, box: Region) -> str:
+    def _clear_strokes(self, seeds: Labels, grid: Grid, frames: Frames, held: _Held) -> str:
         """Erase the strokes that the accepted labels hold, and return anything to say about it.
 
         The background's stay, since the next object needs them too.
         """
-        grid = outputs.grid
         if not is_writable(seeds):
             return self._leave(seeds)
-        own = box if Grid.of(seeds).same_as(grid) else whole(seeds.data.shape)
+        labels = held.labels
+        own = held.box if Grid.of(seeds).same_as(grid) else whole(seeds.data.shape)
         painted = np.asarray(seeds.data[own])
         strokes = np.nonzero(painted)
-        values, index = painted[strokes], _shifted(strokes, own)
+        index = _shifted(strokes, own)
         pixels = np.pad(grid.pixels_of(np.column_stack(index), seeds), [(0, 0), (labels.ndim - seeds.ndim, 0)])
-        inside, under = pixels_under(pixels - [side.start for side in box], labels.shape)
-        used = np.flatnonzero(inside)[labels[under] == values[inside]]
+        inside, under = pixels_under(pixels - [side.start for side in held.box], labels.shape)
+        strokes = tuple(axis[inside] for axis in strokes)
+        used = np.flatnonzero(inside)[
+            spent_strokes(painted, strokes, labels[under], held.annotation[under], held.numbers)
+        ]
         remark = ""
         if not notes_of(seeds).get("erasable"):
             # A layer that the plugin did not make may be someone's only copy of their scribbles, or of finished masks.
@@ -129,7 +188,7 @@ class Accepting:
             note(seeds, erasable=True)
             remark = f" The erased strokes are kept in '{name}'."
         if len(used):
-            set_aside(seeds, outputs.frames, tuple(int(axis[used[0]]) for axis in index))
+            set_aside(seeds, frames, tuple(int(axis[used[0]]) for axis in index))
         self._brush.repaint(seeds, tuple(axis[used] for axis in index), 0)
         return remark
 

@@ -1,5 +1,6 @@
 """Which label is on the brush, and which label each point has."""
 
+import traceback
 from typing import Any
 
 import numpy as np
@@ -7,11 +8,14 @@ from napari.layers import Labels, Points
 
 from .._arrays import Integers
 from .._errors import InputError
+from .._jobs.points import pixels_under
 from .._jobs.request import Incomplete
 from .controls import Controls
+from .geometry import Grid
 from .hints import NO_SEEDS
 from .links import Link, Links
 from .order import POINT_LABELS
+from .provenance import note_splitting, numbers_of, splitting_labels
 from .pyramid import is_lazy
 from .writing import write
 
@@ -47,8 +51,10 @@ class Brush:
 
     def follow(self, seeds: Labels | None, points: Points | None) -> None:
         """Look after these layers."""
-        links: list[Link] = [] if seeds is None else [(seeds.events.paint, self._on_paint)]
-        self._links.replace(links if points is None else [*links, (points.events.data, self._number_points)])
+        links: list[Link] = []
+        if seeds is not None:
+            links = [(seeds.events.paint, self._on_paint), (seeds.events.selected_label, self._on_selected)]
+        self._links.replace(links if points is None else [*links, (points.events.data, self._on_points)])
         if seeds is not self._seeds:
             self._seeds, self._highest, self._object = seeds, 0, None
             if seeds is not None and is_lazy(seeds) and not seeds.multiscale and seeds.data.size <= _QUICK_TO_READ:
@@ -85,7 +91,7 @@ class Brush:
     def next_label(self) -> int:
         """Return a label above all that are in use."""
         used = [self._highest, self._controls.background.number or 0]
-        for layer in (self._seeds, self._controls.prior.value):
+        for layer in (self._seeds, self._controls.prior.value, self._controls.annotation.value):
             if isinstance(layer, Labels) and not is_lazy(layer):
                 used.append(int(layer.data.max()))
         if self._points is not None and POINT_LABELS in self._points.features and self._numbered:
@@ -138,6 +144,28 @@ class Brush:
                 self._highest = max(self._highest, label)
             # A scripted stroke is announced before it is made, so its label may not be in the layer yet.
             self.select(max(label + 1, self.next_label()))
+
+    def _on_selected(self) -> None:
+        if self.seeds.selected_label not in numbers_of(self._seeds, self._controls.annotation.value):
+            return
+        # napari's "new label" takes the one above the strokes, which after Accept is an accepted object's. Only the
+        # call stack tells it from the same number typed on purpose, to add to that object.
+        if any(frame.f_code.co_name == "new_label" for frame, _ in traceback.walk_stack(None)):
+            self.take_next_label()
+
+    def _on_points(self) -> None:
+        """Number new points, and note those that were put on an accepted object, to split it."""
+        points = self._points
+        annotation = self._controls.annotation.value
+        assert points is not None
+        before = self._numbered
+        self._number_points()
+        if self._numbered <= before or annotation is None or is_lazy(annotation) or annotation.ndim != points.ndim:
+            return
+        grid = Grid.of(annotation)
+        inside, index = pixels_under(grid.pixels_of(points.data[before:], points), grid.shape)
+        labels = np.asarray(points.features[POINT_LABELS])[before:][inside]
+        note_splitting(points, splitting_labels(points) + labels[annotation.data[index] != 0].tolist())
 
     def _number_points(self) -> None:
         points = self._points

@@ -2,14 +2,16 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import replace
+from contextlib import suppress
 from functools import partial
+from typing import Any
 
 import numpy as np
 from napari.layers import Labels
 from qtpy.QtCore import QObject, QTimer
 
-from .._jobs.checksum import checksum
+from .._errors import InputError
+from .._jobs.fingerprint import fingerprint
 from .._jobs.request import Answer, Incomplete, Request
 from .._jobs.session import Session
 from . import hints
@@ -41,7 +43,9 @@ class Controller:
         """The inputs as they were last read, to tell an undo from a mere redraw."""
         self._deferred = False
         """Whether a change waits for the running job to end."""
-        self._began, self._remark = 0.0, ""
+        self._began = 0.0
+        self._checked_frame: int | None = None
+        """The frame in view, once it is known to be up to date."""
         self._soon, self._poll, self._patrol = QTimer(parent), QTimer(parent), QTimer(parent)
         self._soon.setSingleShot(True)
         self._soon.timeout.connect(self._follow)
@@ -53,17 +57,26 @@ class Controller:
         """Whether the result has caught up with everything that was asked."""
         return self._runner.job is None and not self._soon.isActive()
 
-    def segment(self, *, last_frame: int | None = None, refine: bool = False, asked: bool = True) -> None:
-        """Start on the order that the controls give. `asked` is false when Live does it."""
+    def segment(self, *, asked: bool = True, **which: Any) -> None:
+        """Start on the order that `Inputs.order` gives for `which`. `asked` is false when Live does it."""
         self._soon.stop()
         self._runner.drop()
-        self._deferred, afterwards, self._afterwards = False, self._afterwards, None
+        afterwards = self._afterwards
+        self._afterwards = None
+        self._deferred = False
         with self.status.reporting():
-            order = self.inputs.order(last_frame=last_frame, refine=refine)
-            request, grid = order.request()
+            try:
+                order = self.inputs.order(**which)
+                self.display.follow_image(order.level().grid)
+                request, grid = order.request()
+            except InputError:
+                self._withdraw(which.get("frame"))
+                raise
             if asked and self.display.outputs is not None:
-                self.display.outputs.keep_only(self.viewer.layers)
-            session, self._seen, self._remark, self._afterwards = self._session, request, "", afterwards
+                self.display.outputs.planes.keep_only(self.viewer.layers)
+            session = self._session
+            self._seen = request
+            self._afterwards = afterwards
             self._segmenting = Job(
                 lambda job: session.answers(request, provisional=True, progress=job.progress, cancel=job.cancel),
                 partial(self._show, order, grid),
@@ -71,6 +84,24 @@ class Controller:
                 long=len(request.frames) > 1,
             )
             self.start(self._segmenting, if_slow="Segmenting…")
+
+    def carry(self) -> None:
+        """Carry the labels from the frame in view to the one under To frame, with any edits of its result."""
+        outputs = self.display.outputs
+        view = self.inputs.view()
+        last = self.controls.last_frame.value
+        edited = outputs is not None and outputs.axes == view.axes and outputs.has_edits(view.frame)
+        if not edited or last == view.frame:
+            self.segment(last_frame=last)
+        elif self.outdated(view.frame) or (outputs and not outputs.solved(view.frame) and self._painted(view.frame)):
+            self._afterwards = self.carry
+            self.segment()
+        else:
+            following = view.frame + 1 if last > view.frame else view.frame - 1
+            self.segment(frame=following, last_frame=last, source=view.frame)
+
+    def _painted(self, frame: int) -> bool:
+        return bool(self.inputs.order(frame=frame).request()[0].read_seeds(frame).any())
 
     def start(self, job: Job, if_slow: str | None = None) -> None:
         """Run a job in place of the current one."""
@@ -87,34 +118,64 @@ class Controller:
             self._soon.stop()
             self._follow()
         if self._runner.job is None:
-            if not update or not self._go_to_outdated():
+            outputs = self.display.outputs
+            frames = () if outputs is None or not update else outputs.frames
+            frame = next(filter(self.outdated, frames), None)
+            if outputs is None or frame is None:
                 return False
+            solved = outputs.solved(frame)
+            assert solved is not None
+            with self.display.own_change():
+                self.display.go_to(frame)
             self._afterwards = action
-            self.segment(refine=self.display.shown is not None and self.display.shown.refine)
+            self.segment(frame=frame, refine=solved.refined and isinstance(self.controls.prior.value, Labels))
         elif self._runner.job is self._segmenting:
             self._afterwards = action
         else:
             raise Incomplete("Wait for the job that is running, or cancel it.")
         return True
 
-    def _go_to_outdated(self) -> bool:
-        """Bring a frame into view whose result the inputs would no longer give, if there is one."""
-        outputs, seeds = self.display.outputs, self.controls.seeds.value
-        if outputs is None or outputs.image is not self.controls.image.value or outputs.edited(*outputs.frames):
+    def outdated(self, frame: int) -> bool:
+        """Tell whether a frame holds a result that the dock's inputs would not give.
+
+        This compares the inputs themselves, since napari does not announce every edit.
+        """
+        outputs = self.display.outputs
+        solved = None if outputs is None else outputs.solved(frame)
+        if outputs is None or solved is None:
             return False
-        view = self.inputs.view()
-        if self.stale and view.frame in outputs.frames:
+        try:
+            request, grid = self.inputs.order(frame=frame, refine=solved.refined).request()
+            if request.picture.axes != outputs.axes or not grid.identical_to(outputs.grid):
+                return True
+            if request.carried_from is not None and not solved.carried:
+                return True
+            return solved.fingerprint != fingerprint(request, frame, solved.region, carried=solved.carried)
+        except InputError:
             return True
-        # napari does not announce every edit, and a stroke may lie on a frame that is out of view.
-        frames = {at: frame for at, frame in outputs.frames.items() if frame.seeds is seeds}
-        if not frames or view.axes != outputs.axes:
-            return False
-        request = replace(self.inputs.order(), frames=tuple(frames)).request()[0]
-        for at, frame in frames.items():
-            if checksum(request.read_seeds(at, frame.region)) != frame.seeds_checksum:
-                self.display.go_to(at)
-                return self.inputs.view().frame == at
-        return False
+
+    def _withdraw(self, frame: int | None) -> None:
+        """After a solve has failed, stop showing a frame's result if it is out of date."""
+        display = self.display
+        if display.outputs is None:
+            return
+        frame = display.frame_in_view() if frame is None else frame
+        if not self.outdated(frame):
+            return
+        if self.inputs.has_seeds_or_prior:
+            display.clear(frame)
+        else:
+            display.leave_labels()  # with its seeds gone, it could not be solved again
+
+    def follow_view(self) -> None:
+        """With Live on, solve a frame again that comes into view with a result that is out of date."""
+        display = self.display
+        if not self.controls.live.value or display.outputs is None or display.changing or not self.idle:
+            return
+        frame = display.frame_in_view()
+        if frame != self._checked_frame and self.outdated(frame):
+            self.changed()
+        self._checked_frame = frame
 
     def cancel(self) -> None:
         """Stop the job. What it has finished is still shown."""
@@ -146,7 +207,8 @@ class Controller:
         """Take the seeds as they are now for those of the last job, so that only a further edit starts one."""
         self._soon.stop()
         self.stale = False
-        with self.status.reporting():
+        self.watcher.settle()
+        with suppress(InputError):  # the seeds may have been let go of
             self._seen = self.inputs.order().request()[0]
 
     def _follow(self) -> None:
@@ -158,7 +220,7 @@ class Controller:
         else:
             with self.status.reporting():
                 self._seen = self.inputs.order().request()[0]
-                solved = outputs is not None and outputs.answer is not None
+                solved = outputs is not None and len(outputs.frames) > 0
                 self.status.say(hints.before_solving(controls, solved=solved))
 
     def _perhaps_changed(self, layer: Labels) -> None:
@@ -182,42 +244,51 @@ class Controller:
                     self._perhaps_changed(seeds)
 
     def _on_poll(self) -> None:
-        self._runner.poll()
+        with self.status.reporting():
+            self._runner.poll()
         if (job := self._runner.job) is None:
             self._poll.stop()
             self.status.show_progress(None)
             if self._deferred:
                 self._deferred = False
                 self.changed()
+            with self.status.reporting():
+                self.follow_view()
         elif time.perf_counter() - self._began > _PATIENCE:
             self.status.show_progress(job.share)
 
     def _show(self, order: Order, grid: Grid, answer: Answer) -> None:
-        if edited := self.display.show(order, grid, answer):
-            self._remark = f" Your edits are kept in '{edited.name}'."
+        self.display.show(order, grid, answer)
+        self._checked_frame = answer.frame
         if answer.result is None:
             self.status.say("This is a provisional result. The exact one is on its way.")
         elif len(answer.request.frames) > 1:
             self.status.say(f"Frame {answer.frame} is done.")
 
     def _segmented(self, request: Request, error: Exception | None) -> None:
-        outputs, afterwards, self._afterwards = self.display.outputs, self._afterwards, None
+        display = self.display
+        outputs = display.outputs
+        afterwards = self._afterwards
+        self._afterwards = None
         if error is None and outputs is not None and outputs.answer is not None:
             seconds = time.perf_counter() - self._began
             self.stale = self._deferred or self._soon.isActive()
-            self.display.show_planes()
-            self.status.say(hints.summary(outputs.answer, seconds) + self._remark + hints.about_axes(self.controls))
+            display.show_planes()
+            edited = outputs.frames[outputs.answer.frame].edits is not None
+            remarks = hints.about_edits(display.kept, edited=edited) + hints.about_axes(self.controls)
+            display.kept = None
+            self.status.say(hints.summary(outputs.answer, seconds) + remarks)
             if afterwards is not None:
-                with self.status.reporting():
-                    afterwards()
+                afterwards()
             return
         frame = request.frames[0]
-        if outputs is not None and outputs.image is self.controls.image.value and not outputs.edited(frame):
-            with self.display.own_change():
-                if isinstance(error, Incomplete) or outputs.provisional == frame:
-                    outputs.clear([frame])
-                self.display.show_planes()
+        if outputs is not None and (outputs.provisional == frame or isinstance(error, InputError)):
+            self._withdraw(frame if outputs.axes == request.picture.axes else None)
+            display.show_planes()
+        self._checked_frame = frame
         if isinstance(error, Incomplete) and not request.region:
             self.status.say(f"Two labels are needed. {hints.what_to_paint(self.controls)}")
         else:
-            self.status.report(error, "Cancelled." + " The finished frames stay." * (len(request.frames) > 1))
+            self.status.report(
+                error, "Cancelled. The finished frames stay." if len(request.frames) > 1 else "Cancelled."
+            )

@@ -11,9 +11,9 @@ from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QSizePolicy
 
 from .._settings import Settings
+from .choices import likely_image, likely_seeds
 from .method import Method
-from .notes import notes_of
-from .parts import Fold, LayerChoice, LayersChoice, OptionalLabel, group, row, shrinkable
+from .parts import Fold, LayerChoice, LayersChoice, OptionalChoice, OptionalLabel, group, row, shrinkable
 
 KEYS = {
     "segment": "Shift-S",
@@ -37,9 +37,14 @@ class Controls:
         def of(*kinds: type) -> Callable[[], list[Layer]]:
             return lambda: [layer for layer in layers() if isinstance(layer, kinds)]
 
-        self.image = LayerChoice(of(Image), pick=_first, name="image", label="Image", tooltip="The image to segment.")
+        self.image = LayerChoice(
+            of(Image), pick=likely_image, name="image", label="Image", tooltip="The image to segment."
+        )
         self.seeds = LayerChoice(
-            of(Labels), pick=_likely_seeds, name="seeds", tooltip="The Labels layer that holds your strokes."
+            of(Labels),
+            pick=partial(likely_seeds, lambda: self.image.value),
+            name="seeds",
+            tooltip="The Labels layer that holds your strokes.",
         )
         self.new_seeds = _button("New", "Make a seeds layer that matches the image, and pick up the brush.")
         self.target = ComboBox(
@@ -55,7 +60,7 @@ class Controls:
             tooltip=f"The label that means 'nothing here'. It is left empty in the result. {KEYS['swap']} swaps the "
             "brush between it and your object.",
         )
-        self.axes = ComboBox(name="axes", label="Axes", tooltip="The image does not say what its first axes are.")
+        self.axes = OptionalChoice(name="axes", label="Axes", tooltip="The image does not say what its first axes are.")
         self.segment = _button("Segment", "Segment the image from the seeds.", "segment")
         self.live = _switch("Live", "Segment again after every stroke and change.", "live")
         self.accept = _button("Accept", "Add the result to your finished labels, and start on the next.", "accept")
@@ -217,13 +222,3 @@ def _text(name: str) -> Label:
     label.native.setAlignment(Qt.AlignmentFlag.AlignTop)
     label.native.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
     return label
-
-
-def _first(layers: list[Layer]) -> Layer | None:
-    return next((layer for layer in layers if not notes_of(layer).get("output")), None)
-
-
-def _likely_seeds(layers: list[Layer]) -> Layer | None:
-    layers = [layer for layer in layers if not notes_of(layer).get("output")]
-    named = [layer for layer in layers if any(word in layer.name.lower() for word in ("seed", "scribble", "stroke"))]
-    return _first((named or layers)[::-1])

@@ -4,9 +4,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from typing import Any
 
+import numpy as np
 from napari.layers import Image, Labels, Layer
 
 from .._arrays import Array
+from .._boxes import Region
 from .._jobs.axes import Axes
 from .._jobs.request import Answer
 from .controls import Controls
@@ -26,6 +28,8 @@ class Display:
         """The order behind the result on show."""
         self.changing = False
         """Whether the plugin is changing layers at this moment."""
+        self.kept: str | None = None
+        """The name of the last layer that was left to the user, until someone has told them."""
         self._added: list[Layer] = []
         self.controls = Controls(self._inputs)
 
@@ -43,39 +47,97 @@ class Display:
         finally:
             self.changing = before
 
-    def show(self, order: Order, grid: Grid, answer: Answer) -> Labels | None:
-        """Show an answer's labels. If the user has edited the last ones, set that layer aside and return it."""
+    def show(self, order: Order, grid: Grid, answer: Answer) -> None:
+        """Show an answer's labels, with the user's edits on top."""
         with self.own_change():
-            outputs, edited = self._outputs_for(order.images[0], grid, answer.request.picture.axes), None
-            if outputs.labels is not None and outputs.edited(answer.frame):
-                edited = outputs.labels
-                self._added.remove(edited)
-                outputs.take_over()
-                edited.name, edited.visible = f"{edited.name} (edited)", False
+            axes = answer.request.picture.axes
+            outputs = self._outputs_for(order.images[0], grid, axes)
+            self._protect(answer.frame, axes.box(answer.frame, answer.region))
             outputs.show_labels(answer, order.seeds)
             self.shown = order
             self.sync_layers()
             if len(answer.request.frames) > 1:
                 self.go_to(answer.frame)
-        return edited
+
+    def follow_image(self, grid: Grid) -> None:
+        """If the image has been calibrated or moved, move its result along, and finished labels that we made."""
+        outputs = self.outputs
+        if outputs is None or outputs.grid.shape != grid.shape or outputs.grid.identical_to(grid):
+            return
+        with self.own_change():
+            accepted = self.controls.annotation.value
+            if notes_of(accepted).get("output") and Grid.of(accepted).same_as(outputs.grid):
+                grid.put(accepted)
+            outputs.move_to(grid)
+
+    def clear(self, frame: int) -> None:
+        """Take the result off a frame. The user's edits stay."""
+        assert self.outputs is not None
+        with self.own_change():
+            self._protect(frame)
+            self.outputs.clear([frame])
+            self.sync_layers()
+
+    def start_over(self) -> None:
+        """Empty the result once it is accepted. A layer that holds anything of the user's is left to them instead."""
+        outputs = self.outputs
+        assert outputs is not None
+        assert outputs.labels is not None
+        self._release_renamed_planes()
+        if outputs.touched() or any(map(outputs.has_edits, outputs.frames)):
+            if not outputs.renamed:
+                _set_aside(outputs.labels)
+            self.leave_labels()
+        outputs.start_over(outputs.axes)
+        self.shown = None
+        self.sync_layers()
+
+    def _protect(self, frame: int, box: Region | None = None) -> None:
+        """Before a frame is written to, leave to the user every layer that they have changed, and go on in a copy."""
+        outputs = self.outputs
+        assert outputs is not None
+        self._release_renamed_planes()
+        replaced = outputs.provisional is not None and outputs.touched(outputs.provisional)
+        if outputs.labels is None or not (replaced or outputs.touched(frame, box)):
+            return
+        layer = outputs.labels
+        renamed = outputs.renamed
+        self._added.remove(layer)
+        outputs.take_over()
+        if not renamed:
+            _set_aside(layer)
+        self.kept = layer.name
+
+    def _release_renamed_planes(self) -> None:
+        assert self.outputs is not None
+        released = self.outputs.planes.release_renamed()
+        self._added = [layer for layer in self._added if layer not in released]
 
     def _outputs_for(self, image: Image, grid: Grid, axes: Axes) -> Outputs:
         """Go on with the same layers wherever that loses nothing."""
         outputs = self.outputs
         if outputs is not None and outputs.image is image and outputs.grid.shape == grid.shape:
-            if outputs.axes != axes and len(outputs.frames) <= 1 and not outputs.edited(*outputs.frames):
-                outputs.clear(list(outputs.frames))
-                outputs.axes = axes
             if outputs.axes == axes:
-                if not outputs.grid.identical_to(grid):  # the image has been calibrated or moved
-                    accepted = self.controls.annotation.value
-                    if notes_of(accepted).get("output") and Grid.of(accepted).same_as(outputs.grid):
-                        grid.put(accepted)
-                    outputs.move_to(grid)
                 return outputs
-        self.leave_outputs()
+            if len(outputs.frames) <= 1 and not outputs.touched() and not any(map(outputs.has_edits, outputs.frames)):
+                self._release_renamed_planes()
+                outputs.start_over(axes)
+                return outputs
+        self.leave_labels()
+        self._added = []
         self.outputs = Outputs(image, grid, axes)
         return self.outputs
+
+    def frame_in_view(self) -> int:
+        """Return the result's frame that the sliders point at."""
+        assert self.outputs is not None
+        grid = self.outputs.grid
+        time = self.outputs.axes.time
+        if time is None or self.viewer.dims.ndim < len(grid.shape):
+            return 0
+        return int(
+            np.clip(np.round(grid.from_viewer(self.viewer.dims.point, self.viewer)[time]), 0, grid.shape[time] - 1)
+        )
 
     def go_to(self, frame: int, place: Sequence[int] = ()) -> Array:
         """Move the sliders to a frame of the result, and perhaps to a place in it. Return that pixel."""
@@ -93,9 +155,19 @@ class Display:
         seeds = self.controls.seeds.value
         if self.outputs is not None:
             with self.own_change():
+                self._release_renamed_planes()
                 selected = None if seeds is None else seeds.selected_label
                 self.outputs.show_planes(selected, confidence=self.controls.confidence.value)
                 self.sync_layers()
+
+    def show_ring(self, pixel: Array) -> None:
+        """Draw a ring round a pixel of the result."""
+        assert self.outputs is not None
+        with self.own_change():
+            self._release_renamed_planes()
+            self.outputs.planes.keep_only(self.viewer.layers)
+            self.outputs.planes.show_ring(pixel, self.outputs.grid)
+            self.sync_layers()
 
     def follow_brush(self, event: Any) -> None:
         """Show the probability of the label that is now on the brush, if only one is shown."""
@@ -149,7 +221,15 @@ class Display:
             self._added = [layer for layer in self._added if layer is not self.outputs.labels]
             self.outputs.release()
 
-    def leave_outputs(self) -> None:
-        """Leave all result layers to the user."""
-        self.leave_labels()
-        self.outputs, self.shown, self._added = None, None, []
+    def turn_to(self, image: Image | None) -> None:
+        """Leave the result's layers as they are, and take up those of this image if it has any."""
+        if self.outputs is not None:
+            self.outputs.suspend()
+        self.outputs = None if image is None else Outputs.resume(image, list(self.viewer.layers))
+        self.shown = None
+        self._added = [] if self.outputs is None else self.outputs.layers
+
+
+def _set_aside(layer: Labels) -> None:
+    layer.name = f"{layer.name} (edited)"
+    layer.visible = False

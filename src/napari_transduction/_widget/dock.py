@@ -5,11 +5,12 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from magicgui.widgets import Container, Widget
+from magicgui.widgets import Container, Label, Widget
 from napari.utils.key_bindings import coerce_keybinding
 from qtpy.QtOpenGLWidgets import QOpenGLWidget
 from qtpy.QtWidgets import QFileDialog
 
+from .._errors import InputError
 from .accepting import Accepting
 from .brush import Brush
 from .complete import complete_slices_of
@@ -19,9 +20,10 @@ from .display import Display
 from .finish import Finish
 from .large import Large
 from .links import Link, Links
-from .notes import notes_of
 from .offers import Offers
 from .painting import Painting
+from .switching import Switching
+from .version import too_old
 
 
 class TransductionWidget(Container[Widget]):
@@ -38,6 +40,11 @@ class TransductionWidget(Container[Widget]):
         # napari may hand over a proxy, whose layers would never be the same objects twice.
         self._viewer = viewer = getattr(napari_viewer, "__wrapped__", napari_viewer)
         self._attached = False
+        if advice := too_old():
+            notice = Label(value=advice)
+            notice.native.setWordWrap(True)
+            self.append(notice)
+            return
         self._viewer_links, self._layer_links = Links(), Links()
         self._display = Display(viewer)
         self.controls = self._display.controls
@@ -45,7 +52,8 @@ class TransductionWidget(Container[Widget]):
         self._brush = Brush(viewer, self.controls)
         self._offers = Offers(viewer, self.controls, self._brush)
         self._painting = Painting(self.controller, self._brush)
-        self._accepting = Accepting(self.controller, self._brush)
+        self._accepting = Accepting(self.controller, self._brush, self._painting)
+        self._switching = Switching(self.controller)
         self._finish, self._large = Finish(self.controller), Large(self.controller)
         self.extend(self.controls.lay_out())
         self.native.layout().setSpacing(4)
@@ -74,13 +82,13 @@ class TransductionWidget(Container[Widget]):
     def _actions(self) -> list[tuple[Any, Callable[[], None]]]:
         """List what each control does. A control with several actions does them in this order."""
         controls, controller, offers, finish = self.controls, self.controller, self._offers, self._finish
-        inputs = [choice for choice in controls.layer_choices if choice is not controls.annotation]
+        inputs = [*controls.layer_choices, controls.window, controls.axes]
         settings = [controls.target, controls.background, controls.grow, controls.trust, *controls.method.widgets]
         return [
             (controls.segment, controller.segment),
             (controls.cancel, controller.cancel),
             (controls.live, controller.follow_live),
-            (controls.carry, lambda: controller.segment(last_frame=controls.last_frame.value)),
+            (controls.carry, controller.carry),
             (controls.refine, partial(controller.segment, refine=True)),
             (controls.accept, self._accepting.accept),
             (controls.new_seeds, self._painting.new_seeds),
@@ -94,17 +102,19 @@ class TransductionWidget(Container[Widget]):
             (controls.export, partial(self._with_path, self._large.export, "OME-Zarr (*.zarr)", "labels.ome.zarr")),
             (controls.refine_view, self._large.refine_view),
             (controls.level, self._large.describe),
-            (controls.image, offers.on_image),
+            (controls.image, self._switching.on_image),
             (controls.axes, offers.note_axes),
             (controls.seeds, offers.on_seeds),
+            (controls.seeds, self._painting.cancel_merge),
             (controls.points, offers.on_points),
             *((each, partial(offers.not_seeds, each)) for each in (controls.prior, controls.mask, controls.annotation)),
             (controls.prior, self._brush.fit_background),
             (controls.target, self._brush.begin_cells),
             (controls.target, offers.note_painting),
             (controls.background, offers.note_painting),
-            *((control, self._on_inputs) for control in (*inputs, controls.window, controls.axes)),
+            *((control, self._on_inputs) for control in inputs),
             *((control, controller.changed) for control in settings),
+            *((each, self._switching.remember) for each in (*inputs, *settings, controls.advance, controls.confidence)),
         ]
 
     def _key_actions(self) -> list[tuple[str, Callable[[], None]]]:
@@ -143,6 +153,7 @@ class TransductionWidget(Container[Widget]):
                 (layers.renamed, self.reset_choices),
                 (dims.axis_labels, self._on_axis_labels),
                 *((emitter, self._on_view) for emitter in (dims.point, dims.order, dims.ndisplay)),
+                (dims.point, self.controller.follow_view),
             ]
         )
         # The user's own bindings stay. Those from napari's preferences are in the keymaps of the viewer's classes.
@@ -151,6 +162,9 @@ class TransductionWidget(Container[Widget]):
             if not any(key in keymap for keymap in taken):
                 self._viewer.bind_key(key, action)
         self.reset_choices()
+        self._switching.on_image()
+        for layer in list(self._viewer.layers):
+            self._switching.open_sample(layer)
         self._on_inputs()
 
     def _detach(self) -> None:
@@ -158,7 +172,8 @@ class TransductionWidget(Container[Widget]):
         self._attached = False
         self.controller.drop()
         self.controller.watcher.watch([])
-        self._display.leave_outputs()
+        self._display.turn_to(None)
+        self._switching.forget()
         self._brush.follow(None, None)
         self._viewer_links.replace([])
         self._layer_links.replace([])
@@ -176,8 +191,7 @@ class TransductionWidget(Container[Widget]):
 
     def _on_inserted(self, event: Any) -> None:
         self.reset_choices()
-        if "image" in notes_of(event.value):  # a sample, which brings its own image
-            self.controls.seeds.value = event.value
+        self._switching.open_sample(event.value)
 
     def _before_removal(self) -> None:
         # napari 0.10 sends OpenGL commands when a layer goes, to whichever context is current. If that is not the
@@ -190,9 +204,7 @@ class TransductionWidget(Container[Widget]):
 
     def _on_removed(self, event: Any) -> None:
         outputs = self._display.outputs
-        if outputs is not None and event.value is outputs.image:
-            self._display.leave_outputs()
-        elif outputs is not None and event.value is outputs.labels:
+        if outputs is not None and event.value is outputs.labels:
             self.controller.drop()
             self._display.leave_labels()
             self.controller.status.say("The result was removed. Press Segment for a new one.")
@@ -204,7 +216,7 @@ class TransductionWidget(Container[Widget]):
         controller, controls = self.controller, self.controls
         image, seeds = controls.image.value, controls.seeds.value
         controls.channels.reset_choices()
-        chosen = [choice.value for choice in controls.layer_choices if choice is not controls.annotation]
+        chosen = [choice.value for choice in controls.layer_choices]
         layers = [layer for layer in self._viewer.layers if layer in chosen or layer in controls.channels.value]
         if any(layer not in layers for layer in controller.watcher.layers):
             controller.drop()  # its answer would belong to layers that are no longer chosen
@@ -231,7 +243,7 @@ class TransductionWidget(Container[Widget]):
     def _on_view(self) -> None:
         declared, here = complete_slices_of(self.controls.seeds.value), None
         if declared:
-            with suppress(ValueError):
+            with suppress(InputError):
                 here = self._painting.slice_in_view()
         with self.controls.complete.changed.blocked():
             self.controls.complete.value = here in declared

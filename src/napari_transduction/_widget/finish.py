@@ -11,7 +11,6 @@ from .._settings import Settings
 from .controller import Controller
 from .hints import NO_RESULT
 from .order import contrast_windows
-from .outputs import Outputs
 from .runner import Job
 from .script import as_python
 
@@ -39,21 +38,18 @@ class Finish:
         controller.start(
             Job(
                 lambda job: [least_certain_place(result, spacing=spacing, skip=skip)],
-                lambda place: self._go_to(outputs, answer, place),
+                lambda place: self._go_to(answer, place),
                 controller.status.report,
             )
         )
 
-    def _go_to(self, outputs: Outputs, answer: Answer, place: tuple[int, ...]) -> None:
+    def _go_to(self, answer: Answer, place: tuple[int, ...]) -> None:
         assert answer.result is not None
         self._visited.append(place)
         display, viewer = self._controller.display, self._controller.viewer
         pixel = display.go_to(answer.frame, [at + side.start for at, side in zip(place, answer.region, strict=True)])
         viewer.scene.camera.center = tuple(viewer.dims.point[axis] for axis in viewer.dims.displayed)
-        with display.own_change():
-            outputs.keep_only(viewer.layers)
-            outputs.point_out(pixel)
-            display.sync_layers()
+        display.show_ring(pixel)
         self._controller.status.say(
             f"The confidence in the ring is {answer.result.confidence[place]:.2f}. "
             "Paint there, or press again for the next place."

@@ -24,6 +24,14 @@ def about_axes(controls: Controls) -> str:
     return " The unnamed axis is taken for depth: if it is not, change Axes." * guessed
 
 
+def about_edits(kept: str | None, *, edited: bool) -> str:
+    """Say what became of the user's changes to the result. `kept` names a layer that was left to them."""
+    text = "" if kept is None else f" '{kept}' is kept as you left it."
+    if edited:
+        text += " Your edits stay on top of the result until you remove its layer."
+    return text
+
+
 def what_to_paint(controls: Controls) -> str:
     """Say how to begin."""
     target, background = controls.target.value, controls.background.number
@@ -48,6 +56,8 @@ def summary(answer: Answer, seconds: float) -> str:
         text = f"Carried through {frames} frames in {seconds:.1f} s."
     if result.invalid_pixels:
         text += f" {count(result.invalid_pixels, 'pixel')} left out for being NaN or infinite."
+    if answer.split:
+        text += f" Accept will split {count(len(answer.split), 'accepted object')}."
     if result.unreached_pixels:
         return f"{text} {count(result.unreached_pixels, 'pixel')} cut off by the mask: paint there too."
     if settings.background and settings.background not in result.label_values and not answer.request.prior:

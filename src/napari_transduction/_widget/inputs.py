@@ -34,30 +34,49 @@ class Inputs:
     def __init__(self, display: Display) -> None:
         self._viewer, self._controls, self._display = display.viewer, display.controls, display
 
+    @property
+    def has_seeds_or_prior(self) -> bool:
+        """Whether any layer is chosen that could give labels."""
+        controls = self._controls
+        return any(choice.value is not None for choice in (controls.seeds, controls.points, controls.prior))
+
     def view(self) -> View:
         """Return what is in view."""
         order = self._chosen()
         grid = order.level().grid
+        if self._viewer.dims.ndim < len(grid.shape):
+            raise Incomplete(hints.NO_IMAGE)  # napari is in the middle of removing it, or of changing its data
         # Halves go to the even slice, as in napari.
         pixel = np.round(grid.from_viewer(self._viewer.dims.point, self._viewer)).clip(0, np.subtract(grid.shape, 1))
         return View(grid, Axes(order.letters(), grid.shape), pixel.astype(int))
 
-    def order(self, *, last_frame: int | None = None, refine: bool = False) -> Order:
-        """Return the order for the frame in view, or from there to `last_frame`."""
+    def order(
+        self,
+        *,
+        frame: int | None = None,
+        last_frame: int | None = None,
+        source: int | None = None,
+        refine: bool = False,
+    ) -> Order:
+        """Return the order for a frame, by default the one in view, or from there to `last_frame`.
+
+        Labels are carried into it from the result's frame `source`, by default the one that they came from before.
+        """
         view, order, outputs = self.view(), replace(self._chosen(), refine=refine), self._display.outputs
-        if order.seeds is None and order.points is None and order.prior is None:
+        if not self.has_seeds_or_prior:
             raise Incomplete(hints.NO_SEEDS)
         if len(view.axes.space) == 3:
             order = replace(order, complete_slices=tuple(complete_slices_of(order.seeds)))
         if view.axes.time is None:
             return order
-        if outputs is not None and outputs.image is order.images[0] and outputs.axes == view.axes:
-            shown = outputs.frames.get(view.frame)
-            if shown is not None and shown.carried_from in outputs.frames:
-                order = replace(order, previous=(outputs.labels, shown.carried_from))
-        last = view.frame if last_frame is None else last_frame
-        step = 1 if last >= view.frame else -1
-        return replace(order, frames=tuple(range(view.frame, last + step, step)))
+        first = view.frame if frame is None else frame
+        if outputs is not None and outputs.labels is not None and outputs.axes == view.axes:
+            source = outputs.frames.sources.get(first) if source is None else source
+            if source is not None and source in outputs.frames:
+                order = replace(order, previous=(outputs.labels, source))
+        last = first if last_frame is None else last_frame
+        step = 1 if last >= first else -1
+        return replace(order, frames=tuple(range(first, last + step, step)))
 
     def _chosen(self) -> Order:
         controls, image = self._controls, self._controls.image.value

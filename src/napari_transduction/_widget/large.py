@@ -32,7 +32,7 @@ class Large:
         self._controller, self._controls = controller, controller.controls
         self._listed: list[tuple[str, int]] = []
         self._overview: tuple[int, Overview] | None = None
-        self._detail: tuple[Labels, int] | None = None
+        self._detail: tuple[Labels, str, int] | None = None
 
     def describe(self) -> None:
         """List the image's levels, and say which one is in use."""
@@ -40,7 +40,7 @@ class Large:
         lazy = image is not None and is_lazy(image)
         controls.folds["large"].native.setVisible(lazy)
         controls.level_in_use.native.setVisible(lazy)
-        with suppress(ValueError):  # the status line reports it
+        with suppress(InputError):  # the status line reports it
             grid, axes, _ = self._controller.inputs.view()
             found = levels(image, axes.letters)
             listed = [(_in_words(level, axes.letters), level.number) for level in found]
@@ -94,7 +94,7 @@ class Large:
             return None
         if outputs is None or outputs.answer is None or outputs.answer.frame != controller.inputs.view().frame:
             raise Incomplete("Segment this view first.")
-        if outputs.edited(outputs.answer.frame):
+        if outputs.has_edits(outputs.answer.frame):
             raise InputError("Edits of the result cannot be taken to full resolution. Paint them as seeds instead.")
         return outputs
 
@@ -134,14 +134,15 @@ class Large:
         controller = self._controller
         with controller.display.own_change():
             if self._detail is not None:
-                layer, written = self._detail
-                if layer in controller.viewer.layers and checksum(layer.data) == written:
+                layer, name, written = self._detail
+                untouched = layer.name == name and checksum(layer.data) == written and layer.features.empty
+                if layer in controller.viewer.layers and untouched:
                     controller.display.remove([layer])
             name = f"{outputs.image.name} at full resolution"
             layer = Labels(labels, name=name, opacity=1, metadata=noted(output=True), **grid.placement)
             layer.contour = 2
-            self._detail = layer, checksum(labels)
             controller.display.add_under_seeds(layer)
+            self._detail = layer, layer.name, checksum(labels)
         controller.status.say("The outlines show this view at full resolution.")
 
 

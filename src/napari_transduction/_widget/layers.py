@@ -79,7 +79,8 @@ def segment_layers(
     complete_slices : iterable of (axis, index) or (frame, axis, index)
         Fully labelled slices: whatever is not painted there is background. `axis` counts spatial axes.
     done : Labels layer, optional
-        Finished objects. Points that lie on one are left out.
+        Finished objects. They take part in the solve and keep their pixels, unless a stroke inside one splits it.
+        Points that lie on one are left out.
     confidence : bool
         Return a layer with the confidence too.
     kernel, target, background, trust, prior_weight, seed_weight, threshold, tolerance
@@ -99,6 +100,7 @@ def segment_layers(
         *(("image", layer, (Image,)) for layer in images or [None]),
         ("seeds", seeds, (Labels, type(None))),
         ("points", points, (Points, type(None))),
+        ("done", done, (Labels, type(None))),
         ("mask", mask, (Image, Labels, type(None))),
         ("prior", None if isinstance(prior, str) and prior == "auto" else prior, (Image, Labels, type(None))),
     ):

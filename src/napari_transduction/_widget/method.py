@@ -6,6 +6,7 @@ from typing import Any
 
 from magicgui.widgets import CheckBox, ComboBox
 
+from .._errors import InputError
 from .._kernel import Kernel
 from .._settings import Settings
 from .parts import OptionalNumber, shrinkable
@@ -119,7 +120,7 @@ class Method:
     def _name_preset(self) -> None:
         if not self._applying:
             now = None
-            with suppress(ValueError):  # the status line reports it
+            with suppress(InputError):  # the status line reports it
                 now = self.settings(threshold="fixed")
             with self.preset.changed.blocked():
                 self.preset.value = next((name for name, preset in _PRESETS.items() if preset == now), "custom")

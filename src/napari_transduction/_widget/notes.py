@@ -1,8 +1,10 @@
 """What the plugin remembers in a layer's metadata.
 
-Seeds note their `target` and `background`, their `complete` slices and those `set_aside`, the names of their `image`,
-`prior` and `annotation`, and that they are `erasable` if they hold nothing but strokes made for this plugin. Images
-note their `axes` once the user has said what they are. Layers that hold results note `output`.
+Seeds note their `target` and `background`, their `complete` slices and those `set_aside`, the `numbers` that their
+labels were accepted as, and that they are `erasable` if they hold nothing but strokes made for this plugin. A sample's
+seeds bring the names of their `image` and `prior`. Points note which of them are `splitting` an accepted object. Images
+note their `axes` once the user has said what they are. Layers that hold results note `output`, and finished
+labels the `clicks` that their objects came from.
 """
 
 from typing import Any
@@ -25,3 +27,8 @@ def notes_of(layer: Layer | None) -> dict[str, Any]:
 def note(layer: Layer, **notes: Any) -> None:
     """Add to a layer's notes, or change them."""
     layer.metadata[_KEY] = notes_of(layer) | notes
+
+
+def drop_notes(layer: Layer, *names: str) -> None:
+    """Remove some of a layer's notes."""
+    layer.metadata[_KEY] = {name: value for name, value in notes_of(layer).items() if name not in names}

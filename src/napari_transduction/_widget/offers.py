@@ -1,11 +1,9 @@
 """What the controls offer, and where they start, for the image and the seeds that are chosen."""
 
-from collections.abc import Hashable
 from contextlib import suppress
 from typing import Any
 
-from napari.layers import Layer
-
+from .._errors import InputError
 from .._jobs.axes import Axes, default_axes
 from .brush import Brush
 from .controls import Controls
@@ -21,12 +19,6 @@ class Offers:
 
     def __init__(self, viewer: Any, controls: Controls, brush: Brush) -> None:
         self._viewer, self._controls, self._brush = viewer, controls, brush
-        self._image: Hashable = None
-        self._shape: tuple[int, ...] | None = None
-        """The id and the shape of the image that was chosen last."""
-        self._seeds_of: dict[Hashable, Hashable] = {}
-        """For each image, the seeds that were chosen when it was left; both by their ids."""
-        self._remember(controls.image.value)
 
     def fit_image(self) -> None:
         """Show the controls that the image calls for."""
@@ -35,7 +27,7 @@ class Offers:
         typed = ["" if name in self._viewer.layers.axis_labels else name for name in self._viewer.dims.axis_labels]
         possible: list[str] = []
         if image is not None:
-            with suppress(ValueError):  # the status line reports it
+            with suppress(InputError):  # the status line reports it
                 possible = Grid.of(image).possible_axes(typed)
         answer, guess = notes_of(image).get("axes"), default_axes(possible)
         letters = answer if answer in possible else guess
@@ -63,47 +55,14 @@ class Offers:
         if controls.seeds.value is not None:
             note(controls.seeds.value, target=controls.target.value, background=controls.background.number)
 
-    def on_image(self) -> None:
-        """Go back to this image's own seeds, and leave the last image's finished labels alone.
-
-        Its seeds stay chosen if the shape is the same, since this may be another channel of it.
-        """
-        controls, image, seeds = self._controls, self._controls.image.value, self._controls.seeds.value
-        controls.annotation.value = None
-        if image is None or image.unique_id == self._image:
-            return
-        last, shape = self._image, self._shape
-        self._remember(image)
-        if seeds is not None and notes_of(seeds).get("image") == _given_name(image):
-            return  # a sample's seeds have brought their image
-        if seeds is not None:
-            self._seeds_of[last] = seeds.unique_id
-        earlier = self._seeds_of.get(image.unique_id)
-        if own := [layer for layer in controls.seeds.choices if layer and layer.unique_id == earlier]:
-            controls.seeds.value = own[0]
-        elif seeds is not None and shape is not None and self._shape not in (shape, Grid.of(seeds).shape):
-            controls.seeds.value = None
-
-    def _remember(self, image: Layer | None) -> None:
-        if image is not None:
-            self._image, self._shape = image.unique_id, Grid.of(image).shape
-
     def on_seeds(self) -> None:
         """Go on where the seeds' notes left off."""
         controls, seeds = self._controls, self._controls.seeds.value
         notes = notes_of(seeds)
         self._brush.follow(seeds, controls.points.value)
-        if "image" in notes:  # a sample
-            controls.image.value = _newest(controls.image.choices, notes["image"]) or controls.image.value
-            controls.prior.value = _newest(controls.prior.choices, notes.get("prior"))
-            if seeds.mode == "pan_zoom":
-                seeds.brush_size, seeds.selected_label, seeds.mode = 4, 2, "paint"
         if "target" in notes:
             controls.background.number = notes.get("background")
             controls.target.value = notes["target"]
-        if "annotation" in notes:
-            named = (layer for layer in controls.annotation.choices if layer and layer.name == notes["annotation"])
-            controls.annotation.value = next((layer for layer in named if layer is not seeds), None)
         self._brush.begin_cells()
         self.note_painting()
 
@@ -120,14 +79,3 @@ class Offers:
 
 def _in_words(letters: str) -> str:
     return ", ".join(_WORDS.get(letter, letter) for letter in letters)
-
-
-def _newest(layers: tuple[Layer | None, ...], name: str | None) -> Layer | None:
-    """Of the layers that were given one name, the last is the one meant."""
-    return next((layer for layer in reversed(layers) if layer and _given_name(layer) == name), None)
-
-
-def _given_name(layer: Layer) -> str:
-    """A layer's name without the number that napari adds to one that is taken."""
-    name: str = layer.name
-    return name.partition(" [")[0]

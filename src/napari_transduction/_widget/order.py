@@ -17,6 +17,7 @@ from .._jobs.points import pixels_under
 from .._settings import Settings
 from .geometry import Grid
 from .placing import place_channels, place_nearest, place_points, place_scores, place_seeds, place_shapes
+from .provenance import clicks_of, numbers_of, splitting_labels
 from .pyramid import Level, level_on, levels, stored_levels
 
 POINT_LABELS = "seed_label"
@@ -87,6 +88,7 @@ class Order:
             region=self._region(grid, axes),
             grow=self.grow and self.region is not None,
             complete=tuple((entry[0] if len(entry) == 3 else frames[0], *entry[-2:]) for entry in self.complete_slices),  # type: ignore[misc]
+            accepted=self._accepted(grid),
         )
         return self._with_prior(request, grid, axes), grid
 
@@ -112,6 +114,13 @@ class Order:
         planes = place_scores(prior, grid, axes)
         return replace(request, prior=planes, prior_kind="stack" if prior.ndim > len(grid.shape) else "plane")
 
+    def _accepted(self, grid: Grid) -> jobs.Accepted | None:
+        done = self.done
+        # Accept refuses these, and says why.
+        if done is None or done in (self.seeds, self.prior) or done.multiscale or not Grid.of(done).same_as(grid):
+            return None
+        return jobs.Accepted(Placed.as_is(done.data, done.ndim), numbers_of(self.seeds, done), clicks_of(done))
+
     def _points(self, layer: Points, grid: Grid, axes: Axes) -> jobs.Points | None:
         if not len(layer.data):
             return None
@@ -125,6 +134,7 @@ class Order:
         if self.done is not None and isinstance(self.done.data, np.ndarray) and Grid.of(self.done).same_as(grid):
             inside, index = pixels_under(positions, grid.shape)
             keep[inside] = self.done.data[index] == 0
+            keep |= np.isin(labels, splitting_labels(layer))
         return jobs.Points(positions[keep], labels[keep])
 
     def _region(self, grid: Grid, axes: Axes) -> Region | None:

@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from napari.layers import Labels, Shapes
+from napari.layers import Image, Labels, Shapes
 from qtpy.QtCore import QTimer
 
 from .._arrays import Integers
@@ -16,6 +16,7 @@ from .controls import KEYS
 from .geometry import Grid
 from .notes import noted
 from .order import POINT_LABELS
+from .provenance import note_numbers
 from .pyramid import blank, brisk_level, is_lazy, levels
 
 
@@ -25,7 +26,8 @@ class Painting:
     def __init__(self, controller: Controller, brush: Brush) -> None:
         self._controller, self._brush = controller, brush
         self._viewer, self._controls, self._inputs = controller.viewer, controller.controls, controller.inputs
-        self._merging: int | None = None
+        self._merging: tuple[tuple[int, ...], int, tuple[Integers, ...]] | None = None
+        """For a half-made merge: the result's shape, the first object, and the pixel that was pointed at."""
 
     def new_seeds(self) -> None:
         """Add a seeds layer that matches the image, with the brush ready."""
@@ -42,13 +44,28 @@ class Painting:
             controls.background.number = 1
         brush.fit_background()
         background = controls.background.number
+        accepted = self._add_to_accepted(layer)
         if top:  # a mask, or many objects
             brush.select(top if np.isin(prior.data, (0, top)).all() else brush.next_label())
         elif background and brush.clicking:  # until it is painted, clicked cells would share out the whole image
             brush.select(background)
+        elif accepted and not isinstance(prior, Image):
+            brush.take_next_label()
         else:
             brush.select(2 if background == 1 else 1)
         layer.mode = "paint"
+
+    def _add_to_accepted(self, seeds: Labels) -> bool:
+        """Let each accepted object's number add to it, in new seeds. Return whether there are such objects."""
+        annotation = self._controls.annotation.value
+        prior = self._controls.prior.value
+        if annotation is None or is_lazy(annotation) or (isinstance(prior, Labels) and is_lazy(prior)):
+            return False
+        numbers = np.unique(annotation.data[annotation.data != 0])
+        # Another tool's object is an accepted one only if the two overlap.
+        free = np.setdiff1d(numbers, prior.data) if isinstance(prior, Labels) else numbers
+        note_numbers(seeds, annotation, {number: number for number in free.tolist()})
+        return len(numbers) > 0
 
     def draw_region(self) -> None:
         """Add a Shapes layer for the region of interest, with the rectangle tool ready."""
@@ -66,19 +83,31 @@ class Painting:
         layer.events.data.connect(back_to_the_brush)
 
     def pick(self) -> None:
-        """Put the result's label under the cursor on the brush."""
-        label = self._under_cursor() or self._controls.background.number
+        """Put the label under the cursor on the brush: the result's, or else an accepted object's."""
+        label = self._under_cursor()
+        annotation = self._controls.annotation.value
+        if not label and annotation is not None and not annotation.multiscale:
+            label = _label_at(annotation, self._cursor_on(Grid.of(annotation)))
+            if label:
+                note_numbers(self._brush.seeds, annotation, {label: label})
+        label = label or self._controls.background.number or 0
         if not label:
             raise Incomplete(f"Point at an object of the result and press {KEYS['pick']} to paint with its label.")
         self._brush.select(label)
 
     def merge(self) -> None:
         """Remember the object under the cursor, and at the next call give its label to the one that is there then."""
-        label, kept, self._merging = self._under_cursor(), self._merging, None
-        if not label:
+        first = self._merging
+        self._merging = None
+        label = self._under_cursor()
+        outputs = self._controller.display.outputs
+        if not label or outputs is None:
             raise Incomplete(f"To merge two objects, point at each in turn and press {KEYS['merge']}.")
+        kept = None
+        if first is not None and first[0] == outputs.grid.shape and _label_at(outputs.labels, first[2]) == first[1]:
+            kept = first[1]
         if kept is None or kept == label:
-            self._merging = label
+            self._merging = outputs.grid.shape, label, self._cursor_on(outputs.grid)
             raise Incomplete(f"Now point at the object to merge with {label}, and press {KEYS['merge']} again.")
         seeds, points = self._controls.seeds.value, self._controls.points.value
         request = self._inputs.order().request()[0]
@@ -90,6 +119,10 @@ class Painting:
             self._brush.repaint(seeds, np.nonzero(np.asarray(seeds.data) == label), kept)
         if points is not None:
             points.features = points.features.replace({POINT_LABELS: {label: kept}})
+
+    def cancel_merge(self) -> None:
+        """Forget the first object of a merge."""
+        self._merging = None
 
     def slice_in_view(self) -> Slice | None:
         """Return the frame, spatial axis and index of the slice on screen, if it is a slice of a volume."""
@@ -117,4 +150,9 @@ class Painting:
         outputs = self._controller.display.outputs
         if outputs is None or outputs.labels is None:
             return 0
-        return int(outputs.labels.data[self._cursor_on(outputs.grid)].max(initial=0))
+        return _label_at(outputs.labels, self._cursor_on(outputs.grid))
+
+
+def _label_at(layer: Labels, pixel: tuple[Integers, ...]) -> int:
+    """Return the label at an index of one pixel, or 0 for an index of none."""
+    return int(layer.data[tuple(int(axis[0]) for axis in pixel)]) if len(pixel[0]) else 0

@@ -12,7 +12,19 @@ from qtpy.QtWidgets import QComboBox, QLabel, QSizePolicy
 from .._errors import InputError
 
 
-class LayerChoice(ComboBox):
+class OptionalChoice(ComboBox):
+    """A choice that may be None. magicgui's own emits no `changed` when None is chosen."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        self.native.currentIndexChanged.connect(self._on_index)
+
+    def _on_index(self, index: int) -> None:
+        if index >= 0 and self.native.itemData(index) is None:
+            self.changed.emit(None)
+
+
+class LayerChoice(OptionalChoice):
     """Chooses one layer, or none, and holds on to it when layers are renamed or reordered.
 
     With `pick`, it takes the layer that this prefers among newcomers whenever it has none.

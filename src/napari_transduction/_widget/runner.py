@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from .._errors import Cancelled
+from .._errors import Cancelled, InputError
 
 
 class Job:
@@ -43,7 +43,7 @@ class Job:
                     # Frames must not pile up faster than they are shown.
                     while len(self.results) > 2 and not self.cancel.wait(0.01):
                         pass
-            except (Cancelled, ValueError, MemoryError) as error:
+            except (Cancelled, InputError, MemoryError) as error:
                 self.error = error.with_traceback(None)  # its frames hold the job's arrays
             except Exception as error:
                 self.error = error

@@ -22,7 +22,7 @@ def as_python(order: Order) -> str:
         "previous": order.previous,
         "region": order.region,
         "complete_slices": order.complete_slices or None,
-        "done": None if order.points is None else order.done,
+        "done": order.done,
         "refine": order.refine or None,
         "grow": None if order.grow or order.region is None else False,
     }

@@ -8,13 +8,13 @@ from functools import cache
 
 from qtpy.QtCore import QObject, QTimer
 
-from .._errors import Cancelled, ConvergenceError
+from .._errors import Cancelled, ConvergenceError, InputError
 from .._jobs.request import Incomplete
 from .._warm_up import warm_up
 from .controls import Controls
 
 # Errors whose message is meant for the user.
-_EXPECTED = (ValueError, MemoryError, ConvergenceError, OSError, ImportError)
+_EXPECTED = (InputError, MemoryError, ConvergenceError, OSError, ImportError)
 _FAULT = "border-left: 3px solid #e5484d; padding-left: 3px; font-weight: bold"
 
 
@@ -56,10 +56,10 @@ class Status:
 
     @contextmanager
     def reporting(self) -> Iterator[None]:
-        """Turn an expected error into the line."""
+        """Turn an error into the line: advice if it is expected, and else a failure."""
         try:
             yield
-        except _EXPECTED as error:
+        except Exception as error:
             self.report(error)
 
     def show_progress(self, share: float | None) -> None:

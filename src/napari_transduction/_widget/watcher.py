@@ -36,6 +36,10 @@ class Watcher:
             links += [(layer.events[name], self._on_change) for name in names if name in layer.events]
         self._links.replace(links)
 
+    def settle(self) -> None:
+        """Take the layers as they are now for unchanged."""
+        self._checksums = {layer: checksum(layer.data) for layer in self._checksums if not is_lazy(layer)}
+
     def _slice_of(self, layer: Layer) -> object:
         """Describe the view along the layer's own axes, since only those make napari redraw it."""
         dims, lacking = self._dims, self._dims.ndim - layer.ndim

@@ -1,0 +1,57 @@
+"""What was chosen in the dock for each image. It comes back with the image, in this dock or a later one."""
+
+from collections.abc import Callable
+from itertools import count
+from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary, WeakSet, WeakValueDictionary
+
+from napari.layers import Image, Labels, Layer
+
+from .._settings import Settings
+from .notes import notes_of
+
+
+class Choices(NamedTuple):
+    """The state of the controls, each by its name. It keeps no layer alive."""
+
+    layers: WeakValueDictionary[str, Layer]
+    channels: WeakSet[Layer]
+    values: dict[str, Any]
+    settings: Settings | None
+
+
+_CHOICES: WeakKeyDictionary[Image, tuple[int, Choices]] = WeakKeyDictionary()
+_IMAGE_OF: WeakKeyDictionary[Labels, object] = WeakKeyDictionary()
+_SERIALS = count()
+
+
+def store(image: Image, choices: Choices) -> None:
+    """Keep an image's choices. The seeds among them belong to it from now on."""
+    _CHOICES[image] = next(_SERIALS), choices
+    if "seeds" in choices.layers:
+        _IMAGE_OF[choices.layers["seeds"]] = image.unique_id
+
+
+def stored(image: Image | None) -> Choices | None:
+    """Return an image's choices, if it has been chosen before."""
+    return _CHOICES[image][1] if image is not None and image in _CHOICES else None
+
+
+def likely_image(layers: list[Layer]) -> Layer | None:
+    """Pick the image that was worked on last, or else the first."""
+    if known := [layer for layer in layers if layer in _CHOICES]:
+        return max(known, key=lambda layer: _CHOICES[layer][0])
+    return next((layer for layer in layers if not notes_of(layer).get("output")), None)
+
+
+def likely_seeds(image: Callable[[], Image | None], layers: list[Layer]) -> Layer | None:
+    """Pick the last layer that is named like seeds, or else the last. Those of other images are passed over."""
+    chosen = image()
+    own = None if chosen is None else chosen.unique_id
+    free = [
+        layer
+        for layer in layers
+        if _IMAGE_OF.get(layer, own) == own and not notes_of(layer).get("output") and "image" not in notes_of(layer)
+    ]
+    named = [layer for layer in free if any(word in layer.name.lower() for word in ("seed", "scribble", "stroke"))]
+    return next(reversed(named or free), None)

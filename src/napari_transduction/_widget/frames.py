@@ -1,0 +1,158 @@
+"""The result's array: what was solved on each frame, and which pixels the user has edited since."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from .._arrays import Array
+from .._boxes import Region
+from .._jobs.axes import Axes
+from .._jobs.region import enclosing, padded
+from .._jobs.request import Answer
+from .pyramid import blank
+
+
+class RunLengths:
+    """A run-length encoded copy of a label array."""
+
+    def __init__(self, block: Array) -> None:
+        flat = block.ravel()
+        starts = np.flatnonzero(np.append(True, flat[1:] != flat[:-1]))
+        self._values = flat[starts]
+        self._lengths = np.diff(starts, append=flat.size)
+        self._shape = block.shape
+
+    def decoded(self) -> Array:
+        """Return the array."""
+        return np.repeat(self._values, self._lengths).reshape(self._shape)
+
+
+@dataclass(frozen=True, eq=False)
+class Solved:
+    """What is kept of a frame's `Answer`. The region is in the frame's space."""
+
+    region: Region
+    table: dict[str, Array]
+    fingerprint: object
+    carried: bool
+    refined: bool
+    numbers: Mapping[int, int]
+    split: tuple[int, ...]
+
+    @classmethod
+    def of(cls, answer: Answer) -> Self:
+        """Keep what is small."""
+        carried = answer.carried_from is not None
+        refined = answer.request.prior_kind == "rough mask"
+        numbers = answer.numbers or {}
+        return cls(answer.region, answer.table, answer.fingerprint, carried, refined, numbers, answer.split)
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """What was written into one frame."""
+
+    box: Region
+    """On the whole grid. The rest of the frame is 0."""
+    written: RunLengths
+    edits: RunLengths | None
+    """True at the pixels that hold the user's edits, which no solve overwrites."""
+    solved: Solved | None
+    """None if the frame holds edits only."""
+
+
+class Frames(Mapping[int, Frame]):
+    """Writes results into an array, and lists the frames that hold something."""
+
+    def __init__(self, axes: Axes, dtype: Any) -> None:
+        self.axes = axes
+        self.data = blank(axes.shape, dtype)
+        self.sources: dict[int, int] = {}
+        """The frame that each frame's labels are carried from."""
+        self._frames: dict[int, Frame] = {}
+
+    def __getitem__(self, at: int) -> Frame:
+        return self._frames[at]
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(self._frames)
+
+    def __len__(self) -> int:
+        return len(self._frames)
+
+    def write(self, answer: Answer) -> None:
+        """Replace a frame's result, round the edits."""
+        box = self.axes.box(answer.frame, answer.region)
+        self._put(answer.frame, box, self.axes.expand(answer.labels), Solved.of(answer))
+        self.sources.pop(answer.frame, None)
+        if answer.carried_from is not None:
+            self.sources[answer.frame] = answer.carried_from
+
+    def clear(self, at: int) -> None:
+        """Take a frame's result away, and leave its edits."""
+        if (old := self.get(at)) is None:
+            return
+        if old.edits is None:
+            self.data[self._frames.pop(at).box] = 0
+        else:
+            self._put(at, old.box, np.zeros_like(old.written.decoded()), None)
+
+    def _put(self, at: int, box: Region, block: Array, solved: Solved | None) -> None:
+        old = self.get(at)
+        block = block.astype(self.data.dtype, copy=False)
+        edits = None
+        if old is not None and old.edits is not None:
+            outer = enclosing(old.box, box)
+            edited = padded(old.edits.decoded(), old.box, outer)
+            block = np.where(edited, self.data[outer], padded(block, box, outer))
+            box = outer
+            edits = RunLengths(edited)
+        elif old is not None and old.box != box:
+            self.data[old.box] = 0
+        self.data[box] = block
+        self._frames[at] = Frame(box, RunLengths(block), edits, solved)
+
+    def differs(self, at: int, box: Region | None = None) -> bool:
+        """Tell whether the array has been edited in what was written on a frame, or in `box`."""
+        if at in self:
+            box = self[at].box if box is None else enclosing(box, self[at].box)
+        return box is not None and not np.array_equal(self.data[box], self._written(at, box))
+
+    def differs_anywhere(self) -> bool:
+        """Tell whether the array has been edited. Of one on disk, only the boxes that were written are read."""
+        return any(self.differs(at, box) for at, box in self._searched(self.data))
+
+    def copied_from(self, data: Any) -> "Frames":
+        """Return frames with a copy of `data`, in which all that differs from what was written counts as edits."""
+        copied = Frames(self.axes, np.promote_types(self.data.dtype, data.dtype))
+        copied.sources = dict(self.sources)
+        for at, box in self._searched(data):
+            block = np.asarray(data[box])
+            edited = block != self._written(at, box)
+            old = self.get(at)
+            if old is not None and not edited.any():
+                copied.data[old.box] = old.written.decoded()
+                copied._frames[at] = old
+            elif edited.any():
+                if old is not None and old.edits is not None:
+                    edited |= padded(old.edits.decoded(), old.box, box)
+                copied.data[box] = block
+                frame = Frame(box, RunLengths(block), RunLengths(edited), None)
+                copied._frames[at] = frame if old is None else replace(frame, solved=old.solved)
+        return copied
+
+    def _searched(self, data: Any) -> list[tuple[int, Region]]:
+        """List the boxes to look for edits in, those of frames with a result first and in their order."""
+        if not isinstance(data, np.ndarray):
+            return [(at, frame.box) for at, frame in self.items()]
+        count = 1 if self.axes.time is None else self.axes.shape[self.axes.time]
+        return [(at, self.axes.box(at)) for at in dict.fromkeys([*self, *range(count)])]
+
+    def _written(self, at: int, box: Region) -> Array:
+        frame = self.get(at)
+        if frame is None:
+            return np.broadcast_to(np.uint8(0), [side.stop - side.start for side in box])
+        block = frame.written.decoded()
+        return block if frame.box == box else padded(block, frame.box, box)

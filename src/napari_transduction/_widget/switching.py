@@ -1,0 +1,117 @@
+"""Changing from one image to another: each keeps its own seeds, other layers, settings and result."""
+
+from contextlib import suppress
+from typing import Any
+from weakref import WeakSet, WeakValueDictionary
+
+from napari.layers import Image, Labels, Layer
+
+from .._errors import InputError
+from .choices import Choices, store, stored
+from .controller import Controller
+from .geometry import Grid
+from .notes import drop_notes, notes_of
+
+# The seeds are not among these: they are restored last, so that nothing else changes their notes or their brush.
+_LAYERS = ("points", "mask", "region", "prior", "annotation")
+_SWITCHES = ("window", "grow", "advance", "confidence")
+
+
+class Switching:
+    """Keeps the controls' state with the chosen image, and brings back that of the next."""
+
+    def __init__(self, controller: Controller) -> None:
+        self._controller = controller
+        self._controls = controller.controls
+        self._image: Image | None = None
+        self._restoring = False
+
+    def remember(self) -> None:
+        """Keep the controls' state with the image."""
+        controls = self._controls
+        if self._restoring or self._image is None or self._image is not controls.image.value:
+            return
+        values = {name: getattr(controls, name).value for name in ("seeds", *_LAYERS, *_SWITCHES)}
+        layers = WeakValueDictionary({name: value for name, value in values.items() if isinstance(value, Layer)})
+        others = {name: value for name, value in values.items() if name not in layers}
+        earlier = stored(self._image)
+        settings = None if earlier is None else earlier.settings
+        with suppress(InputError):  # a field that is being typed in
+            settings = controls.settings()
+        store(self._image, Choices(layers, WeakSet(controls.channels.value), others, settings))
+
+    def on_image(self) -> None:
+        """Leave the last image's layers alone, and go back to those of the one that is chosen now."""
+        image = self._controls.image.value
+        if image is self._image:
+            return
+        last = self._image
+        self._image = image
+        self._restoring = True
+        try:
+            self._controller.drop()
+            self._controller.display.turn_to(image)
+            for choice in self._controls.layer_choices:
+                choice.reset_choices()
+            self._restore(stored(image), last)
+        finally:
+            self._restoring = False
+        self.remember()
+
+    def forget(self) -> None:
+        """Let go of the image. This touches no control."""
+        self._image = None
+
+    def open_sample(self, seeds: Labels) -> None:
+        """If these are a new sample's seeds, choose them with the sample's image and prior."""
+        controls = self._controls
+        notes = notes_of(seeds)
+        if "image" not in notes:
+            return
+        drop_notes(seeds, "image", "prior")
+        layers = list(self._controller.viewer.layers)
+        place = layers.index(seeds)
+        nearest_first = layers[:place][::-1] + layers[place:]
+        controls.image.value = _named(nearest_first, notes["image"], controls.image) or controls.image.value
+        controls.prior.value = _named(nearest_first, notes.get("prior"), controls.prior)
+        if seeds.mode == "pan_zoom":
+            seeds.brush_size = 4
+            seeds.selected_label = 2
+            seeds.mode = "paint"
+        controls.seeds.value = seeds
+
+    def _restore(self, choices: Choices | None, last: Image | None) -> None:
+        controls = self._controls
+        seeds = controls.seeds.value
+        if last is not None and not self._fits_only_this_image(seeds, last):
+            seeds = None
+        if choices is None and last is None:
+            return  # what was chosen before there was an image is meant for this one
+        layers = {} if choices is None else dict(choices.layers)
+        values = {} if choices is None else choices.values
+        if layers.keys() & {"seeds", "points", "prior"}:
+            seeds = layers.get("seeds")
+        controls.seeds.value = None
+        for name in _LAYERS:
+            _choose(getattr(controls, name), layers.get(name, values.get(name)))
+        channels = () if choices is None else choices.channels
+        controls.channels.value = [layer for layer in controls.channels.choices if layer in channels]
+        for name in values.keys() & _SWITCHES:
+            getattr(controls, name).value = values[name]
+        if choices is not None and choices.settings is not None:
+            controls.apply(choices.settings)
+        _choose(controls.seeds, seeds)
+
+    def _fits_only_this_image(self, seeds: Labels | None, last: Image) -> bool:
+        if seeds is None or self._image is None:
+            return False
+        return Grid.of(last).shape != Grid.of(seeds).shape == Grid.of(self._image).shape
+
+
+def _choose(choice: Any, value: Any) -> None:
+    choice.value = value if value in choice.choices else None
+
+
+def _named(layers: list[Layer], name: str | None, choice: Any) -> Layer | None:
+    """Find the first layer on offer that was given this name. napari adds a number to one that is taken."""
+    return next((layer for layer in layers if layer.name.partition(" [")[0] == name and layer in choice.choices), None)

@@ -1,0 +1,56 @@
+"""The result's features table, with any columns that the user has added."""
+
+from typing import Any
+
+import numpy as np
+from napari.layers import Labels
+
+from .._arrays import Array
+from .frames import Frames
+from .geometry import Grid
+
+_COLUMNS = ("index", "frame", "label", "pixels", "size", "mean_confidence", "unit")
+
+
+class Table:
+    """Writes a row for each label of each frame."""
+
+    def __init__(self) -> None:
+        self._written: Any = None
+        self._added: Any = None
+        """The user's columns, beside the frame and label of each row."""
+
+    def edited(self, layer: Labels) -> bool:
+        """Tell whether a layer's table is no longer as it was written."""
+        return self._written is not None and not layer.features.equals(self._written)
+
+    def keep_added_columns(self, layer: Labels) -> None:
+        """Take the user's columns from a layer, to show them in later tables."""
+        features = layer.features
+        added = [name for name in features.columns if name not in _COLUMNS]
+        keys = _keys(features)
+        if self.edited(layer) and "label" in keys:
+            self._added = features[keys + added].drop_duplicates(keys) if added else None
+
+    def show(self, layer: Labels, frames: Frames, grid: Grid) -> None:
+        """Replace a layer's table."""
+        tables = {at: frame.solved.table for at, frame in sorted(frames.items()) if frame.solved and frame.solved.table}
+        columns: dict[str, Array] = {}
+        if tables:
+            names = ("label", "pixels", "mean_confidence")
+            label, pixels, confidence = (np.concatenate([table[name] for table in tables.values()]) for name in names)
+            size, unit = grid.pixel_size(frames.axes)
+            columns = {"index": label}  # napari's tooltips look rows up by this
+            if frames.axes.time is not None:
+                columns["frame"] = np.repeat(list(tables), [len(table["label"]) for table in tables.values()])
+            columns |= {"label": label, "pixels": pixels, "size": pixels * size, "mean_confidence": confidence}
+            columns["unit"] = np.full(len(label), unit)
+        layer.features = columns
+        if columns and self._added is not None and _keys(self._added) == _keys(layer.features):
+            layer.features = layer.features.merge(self._added, how="left", on=_keys(self._added))
+        self._written = layer.features.copy()
+
+
+def _keys(features: Any) -> list[str]:
+    """List the columns that tell one row from another. One that the user has filled with text cannot."""
+    return [name for name in ("frame", "label") if name in features and features[name].dtype.kind in "iu"]
