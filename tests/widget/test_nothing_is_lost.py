@@ -7,6 +7,7 @@ import napari
 import numpy as np
 import pytest
 from napari.components import ViewerModel
+from npe2 import PluginManager
 
 from napari_transduction import segment
 from napari_transduction._jobs import scene
@@ -289,6 +290,7 @@ def test_saved_layers_open_again_after_the_least_certain_place(model, discs, tmp
     model.press(model.controls.segment)
     model.press(model.controls.uncertain)
     model.press(getattr(model.controls, then))
+    PluginManager.instance().discover()
     model.viewer.layers.save(str(tmp_path / "all"), plugin="napari")
     other = ViewerModel()
     for path in (tmp_path / "all").iterdir():

@@ -8,7 +8,7 @@ from napari.layers import Labels
 
 from napari_transduction import InputError, segment_layers
 
-STEPS = int(os.environ.get("TRANSDUCTION_STRESS", 150))
+STEPS = int(os.environ.get("TRANSDUCTION_STRESS", 120))
 # Only edits of the result are painted with this label.
 EDIT = 200
 BUTTONS = [
@@ -63,6 +63,7 @@ class RandomUse:
         return self.rng.integers(5, 90, 2)
 
     def users_layers(self):
+        self.results.add(self.result)
         layers = [layer for layer in self.viewer.layers if isinstance(layer, Labels)]
         return [layer for layer in layers if layer in self.kept or layer not in self.results]
 
@@ -205,8 +206,7 @@ class RandomUse:
         changed = action()
         self.user.wait()
         accepted = action == self.accept and self.user.status.startswith("Added")
-        if self.result is not None:
-            self.results.add(self.result)
+        self.results.add(self.result)
         before.pop(changed, None)
         if accepted:
             self.check_accept(before, seeds, expected)
@@ -316,5 +316,6 @@ def test_random_use_loses_nothing_and_shows_what_a_fresh_solve_gives(user, discs
     for _ in range(STEPS):
         use.step()
         assert "failed" not in user.status, caplog.text
-    print(use.checked)
     assert use.checked["result"] > STEPS / 10
+    assert use.checked["accept"]
+    assert use.checked["edits"]

@@ -90,6 +90,7 @@ class Display:
             self.leave_labels()
         outputs.start_over(outputs.axes)
         self.shown = None
+        self.kept = None
         self.sync_layers()
 
     def _protect(self, frame: int, box: Region | None = None) -> None:

@@ -21,7 +21,7 @@ def before_solving(controls: Controls, *, solved: bool) -> str:
 def about_axes(controls: Controls) -> str:
     """Own up to a guess at the axes, until the user has answered."""
     guessed = len(controls.axes.choices) > 1 and notes_of(controls.image.value).get("axes") != controls.axes.value
-    return " The unnamed axis is taken for depth: if it is not, change Axes." * guessed
+    return " The unnamed axis is taken for depth: if it is not, change Axes." if guessed else ""
 
 
 def about_edits(kept: str | None, *, edited: bool) -> str:
