@@ -134,7 +134,7 @@ def test_a_cancelled_export_leaves_nothing_that_looks_finished(model, tmp_path):
     assert (tmp_path / "out.zarr" / "zarr.json").exists()
 
 
-@pytest.mark.parametrize("option", ["paper", "region", "mask", "prior", "channels"])
+@pytest.mark.parametrize("option", ["paper", "region", "mask", "prior", "accepted", "channels"])
 def test_full_resolution_keeps_to_the_options(model, dice, option):
     data = multiscale()
     if option == "channels":
@@ -152,6 +152,12 @@ def test_full_resolution_keeps_to_the_options(model, dice, option):
     elif option == "mask":
         controls.mask.value = model.viewer.add_labels(np.broadcast_to(X < 301, TRUTH.shape), **PLACE)
         expected = TRUTH & (X < 301)
+    elif option == "accepted":
+        seeds = controls.seeds.value
+        finished = np.zeros(seeds.data.shape, np.uint16)
+        finished[20:75, 80:100] = 7
+        controls.annotation.value = model.viewer.add_labels(finished, scale=seeds.scale, translate=seeds.translate)
+        expected = TRUTH & (X < 320)
     elif option == "prior":
         controls.seeds.value.data[...] = 0
         controls.prior.value = model.viewer.add_image(TRUTH.astype(np.float32), **PLACE)

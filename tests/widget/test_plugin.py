@@ -164,3 +164,10 @@ def test_a_key_that_the_user_has_bound_stays_theirs(model, monkeypatch):
     assert not model.controls.live.value
     model.key("S")
     assert model.labels.any()
+
+
+def test_a_long_message_is_not_cut_off(user):
+    user.open("coins")
+    user.widget.controller.status.say("A message of many words. " * 14)
+    label = user.controls.status.native
+    user.qtbot.waitUntil(lambda: label.height() >= label.heightForWidth(label.width()))

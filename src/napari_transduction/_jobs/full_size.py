@@ -72,12 +72,17 @@ def overview_of(answer: Answer, full: Request, most_pixels: int, **watch: Any) -
             complete_slices(painted, slices, options["background"], request.picture.spacing)[0] if slices else painted
         )
 
+    taken = None
+    if request.accepted is not None and answer.numbers is not None:
+        accepted = request.read(request.accepted.labels, frame, answer.region)
+        taken = padded((accepted != 0) & (answer.labels == 0), answer.region, whole(shape))
+
     def inside(box: Region) -> Array:
         kept = np.ones(1, bool) if full.mask is None else taking_part(full.read(full.mask, frame, box))
-        for axis, index in enumerate(np.ogrid[box]):
-            coarse, side = index * shape[axis] // full_shape[axis], answer.region[axis]
+        places = tuple(index * shape[axis] // full_shape[axis] for axis, index in enumerate(np.ogrid[box]))
+        for coarse, side in zip(places, answer.region, strict=True):
             kept = kept & (coarse >= side.start) & (coarse < side.stop)
-        return kept
+        return kept if taken is None else kept & ~taken[places]
 
     everything = answer.region == whole(shape)
     if answer.carried_from is not None or request.prior_kind == "rough mask" or answer.numbers is not None:
@@ -94,7 +99,7 @@ def overview_of(answer: Answer, full: Request, most_pixels: int, **watch: Any) -
         levels,
         channel_axis=-1 if colour else None,
         spacing=full.picture.spacing,
-        mask=None if everything and full.mask is None else _Lazy(inside, full_shape, bool),
+        mask=None if everything and full.mask is None and taken is None else _Lazy(inside, full_shape, bool),
         kernel=settings.kernel,
         coarse_pixels=prod(shape) if shape != full_shape else most_pixels,
     )

@@ -142,7 +142,7 @@ class Accepting:
             data = blank(outputs.grid.shape, np.promote_types(outputs.labels.dtype, np.uint16))
             name = f"{outputs.image.name} accepted"
             layer = Labels(data, name=name, opacity=0.6, metadata=noted(output=True), **outputs.grid.placement)
-            self._display.add_under_seeds(layer)
+            self._display.add_under_seeds(layer, under_result=True)  # or it would hide a split
             self._controls.annotation.value = layer
         if layer is self._controls.seeds.value:
             raise InputError("The seeds cannot hold the finished labels too. Choose another layer under Accept into.")

@@ -142,7 +142,6 @@ class Controls:
         for button in (self.new_seeds, self.draw_region, self.cancel):
             button.native.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)
         self.segment.native.setStyleSheet("QPushButton {font-weight: bold}")
-        self.status.native.setMinimumHeight(3 * self.status.native.fontMetrics().lineSpacing() + 4)
         self.progress.native.setTextVisible(False)
         self.busy = row(self.progress, self.cancel)
         policy = self.busy.native.sizePolicy()

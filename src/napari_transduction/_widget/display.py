@@ -185,14 +185,14 @@ class Display:
             if layer not in added:
                 self.add_under_seeds(layer)
 
-    def add_under_seeds(self, layer: Layer) -> None:
-        """Add a layer above the image but under the strokes."""
+    def add_under_seeds(self, layer: Layer, *, under_result: bool = False) -> None:
+        """Add a layer above the image but under the strokes. An Image layer always goes under the result too."""
         assert self.outputs is not None
         layers, seeds, result = self.viewer.layers, self.controls.seeds.value, self.outputs.labels
         place = len(layers)
         if seeds in layers and layers.index(seeds) > layers.index(self.outputs.image):
             place = layers.index(seeds)
-        if result in layers and isinstance(layer, Image):
+        if result in layers and (under_result or isinstance(layer, Image)):
             place = min(place, layers.index(result))
         # napari activates a new layer, and in 3D may then fail to look up what is under the cursor.
         unannounced = layers.selection.events.active.blocker() if layers.selection.active else nullcontext()

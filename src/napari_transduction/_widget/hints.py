@@ -28,7 +28,7 @@ def about_edits(kept: str | None, *, edited: bool) -> str:
     """Say what became of the user's changes to the result. `kept` names a layer that was left to them."""
     text = "" if kept is None else f" '{kept}' is kept as you left it."
     if edited:
-        text += " Your edits stay on top of the result until you remove its layer."
+        text += " Your edits stay on top of the result."
     return text
 
 

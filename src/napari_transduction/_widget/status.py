@@ -43,6 +43,11 @@ class Status:
         line.value, self.if_slow = text, None
         if style != line.native.styleSheet():
             line.native.setStyleSheet(style)
+        # The layout would cut a long message off. Three lines at least keep the folds from jumping with every stroke.
+        label = line.native
+        label.setMinimumHeight(0)
+        needed = label.heightForWidth(label.width()) if label.isVisible() else 0
+        label.setMinimumHeight(max(needed, 3 * label.fontMetrics().lineSpacing() + 4))
 
     def report(self, error: Exception | None, cancelled: str = "Cancelled.") -> None:
         """Say why something did not finish, if it did not."""
