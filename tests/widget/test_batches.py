@@ -93,6 +93,14 @@ def test_a_stroke_that_overshoots_into_a_neighbour_does_not_split_it(model):
     assert seeds.data.max() == 1
 
 
+def test_a_new_object_reaches_an_accepted_one_where_no_edge_parts_them(model):
+    bar = (abs(Y - 40) < 12) & (abs(X - 60) < 45)
+    seeds = begin(model, 100.0 * bar + np.random.default_rng(0).normal(20, 3, Y.shape))
+    model.controls.annotation.value = model.viewer.add_labels(7 * (bar & (X < 50)).astype(np.uint16))
+    seeds.data[40, 85:100] = 2
+    assert np.mean(finish(model)[bar & (X >= 50)] == 2) > 0.9
+
+
 def test_undoing_accept_with_live_on_frees_the_pixels(model):
     seeds = begin(model, touching())
     model.controls.annotation.value = annotation = model.viewer.add_labels(np.zeros(Y.shape, np.uint16))

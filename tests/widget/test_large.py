@@ -166,7 +166,9 @@ def test_full_resolution_keeps_to_the_options(model, dice, option):
     model.press(controls.segment)
     model.press(controls.refine_view)
     (detail,) = [layer for layer in model.viewer.layers if "full resolution" in layer.name]
-    assert dice(detail.data == 2, expected) > 0.99
+    if option == "accepted":
+        assert not detail.data[80:300, 320:400].any()
+    assert dice(detail.data == 2, expected) > (0.95 if option == "accepted" else 0.99)
 
 
 def test_one_small_object_in_a_volume_too_large_to_hold(model):

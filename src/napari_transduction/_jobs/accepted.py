@@ -89,6 +89,7 @@ class AcceptedObjects:
     def cleaned(self, labels: Array, mask: Bools | None) -> Array:
         """Like `subtracted`, and leave no unseeded fragments of any label along an accepted outline."""
         result = self.subtracted(labels)
+        self._close_gaps(labels, result)
         new = np.where(self._same_object(result), 0, result)
         for bounds in ndimage.find_objects((new != 0).view(np.uint8)):
             box = widen(bounds, [_SLIVER] * new.ndim, new.shape)
@@ -148,6 +149,26 @@ class AcceptedObjects:
         if not score.any():
             return None
         return tuple(int(at) for at in np.unravel_index(score.argmax(), score.shape))
+
+    def _close_gaps(self, solved: Array, result: Array) -> None:
+        """Give new labels, in `result`, the pixels that an accepted object won between them and itself.
+
+        Where no edge parts the two, their outline falls halfway between the seeds, but accepted objects do not grow.
+        """
+        unclaimed = ~self.painted(solved) & ~self._taken
+        if not unclaimed.any():
+            return
+        new = (result != 0) & ~self._taken
+        pieces = measure.label(unclaimed, connectivity=1)
+        boxes = ndimage.find_objects(pieces)
+        for piece in np.unique(pieces[ndimage.binary_dilation(new) & unclaimed]).tolist():
+            box = widen(boxes[piece - 1], [1] * pieces.ndim, pieces.shape)
+            if not self._taken[box].any():
+                continue
+            to_accepted = ndimage.distance_transform_edt(~self._taken[box], self._spacing)
+            to_new, nearest = ndimage.distance_transform_edt(~new[box], self._spacing, return_indices=True)
+            between = (pieces[box] == piece) & (to_accepted + to_new / 2 < to_accepted[tuple(nearest)])
+            result[box][between] = result[box][tuple(nearest)][between]
 
     def _fragments(self, new: Array, solved: Array, box: Region) -> Bools:
         """Mark the connected pieces of `new` that hold no stroke and are left over beside an accepted object."""
