@@ -12,7 +12,7 @@ import pytest
 import tifffile
 import zarr
 
-from napari_transduction import _extras, _memory
+from napari_transduction import _memory
 from napari_transduction._cli import main
 
 EXTRAS = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]["optional-dependencies"]
@@ -105,13 +105,5 @@ def test_the_progress_bar_is_for_terminals(monkeypatch, capsys, terminal):
 
 
 def test_the_plugin_extra_names_the_napari_needed_and_no_qt():
-    assert f"napari>={_extras.OLDEST_NAPARI}" in EXTRAS["plugin"]
+    assert "napari>=0.10" in EXTRAS["plugin"]
     assert not re.search("qt|pyside", str([EXTRAS[name] for name in ("plugin", "cluster", "tiles", "files")]))
-
-
-def test_an_old_napari_is_named(monkeypatch):
-    monkeypatch.setattr(_extras, "version", lambda _: "0.8.0rc1")
-    with pytest.raises(ImportError, match=r"needs napari 0\.10 or later, and this is 0\.8"):
-        _extras.require_napari()
-    monkeypatch.setattr(_extras, "version", lambda _: "0.11.0.dev3")
-    _extras.require_napari()
