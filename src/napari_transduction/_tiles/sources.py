@@ -1,5 +1,6 @@
 """Arrays that stay on disk, read a piece at a time on the image's grid."""
 
+import importlib
 import math
 import sys
 from collections.abc import Callable, Sequence
@@ -86,7 +87,8 @@ class Piece:
 
 def _computed(part: Any) -> Any:
     """Compute a Dask array inside a task, where handing it back to the scheduler could wait for ever."""
-    distributed = sys.modules.get("distributed")
+    # Importing waits for another thread that is halfway through the same import.
+    distributed = importlib.import_module("distributed") if "distributed" in sys.modules else None
     futures = distributed.futures_of(part) if distributed else []
     if not (distributed and futures):
         return part.compute(scheduler="synchronous")
