@@ -143,6 +143,17 @@ def test_naparis_new_label_skips_accepted_objects(user, discs):
     assert seeds.selected_label == 3
 
 
+@pytest.mark.parametrize(("source", "unused"), [("prior", 6), ("points", 4)])
+def test_naparis_new_label_skips_the_objects_of_a_prior_and_of_points(model, discs, source, unused):
+    if source == "prior":
+        seeds = begin(model, discs[0], prior=model.viewer.add_labels(discs[1] * (discs[1] > 1)))
+    else:
+        seeds = begin(model, discs[0], target="objects")
+        model.controls.points.value = model.viewer.add_points([[30, 30], [30, 95]])
+    new_label(seeds)
+    assert seeds.selected_label == unused
+
+
 def test_other_seeds_with_the_same_label_make_another_object(model, discs):
     seeds = begin(model, discs[0])
     seeds.data[50, 5:-5] = 1

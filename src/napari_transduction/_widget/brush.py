@@ -4,7 +4,7 @@ import traceback
 from typing import Any
 
 import numpy as np
-from napari.layers import Labels, Points
+from napari.layers import Image, Labels, Points
 
 from .._arrays import Integers
 from .._errors import InputError
@@ -15,7 +15,7 @@ from .geometry import Grid
 from .hints import NO_SEEDS
 from .links import Link, Links
 from .order import POINT_LABELS
-from .provenance import note_splitting, numbers_of, splitting_labels
+from .provenance import note_splitting, splitting_labels
 from .pyramid import is_lazy
 from .writing import write
 
@@ -146,11 +146,12 @@ class Brush:
             self.select(max(label + 1, self.next_label()))
 
     def _on_selected(self) -> None:
-        if self.seeds.selected_label not in numbers_of(self._seeds, self._controls.annotation.value):
+        """Make napari's "new label", which looks only at the strokes, skip accepted objects, points and a prior's."""
+        controls = self._controls
+        if isinstance(controls.prior.value, Image):  # whose planes fix the labels
             return
-        # napari's "new label" takes the one above the strokes, which after Accept is an accepted object's. Only the
-        # call stack tells it from the same number typed on purpose, to add to that object.
-        if any(frame.f_code.co_name == "new_label" for frame, _ in traceback.walk_stack(None)):
+        elsewhere = controls.annotation.value, controls.points.value, controls.prior.value
+        if any(layer is not None for layer in elsewhere) and _new_label_was_pressed():
             self.take_next_label()
 
     def _on_points(self) -> None:
@@ -182,3 +183,9 @@ class Brush:
         points.features = features.assign(**{POINT_LABELS: labels})
         if self._seeds is not None and self._seeds.selected_label != self._controls.background.number:
             self.take_next_label()
+
+
+def _new_label_was_pressed() -> bool:
+    # napari's key and button send the same event as a number that is typed on purpose, to add to that object.
+    # The button cannot be rebound, so only the caller tells them apart.
+    return any(frame.f_code.co_name == "new_label" for frame, _ in traceback.walk_stack(None))
