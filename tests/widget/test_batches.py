@@ -154,6 +154,25 @@ def test_naparis_new_label_skips_the_objects_of_a_prior_and_of_points(model, dis
     assert seeds.selected_label == unused
 
 
+@pytest.mark.parametrize("edit", ["merge", "trim"])
+def test_strokes_that_an_accepted_edit_overrules_do_not_undo_it_later(model, discs, edit):
+    seeds = begin(model, discs[0])
+    seeds.data[29:32, 22:38] = 2
+    seeds.data[29:32, 87:103] = 3
+    model.press(model.controls.segment)
+    if edit == "merge":
+        model.result.fill((30, 95), 2)
+    else:
+        model.result.data[:, 98:] = 0
+    model.result.data[3:6, 5:15] = 2
+    first = finish(model).copy()
+    assert seeds.data[4, 5:15].all(), "the background's strokes are needed again"
+    seeds.data[69:72, 55:70] = seeds.selected_label
+    second = finish(model)
+    assert second[70, 62]
+    np.testing.assert_array_equal(second[:50], first[:50])
+
+
 def test_other_seeds_with_the_same_label_make_another_object(model, discs):
     seeds = begin(model, discs[0])
     seeds.data[50, 5:-5] = 1

@@ -175,9 +175,12 @@ class Accepting:
         pixels = np.pad(grid.pixels_of(np.column_stack(index), seeds), [(0, 0), (labels.ndim - seeds.ndim, 0)])
         inside, under = pixels_under(pixels - [side.start for side in held.box], labels.shape)
         strokes = tuple(axis[inside] for axis in strokes)
-        used = np.flatnonzero(inside)[
-            spent_strokes(painted, strokes, labels[under], held.annotation[under], held.numbers)
-        ]
+        spent = spent_strokes(painted, strokes, labels[under], held.annotation[under], held.numbers)
+        # A stroke under an accepted edit would undo that edit in the next solve: split a merge, or refill a cut.
+        values = painted[strokes]
+        overruled = frames.edited(held.box)[under] & (values != self._controls.background.number)
+        spent |= overruled & ((labels[under] != 0) | np.isin(values, list(held.numbers)))
+        used = np.flatnonzero(inside)[spent]
         remark = ""
         if not notes_of(seeds).get("erasable"):
             # A layer that the plugin did not make may be someone's only copy of their scribbles, or of finished masks.

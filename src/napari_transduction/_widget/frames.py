@@ -6,8 +6,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._arrays import Array
-from .._boxes import Region
+from .._arrays import Array, Bools
+from .._boxes import Region, within
 from .._jobs.axes import Axes
 from .._jobs.region import enclosing, padded
 from .._jobs.request import Answer
@@ -113,6 +113,14 @@ class Frames(Mapping[int, Frame]):
             self.data[old.box] = 0
         self.data[box] = block
         self._frames[at] = Frame(box, RunLengths(block), edits, solved)
+
+    def edited(self, box: Region) -> Bools:
+        """Tell which pixels hold the user's edits, in a box that encloses all that was written."""
+        edited = np.zeros([side.stop - side.start for side in box], bool)
+        for frame in self.values():
+            if frame.edits is not None:
+                edited[within(frame.box, box)] = frame.edits.decoded()
+        return edited
 
     def differs(self, at: int, box: Region | None = None) -> bool:
         """Tell whether the array has been edited in what was written on a frame, or in `box`."""
