@@ -71,6 +71,41 @@ def test_a_result_that_the_inputs_no_longer_give_is_not_shown_or_accepted(model,
     assert model.controls.annotation.value is None
 
 
+@pytest.mark.parametrize("name", ["seeds", "prior"])
+def test_the_only_source_of_labels_can_go_to_none_and_back(model, discs, name):
+    begin(model, discs)
+    controls = model.controls
+    if name == "prior":
+        controls.seeds.value = None
+        controls.prior.value = model.viewer.add_labels(discs[1] * (discs[1] > 1))
+    choice = getattr(controls, name)
+    source = choice.value
+    controls.live.value = True
+    model.wait()
+    model.result.paint((80, 110), 9)
+    before = model.labels.copy()
+    choice.value = None
+    model.wait()
+    shown = [layer for layer in model.viewer.layers if "segmentation" in layer.name and layer.visible]
+    assert [np.unique(layer.data).tolist() for layer in shown] == [[0, 9]]
+    choice.value = source
+    model.wait()
+    np.testing.assert_array_equal(model.labels, before)
+
+
+@pytest.mark.parametrize("frame", [0, 1, 2])
+def test_carried_frames_come_back_with_their_seeds(model, discs, frame):
+    _, seeds = begin(model, discs, frames=3)
+    model.carry(0, 2)
+    model.viewer.dims.set_current_step(0, frame)
+    model.press(model.controls.live)
+    for layer in (None, seeds):
+        model.controls.seeds.value = layer
+        model.wait()
+    model.press(model.controls.accept)
+    assert model.controls.annotation.value.data[:, 30, 30].tolist() == [2, 2, 2]
+
+
 def test_removing_the_seeds_leaves_the_result_as_an_ordinary_layer(model, discs):
     _, seeds = begin(model, discs)
     model.press(model.controls.live)

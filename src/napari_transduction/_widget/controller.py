@@ -162,7 +162,7 @@ class Controller:
         frame = display.frame_in_view() if frame is None else frame
         if not self.outdated(frame):
             return
-        if self.inputs.has_seeds_or_prior:
+        if self.inputs.has_seeds_or_prior or display.can_be_solved_again():
             display.clear(frame)
         else:
             display.leave_labels()  # with its seeds gone, it could not be solved again

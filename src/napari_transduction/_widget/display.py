@@ -78,6 +78,13 @@ class Display:
             self.outputs.clear([frame])
             self.sync_layers()
 
+    def can_be_solved_again(self) -> bool:
+        """Tell whether the layers that gave the result its labels are all still in the viewer."""
+        if self.shown is None:
+            return False
+        sources = self.shown.seeds, self.shown.points, self.shown.prior
+        return all(layer is None or layer in self.viewer.layers for layer in sources)
+
     def start_over(self) -> None:
         """Empty the result once it is accepted. A layer that holds anything of the user's is left to them instead."""
         outputs = self.outputs
