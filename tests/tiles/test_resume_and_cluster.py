@@ -207,3 +207,19 @@ def test_workers_that_cannot_see_the_image_or_keep_dying(tmp_path, cluster):
     tiled = TiledSegmenter(IMAGE, intensities=lambda _: os._exit(1), scheduler=cluster.scheduler_address)
     with pytest.raises(MemoryError, match="smaller blocks"):
         tiled.overview(SEEDS)
+
+
+def test_a_default_budget_gives_way_to_that_of_the_unfinished_run(tmp_path, monkeypatch):
+    image, seeds, _ = balls((900, 900))
+    path, cancel = tmp_path / "o.zarr", threading.Event()
+    first = TiledSegmenter(image, memory="450MB")
+    with pytest.raises(Cancelled):
+        first.overview(seeds).export(path, progress=lambda share: share > 0.4 and cancel.set(), cancel=cancel)
+    with pytest.raises(ValueError, match="began with a memory of 450000000"):
+        TiledSegmenter(image, memory="2GB").overview(seeds).export(path)
+    monkeypatch.setattr("napari_transduction._tiles.plan.available_memory", lambda: 4e9)
+    second = TiledSegmenter(image)
+    assert second.plan.block != first.plan.block
+    done = second.overview(seeds).export(path)
+    assert 0 < done.resumed < done.blocks
+    np.testing.assert_array_equal(zarr.load(path / "0"), first.overview(seeds).refine())

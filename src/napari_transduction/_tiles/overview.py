@@ -19,6 +19,7 @@ from .._files.drafts import check_apart
 from .._files.geometry import Geometry, unit_name
 from .._files.locks import reserving
 from .._files.model import Stored
+from .._files.unfinished import draft_of, earlier_budget
 from .._memory import require_memory
 from .block import Solved
 from .plan import room
@@ -48,7 +49,14 @@ class Overview:
         The type of refined and exported labels: the smallest unsigned one that holds them.
     """
 
-    def __init__(self, refinement: Refinement, fingerprint: dict[str, Any], memory: int) -> None:
+    def __init__(
+        self,
+        refinement: Refinement,
+        fingerprint: dict[str, Any],
+        memory: int,
+        replanned: Callable[[int, threading.Event | None], "Overview | None"],
+    ) -> None:
+        self._replanned = replanned
         self.coarse, self.label_values, self.dtype = refinement.coarse, refinement.values, refinement.values.dtype
         self._refinement, self._fingerprint, self._memory = refinement, fingerprint, memory
         self._survey, self._plan, self._shape = refinement.survey, refinement.survey.plan, refinement.image.shape
@@ -122,6 +130,22 @@ class Overview:
             from .export import Export
         report, plan, ndim = Progress(progress, cancel), self._plan, len(self._shape)
         path = labels_path(Path(path), None)
+        # The default budget follows free memory and sets the blocks, so a resumed run takes the one that it began with.
+        earlier = earlier_budget(draft_of(path))
+        if earlier is not None and earlier != self._memory and (resumed := self._replanned(earlier, cancel)):
+            return resumed.export(
+                path,
+                axes=axes,
+                scale=scale,
+                translation=translation,
+                unit=unit,
+                frame=frame,
+                zarr_format=zarr_format,
+                probabilities=probabilities,
+                overwrite=overwrite,
+                progress=progress,
+                cancel=cancel,
+            )
         axes = axes or spatial_axes(path, ndim)
         steps, origin = (None if v is None else tuple(map(float, v)) for v in (scale, translation))
         if len(set(axes) - set("ct")) != ndim or any(len(each) != ndim for each in (axes, steps, origin) if each):

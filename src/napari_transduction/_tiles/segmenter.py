@@ -78,6 +78,11 @@ class TiledSegmenter:
         block: int | None = None,
         scheduler: Any = None,
     ) -> None:
+        facts = {"channel_axis": channel_axis, "spacing": spacing, "mask": mask, "kernel": kernel}
+        sizes = {"coarse_pixels": coarse_pixels, "block": block, "scheduler": scheduler}
+        remake: Any = functools.partial(TiledSegmenter, image, intensities=intensities)
+        # Only a default budget gives way to that of an unfinished run.
+        self._with_memory = functools.partial(remake, **facts, **sizes) if memory is None else None
         pyramid = isinstance(image, Sequence) and not hasattr(image, "dtype") and hasattr(image[0], "shape")
         levels = [_array("image", level, np.nan) for level in (image if pyramid else [image])]
         ndim = len(levels[0].shape)
@@ -128,6 +133,11 @@ class TiledSegmenter:
     ) -> Overview:
         """Solve the coarse level, with the `options` of `Segmenter.segment`. Later calls reuse the coarse image."""
         report, marks = Progress(progress, cancel), self._place("seeds", seeds)
+        remake, given = self._with_memory, dict(options)
+
+        def replanned(memory: int, cancel: threading.Event | None) -> Overview | None:
+            return remake(memory=memory).overview(marks, cancel=cancel, **given) if remake else None
+
         weight: Any = options.get("prior_weight")
         if len(np.shape(weight)):
             weight = replace(self._place("prior_weight", weight), convert=_bounded)
@@ -170,7 +180,7 @@ class TiledSegmenter:
             painted=painted,
             coarse=coarse,
         )
-        return Overview(refinement, fingerprint, self._memory)
+        return Overview(refinement, fingerprint, self._memory, replanned)
 
     def _plan_for(
         self, seeds: Source, options: Options, planes: int, progress: Progress
