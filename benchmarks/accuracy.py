@@ -1,133 +1,134 @@
-"""Score the defaults against tuned classical tools. The peers of the dabbing user take an hour or so."""
+"""Score the defaults: beside tuned classical tools, under one more seed that agrees, and for their confidence."""
 
-import dataclasses
-import functools
+from pathlib import Path
 
+import cases
 import numpy as np
-from harness import beside, parser
-from scipy import ndimage as ndi
+from harness import parser, row, table
+from PIL import Image
+from skimage import segmentation
 
 from napari_transduction import Segmenter
 
-#: Percent error of the best classical tool at its best setting (peers.py), and of SAM 2.1 tiny from points.
-PUBLISHED = {
-    "photos": (24.2, 28.7),
-    "regions": (8.0, 4.5),
-    "nuclei": (16.2, 12.4),
-    "nuclei3d": (54.9, None),
-    "neurites": (12.0, 11.4),
-    "histology": (23.7, None),
-    "ultrasound": (13.4, 17.8),
-    "cardiac": (17.8, None),
-    "tumours": (13.4, None),
-    "chest": (19.7, None),
-    "lasso": (4.6, None),
-}
-DABBED = ("photos", "ultrasound", "cardiac", "tumours")
-PEERS = ("watershed", "growcut", "random_walker")
-MOST_DABS = 20
-BRUSH_RADIUS = 5
+#: Suites with a source of the same kind among the training images.
+FAMILIAR = {"nuclei", "particles", "phase_cells", "photos", "regions", "tumours", "ultrasound", "scribbles", "lasso"}
+CONFIDENCE_BINS = [0, 0.2, 0.4, 0.6, 0.8, 0.9, 0.95, 0.99, 1.001]
+TILE = 320
 
 
-def ours(case):
-    """A function from seeds to labels that is told only `Case.options`."""
-    options = dict(case.options)
-    live = Segmenter(case.image, spacing=options.pop("spacing"), channel_axis=options.pop("channel_axis"))
-
-    def label(seeds):
-        labels = live.segment(seeds, **options).labels
-        return np.where(labels == 0, options.get("background") or 0, labels)
-
-    return label
+def geometric_mean(values):
+    return float(np.exp(np.mean(np.log(values))))
 
 
-def score_suites(load, names):
-    print(f"{'suite':12}{'cases':>6}{'error %':>9}{'classical':>11}{'ratio':>7}{'SAM':>7}")
-    ratios = []
-    for name in names:
-        errors = [case.error(ours(case)(case.seeds)) for case in load(name)]
-        (classical, sam), error = PUBLISHED[name], np.mean(errors)
-        print(
-            f"{name:12}{len(errors):6}{error:9.2f}{classical:11.1f}{error / classical:7.2f}{sam or '':>7}", flush=True
-        )
-        if name != "lasso":
-            ratios.append(error / classical)
-    if ratios:
-        print(f"geometric mean of {len(ratios)} ratios, without lasso: {np.exp(np.log(ratios).mean()):.3f}")
+def solved(suite):
+    for case in cases.load(arguments.data, suite):
+        live = Segmenter(case.image, **case.facts)
+        yield case, live, live.segment(case.seeds, **case.options)
 
 
-def dab(case, seeds, labels):
-    """Paint a disc in one slice, in the middle of the largest error and within it. Return the seeds and that error."""
-    wrong = np.where((labels != case.truth) & (seeds == 0), case.truth, 0)
-    errors = []
-    for value in np.unique(wrong[wrong > 0]):
-        pieces = ndi.label(wrong == value)[0]
-        errors.append(pieces == np.bincount(pieces.ravel())[1:].argmax() + 1)
-    error = max(errors, key=np.count_nonzero)
-    box = ndi.find_objects(error.view(np.uint8))[0]
-    inner = (slice(1, -1),) * error.ndim
-    depth = ndi.distance_transform_edt(np.pad(error[box], 1), case.spacing)[inner]
-    *plane, row, column = np.add(np.unravel_index(depth.argmax(), depth.shape), [side.start for side in box])
-    rows, columns = np.ogrid[: seeds.shape[-2], : seeds.shape[-1]]
-    disc = np.zeros(seeds.shape, bool)
-    disc[*plane] = np.hypot(rows - row, columns - column) <= BRUSH_RADIUS
-    return np.where(disc & error, case.truth, seeds).astype(seeds.dtype), error
+def errors():
+    """The error of each suite, and how many of its wrong pixels were reported as certain."""
+    classical = cases.classical_errors(arguments.data)
+    table("suite", "cases", "error", "classical", "ratio", "wrong and certain, %")
+    ratios, certain, reliability = {}, [], []
+    for suite in arguments.suites:
+        scores, tiles, counts = [], [], np.zeros((3, len(CONFIDENCE_BINS) - 1))
+        for case, _, result in solved(suite):
+            labels = case.with_background(result.labels)
+            scores.append(case.error(labels))
+            scored = (case.truth != 0) & (case.seeds == 0)
+            confidence, wrong = result.confidence[scored], (labels != case.truth)[scored]
+            for total, weights in zip(counts, (None, wrong * 1.0, confidence), strict=True):
+                total += np.histogram(confidence, CONFIDENCE_BINS, weights=weights)[0]
+            if arguments.sheets:
+                tiles.append(tile(case, labels))
+        if arguments.sheets:
+            save_sheet(tiles, arguments.sheets / f"{suite}.png")
+        error, share = np.mean(scores), 100 * counts[1, -1] / counts[1].sum()
+        row(suite, len(scores), f"{error:.1f}", classical[suite], f"{error / classical[suite]:.2f}", f"{share:.1f}")
+        if suite != "lasso":
+            ratios[suite] = error / classical[suite]
+            certain.append(share)
+            reliability.append(counts / counts[1].sum())
+    if not ratios:
+        return
+    table("suites", "count", "geometric mean of the ratios", "worst")
+    groups = {"all": set(ratios), "familiar": FAMILIAR & set(ratios), "unfamiliar": set(ratios) - FAMILIAR}
+    for name, group in groups.items():
+        if values := [ratios[suite] for suite in group]:
+            row(name, len(values), geometric_mean(values), max(values))
+    print(f"\nWrong and certain, mean over the suites: {np.mean(certain):.1f}%")
+    # Each suite has the same number of wrong pixels in this sum.
+    pixels, wrong, confidence = np.sum(reliability, 0)
+    table("confidence from", "claimed right, %", "right, %", "share of the wrong pixels, %")
+    for index, low in enumerate(CONFIDENCE_BINS[:-1]):
+        claimed, right = 50 + 50 * confidence[index] / pixels[index], 100 - 100 * wrong[index] / pixels[index]
+        row(f"{low:g}", f"{claimed:.2f}", f"{right:.2f}", f"{100 * wrong[index] / wrong.sum():.1f}")
 
 
-def dabs_needed(case, label):
-    """Count the dabs to Dice 0.9, and for each the share of its error fixed and the pixels broken elsewhere."""
-    seeds, labels, effects = case.seeds, label(case.seeds), []
-    while case.error(labels) > 10 and len(effects) < MOST_DABS:
-        seeds, error = dab(case, seeds, labels)
-        before, labels = labels, label(seeds)
-        touching = ndi.label((labels != before) | error)[0]
-        elsewhere = touching != touching[error][0]
-        broken = elsewhere & (before == case.truth) & (labels != case.truth)
-        effects.append([np.mean(labels[error] == case.truth[error]), broken.sum() / error.sum()])
-    return len(effects), effects
+def steadiness():
+    """Paint one more pixel, or a dab, with the label that it already has, on an object and off it in turn."""
+    table("suite", "trials", "pixel: over 2%", "most, %", "dab: over 2%", "most, %")
+    everything = []
+    for suite in arguments.suites:
+        moved, rng = [], np.random.default_rng(0)
+        count = len(list(arguments.data.glob(f"{suite}/*/case.json")))
+        for case, live, result in solved(suite):
+            labels = case.with_background(result.labels)
+            objects = labels != case.background
+            for _ in range(-(-arguments.trials // count)):
+                side = objects if len(moved) % 2 or objects.all() else ~objects
+                place = np.unravel_index(rng.choice(np.flatnonzero(side & (case.seeds == 0))), labels.shape)
+                moved.append([])
+                for reach in (0, 2):
+                    seeds = case.seeds.copy()
+                    box = (*place[:-2], *(slice(max(at - reach, 0), at + reach + 1) for at in place[-2:]))
+                    seeds[box][labels[box] == labels[place]] = labels[place]
+                    after = case.with_background(live.segment(seeds, **case.options).labels)
+                    moved[-1].append(100 * np.count_nonzero(after != labels) / np.count_nonzero(objects))
+        everything += moved
+        steadiness_row(suite, moved)
+    steadiness_row("all", everything)
 
 
-def score_dabs(load, names, peers, peer_names):
-    def rival(peer, setting, case):
-        return lambda seeds: peer(dataclasses.replace(case, seeds=seeds), setting)
-
-    print(f"dabs to Dice 0.9 after the case's own strokes, counting {MOST_DABS} for a case that needs more")
-    for name in names:
-        cases = load(name)
-        for tool in ("ours", *peer_names):
-            make = ours
-            if tool != "ours":
-                peer = getattr(peers, tool)
-                best = min(peers.SETTINGS[peer], key=lambda setting: peers.mean_error(peer, setting, cases))
-                make = functools.partial(rival, peer, best)
-            counts, effects = zip(*(dabs_needed(case, make(case)) for case in cases), strict=True)
-            fixed, broken = np.median([effect for own in effects for effect in own] or [[1, 0]], axis=0)
-            print(
-                f"{name:12}{tool:15}{np.mean(counts):6.2f} dabs, {counts.count(MOST_DABS)}/{len(counts)} at the limit;"
-                f" the median dab fixes {fixed:.0%} of its error and breaks {broken:.1%} as much elsewhere",
-                flush=True,
-            )
+def steadiness_row(name, moved):
+    row(name, len(moved), *(cell for each in np.transpose(moved) for cell in (int(np.sum(each > 2)), each.max())))
 
 
-def main():
-    command = parser(__doc__)
-    command.add_argument("--part", choices=["suites", "dabs"], help="run only this part")
-    command.add_argument("--suite", nargs="+", choices=PUBLISHED, default=list(PUBLISHED))
-    command.add_argument("--half", choices=["even", "odd"], help="every second case; constants were fitted on the even")
-    command.add_argument("--peer", nargs="*", choices=PEERS, default=PEERS, help="the dabbing user's other tools")
-    arguments = command.parse_args()
-    corpus = beside(arguments.data, "corpus")
+def tile(case, labels):
+    """Draw the slice with the most errors: missed pixels blue, other wrong ones red, outlines yellow, seeds green."""
+    wrong = (labels != case.truth) & (case.truth != 0)
+    plane = (wrong.sum((1, 2)).argmax(),) if labels.ndim == 3 else ()
+    image, labels, wrong = case.image[plane].astype(float), labels[plane], wrong[plane]
+    low, high = np.quantile(image, [0.005, 0.998])
+    picture = ((image - low) / (high - low)).clip(0, 1).reshape(*labels.shape, -1)
+    picture = picture[..., [0, 1, 2] if picture.shape[-1] == 3 else [0, 0, 0]]
+    missed = (labels[wrong] == case.background)[:, None]
+    picture[wrong] = picture[wrong] / 2 + np.where(missed, [0, 0.25, 0.5], [0.5, 0, 0])
+    picture[segmentation.find_boundaries(labels, mode="inner")] = 1, 1, 0
+    picture[case.seeds[plane] != 0] = 0, 1, 0
+    return Image.fromarray((255 * picture).astype(np.uint8)).resize((TILE - 2, TILE - 2))
 
-    def load(name):
-        cases = list(corpus.cases(name, arguments.data))
-        return cases[{None: slice(None), "even": slice(0, None, 2), "odd": slice(1, None, 2)}[arguments.half]] or cases
 
-    if arguments.part != "dabs":
-        score_suites(load, arguments.suite)
-    if arguments.part != "suites":
-        names = [name for name in arguments.suite if name in DABBED]
-        score_dabs(load, names, beside(arguments.data, "peers"), arguments.peer)
+def save_sheet(tiles, path):
+    columns = int(np.ceil(len(tiles) ** 0.5))
+    sheet = Image.new("RGB", (columns * TILE, -(-len(tiles) // columns) * TILE))
+    for index, each in enumerate(tiles):
+        sheet.paste(each, (index % columns * TILE, index // columns * TILE))
+    path.parent.mkdir(exist_ok=True)
+    sheet.save(path)
 
 
 if __name__ == "__main__":
-    main()
+    parts = {part.__name__: part for part in (errors, steadiness)}
+    command = parser(__doc__)
+    command.add_argument("--parts", nargs="+", choices=parts, default=parts)
+    command.add_argument("--suites", nargs="+", help="by default, all but those of classes and movies")
+    command.add_argument("--trials", type=int, default=20, help="the least trials of steadiness in each suite")
+    command.add_argument("--sheets", type=Path, help="a folder for a contact sheet of each suite")
+    arguments = command.parse_args()
+    arguments.suites = arguments.suites or [
+        suite for suite in cases.suites(arguments.data) if cases.TARGETS.get(suite) != "classes"
+    ]
+    for name in arguments.parts:
+        parts[name]()

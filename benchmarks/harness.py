@@ -1,30 +1,22 @@
-"""What the benchmarks share: the data folder's own modules, large images, and a stopwatch."""
+"""What the benchmarks share: the folder of cases, a large image, a stopwatch and tables."""
 
 import argparse
-import importlib
-import sys
 import time
 from pathlib import Path
 
+import cases
 import numpy as np
 from skimage import data
 
 
 def parser(description):
     arguments = argparse.ArgumentParser(description=description)
-    arguments.add_argument("data", type=Path, help="the folder of cases; corpus.py and reference.py lie beside it")
+    arguments.add_argument("data", type=Path, help="the folder of cases, as cases.py describes it")
     return arguments
 
 
-def beside(folder, name):
-    """Import a module that comes with the data."""
-    sys.dont_write_bytecode = True
-    sys.path.append(str(folder.resolve().parent))
-    return importlib.import_module(name)
-
-
-def case(folder, suite, name):
-    return next(each for each in beside(folder, "corpus").cases(suite, folder) if each.name.startswith(name))
+def case(folder, suite, prefix):
+    return next(cases.load(folder, suite, prefix))
 
 
 def retina():
@@ -44,3 +36,13 @@ def timed(call, repeats=3):
         result = call()
         seconds.append(time.perf_counter() - start)
     return min(seconds), result
+
+
+def table(*heads):
+    print()
+    row(*heads)
+    print("|---" * len(heads) + "|")
+
+
+def row(*cells):
+    print("|", " | ".join(f"{each:.3g}" if isinstance(each, float) else str(each) for each in cells), "|", flush=True)

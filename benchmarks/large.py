@@ -12,10 +12,10 @@ import tempfile
 import time
 from pathlib import Path
 
+import cases
 import numpy as np
 import psutil
 import zarr
-from harness import beside
 from scipy import ndimage
 
 from napari_transduction import TiledSegmenter, segment
@@ -55,15 +55,13 @@ def dice(one, other):
 
 
 def overview(case, image, seeds, **plan):
-    options = dict(case.options)
-    facts = {name: options.pop(name) for name in ("spacing", "channel_axis")}
-    tiled = TiledSegmenter(image, **facts, **plan)
-    return tiled.plan, tiled.overview(seeds, **options)
+    tiled = TiledSegmenter(image, **case.facts, **plan)
+    return tiled.plan, tiled.overview(seeds, **case.options)
 
 
-def size(corpus, arguments):
+def size(arguments):
     """Run the command on the chest CT, enlarged and with fresh noise, watching all of its processes."""
-    case = next(corpus.cases("chest", arguments.data))
+    case = next(cases.load(arguments.data, "chest"))
     limit = parse_memory(arguments.memory)
     print(
         f"\n| voxels | seconds | CPU seconds | ns per voxel | peak MB (of {limit / 1e6:.0f}) | error % |\n"
@@ -126,14 +124,14 @@ def high_water(process):
         return 0
 
 
-def blocks(corpus, arguments):
+def blocks(arguments):
     """Compare small blocks with the whole solve: as planned, and from a coarse level forced to a quarter the size."""
     print(
         "\n| case | voxels | coarse level | least Dice | forced level | least, median Dice | error %: whole, forced |"
     )
     print("|---" * 7 + "|")
-    for case in (case for suite in VOLUMES for case in corpus.cases(suite, arguments.data)):
-        expected, cells = segment(case.image, case.seeds, **case.options).labels, []
+    for case in (case for suite in VOLUMES for case in cases.load(arguments.data, suite)):
+        expected, cells = segment(case.image, case.seeds, **case.facts, **case.options).labels, []
         for most in (None, int(case.seeds.size / 3.6)):
             plan, coarse = overview(case, case.image, case.seeds, block=48, coarse_pixels=most, memory=arguments.memory)
             scores = dice(labels := coarse.refine(), expected)
@@ -145,11 +143,11 @@ def blocks(corpus, arguments):
         print(f"| {case.suite} {case.name} | {case.seeds.size:,} | {' | '.join(cells)} | {errors} |", flush=True)
 
 
-def masks(corpus, arguments):
+def masks(arguments):
     """Compare blocks with the whole solve under a mask: the ellipsoid that fills the volume, less its darkest tenth."""
     print("\n| case | coarse level | least, median Dice | unreached: whole, blocks | error %: whole, blocks |")
     print("|---" * 5 + "|")
-    for case in (case for suite in arguments.suites for case in corpus.cases(suite, arguments.data)):
+    for case in (case for suite in arguments.suites for case in cases.load(arguments.data, suite)):
         if case.seeds.size <= WORKING_PIXELS:
             continue
         shape = case.seeds.shape
@@ -159,7 +157,7 @@ def masks(corpus, arguments):
             < 1
         )
         mask &= bright >= np.quantile(bright[mask], 0.1)
-        expected = segment(case.image, case.seeds, mask=mask, **case.options).labels
+        expected = segment(case.image, case.seeds, mask=mask, **case.facts, **case.options).labels
         plan, coarse = overview(case, case.image, case.seeds, mask=mask, block=48, memory=arguments.memory)
         scores = dice(labels := coarse.refine(), expected)
         inside = dataclasses.replace(case, truth=case.truth * mask)
@@ -179,16 +177,16 @@ def middle(case):
     return dataclasses.replace(case, image=case.image[box], seeds=seeds, truth=truth * np.isin(truth, seeds))
 
 
-def enlarged(corpus, arguments):
+def enlarged(arguments):
     """Score volumes and their seeds enlarged six times along each axis, against the originals."""
     print("\n| case | voxels | error %, original | enlarged |\n" + "|---" * 4 + "|")
     for suite in arguments.suites:
-        small = [case for case in corpus.cases(suite, arguments.data) if case.seeds.size <= arguments.largest]
+        small = [case for case in cases.load(arguments.data, suite) if case.seeds.size <= arguments.largest]
         for case in small[:3] if suite != "nuclei3d" else map(middle, small):
             image, seeds = Enlarged(case.image, 6, smooth=True), Enlarged(case.seeds, 6, smooth=False)
             labels = overview(case, image, seeds, memory=arguments.memory)[1].refine()
             errors = (
-                case.error(segment(case.image, case.seeds, **case.options).labels),
+                case.error(segment(case.image, case.seeds, **case.facts, **case.options).labels),
                 case.error(labels[3::6, 3::6, 3::6]),
             )
             print(f"| {suite} {case.name} | {labels.size:,} | {errors[0]:.1f} | {errors[1]:.1f} |", flush=True)
@@ -197,7 +195,7 @@ def enlarged(corpus, arguments):
 def main():
     parts = {"size": size, "blocks": blocks, "masks": masks, "enlarged": enlarged}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="the folder of cases, with corpus.py beside it")
+    parser.add_argument("data", type=Path, help="the folder of cases, as cases.py describes it")
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(parts)} (default: all)")
     parser.add_argument("--voxels", type=float, nargs="+", default=[0.125e9, 1e9], help="the sizes to time")
     parser.add_argument("--memory", default="2GB")
@@ -207,9 +205,8 @@ def main():
     arguments = parser.parse_args()
     if unknown := set(arguments.parts) - set(parts):
         parser.error(f"there is no part {unknown.pop()!r}")
-    corpus = beside(arguments.data, "corpus")
     for name in arguments.parts or parts:
-        parts[name](corpus, arguments)
+        parts[name](arguments)
 
 
 if __name__ == "__main__":

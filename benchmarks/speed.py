@@ -15,7 +15,9 @@ import warnings
 from pathlib import Path
 
 import numpy as np
-from harness import beside, case, parser, retina, timed
+import peers as other_tools
+from cases import Case
+from harness import case, parser, retina, row, table, timed
 from scipy import ndimage
 from skimage import segmentation
 
@@ -24,7 +26,7 @@ from napari_transduction import Kernel, Segmenter, segment, warm_up
 
 def made(image, seeds, spacing=None):
     channel_axis = -1 if image.ndim > seeds.ndim else None
-    return beside(folder, "corpus").Case("", "", image, seeds, seeds, spacing, channel_axis, None)
+    return Case(image, seeds, seeds, spacing, channel_axis)
 
 
 def mirrored(sample, shape):
@@ -72,15 +74,10 @@ def walker(sample, mode):
         return segmentation.random_walker(sample.image, sample.seeds, **options).argmax(0)
 
 
-def peer(sample, data_folder, name, setting):
-    return getattr(beside(data_folder, "peers"), name)(sample, setting)
-
-
-def _measure(pipe, data_folder, repeats):
+def _measure(pipe, repeats):
     def kilobytes(field):
         return int(re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[1])
 
-    beside(data_folder, "corpus")
     call, sample, arguments, options = pipe.recv()
     middle = np.zeros([32] * sample.seeds.ndim, np.uint8)
     middle[..., 5, 5], middle[..., 25, 25] = 1, 2
@@ -108,7 +105,7 @@ def measure(call, sample, *arguments, repeats=3, limit=None, **options):
     """Seconds and peak bytes a pixel of ``call(sample, ...)`` in a new process; infinite past `limit` seconds."""
     context = multiprocessing.get_context("spawn")
     pipe, other = context.Pipe()
-    process = context.Process(target=_measure, args=(other, folder, repeats))
+    process = context.Process(target=_measure, args=(other, repeats))
     process.start()
     other.close()
     pipe.send((call, sample, arguments, options))
@@ -127,16 +124,6 @@ def fastest_walker(sample):
     return best
 
 
-def table(*heads):
-    print()
-    row(*heads)
-    print("|---" * len(heads) + "|")
-
-
-def row(*cells):
-    print("|", " | ".join(f"{each:.3g}" if isinstance(each, float) else str(each) for each in cells), "|", flush=True)
-
-
 def peers():
     table(
         "image",
@@ -153,8 +140,8 @@ def peers():
         sample = INPUTS[name]()
         (seconds, peak), (theirs, their_peak, mode) = measure(ours, sample), fastest_walker(sample)
         others = [
-            measure(peer, sample, folder, *each, repeats=1)[0]
-            for each in (("watershed", ("gradient", 1)), ("growcut", 0.0))
+            measure(tool, sample, setting, repeats=1)[0]
+            for tool, setting in ((other_tools.watershed, ("gradient", 1)), (other_tools.growcut, 0.0))
         ]
         size = sample.seeds.size / 1e6
         row(name, size, seconds, round(peak), f"{theirs:.3g} ({mode})", round(their_peak), theirs / seconds, *others)
@@ -203,32 +190,18 @@ def cells():
 
 
 def labels():
-    table(
-        "image",
-        "labels",
-        "target",
-        "seconds",
-        "bytes a pixel",
-        "as two labels, s",
-        "its bytes",
-        "time ratio",
-        "memory ratio",
-    )
+    table("image", "labels", "target", "seconds", "bytes a pixel", "walker, s", "ratio", "one more click, s", "ratio")
     for name, many, two, background in cells():
-        pair = measure(ours, two)
+        theirs = fastest_walker(two)[0]
         for options in ({}, {"target": "objects", "background": background}):
             seconds, peak = measure(ours, many, **options)
-            ratios = seconds / pair[0], peak / pair[1]
-            row(
-                name,
-                many.seeds.max(),
-                options.get("target", "default"),
-                seconds,
-                round(peak),
-                pair[0],
-                round(pair[1]),
-                *ratios,
-            )
+            live, seeds, rng, clicks = Segmenter(many.image), many.seeds.copy(), np.random.default_rng(0), []
+            live.segment(seeds, **options)
+            for _ in range(5):
+                seeds.flat[rng.integers(seeds.size)] = seeds.max() + 1
+                clicks.append(timed(lambda: live.segment(seeds, **options), 1)[0])  # noqa: B023
+            click, target = float(np.median(clicks)), options.get("target", "default")
+            row(name, many.seeds.max(), target, seconds, round(peak), theirs, theirs / seconds, click, theirs / click)
 
 
 def sizes():

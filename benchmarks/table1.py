@@ -1,10 +1,14 @@
-"""The paper's Table 1 and its sweep of s, on the lasso cases, with the time that the reference takes beside ours."""
+"""The paper's Table 1 and its sweep of s, on the lasso cases, with the time that a direct solve takes beside ours."""
 
 import dataclasses
 import time
 
+import cases
 import numpy as np
-from harness import beside, parser
+import peers
+from harness import parser
+from scipy import sparse
+from scipy.sparse.linalg import splu
 
 from napari_transduction import Kernel, Segmenter, graph_cut, squared_laplacian, warm_up
 
@@ -18,8 +22,14 @@ def ours(threshold="fixed", **change):
 
 
 def direct(case):
-    weights = reference.affinity(case.image, **dataclasses.asdict(Kernel.paper()))
-    return 1 + (reference.scores(weights, case.seeds)[1] >= 0.5)
+    weights = with_kernel(case).problem(case.seeds, prior=None).weights
+    free = case.seeds.ravel() == 0
+    links = weights[free]
+    matrix = sparse.csc_array(sparse.diags_array(links.sum(1)) - links[:, free])
+    factors = splu(matrix, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
+    labels = case.seeds.copy()
+    labels.flat[free] = 1 + (factors.solve(links @ (case.seeds.ravel() == 2)) >= 0.5)
+    return labels
 
 
 def squared(case):
@@ -28,7 +38,7 @@ def squared(case):
 
 PARTS = {
     "table": {
-        "nearest seed": lambda case: beside(folder, "peers").nearest_seed(case, None),
+        "nearest seed": peers.nearest_seed,
         "s = 2 (random walker)": ours(s=2),
         "s = 1.5": ours(),
         "s = 2, adaptive": ours("adaptive", s=2),
@@ -40,21 +50,20 @@ PARTS = {
         "graph cut": lambda case: graph_cut(with_kernel(case, radius=1.5).problem(case.seeds, prior=None)),
         "s = 1.5 at their radius": ours(radius=1.5),
     },
-    "speed": {"ours": ours(), "reference.py": direct},
+    "speed": {"ours": ours(), "direct solve": direct},
 }
 
 if __name__ == "__main__":
     command = parser(__doc__)
     command.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
     arguments = command.parse_args()
-    folder = arguments.data
-    reference, cases = beside(folder, "reference"), list(beside(folder, "corpus").cases("lasso", folder))
+    suite = list(cases.load(arguments.data, "lasso"))
     warm_up()
     print("| method | error, % | seconds |\n|---|---|---|")
     for part in arguments.parts:
         for name, method in PARTS[part].items():
             start = time.perf_counter()
-            found = [method(case) for case in cases]
+            found = [method(case) for case in suite]
             seconds = time.perf_counter() - start
-            error = np.mean([case.error(labels) for case, labels in zip(cases, found, strict=True)])
+            error = np.mean([case.error(labels) for case, labels in zip(suite, found, strict=True)])
             print(f"| {name} | {error:.2f} | {seconds:.1f} |", flush=True)

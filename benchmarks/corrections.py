@@ -1,0 +1,84 @@
+"""Count the dabs that a simulated user needs, with our defaults and with tuned peers. The peers take an hour or so."""
+
+import dataclasses
+import functools
+
+import cases
+import numpy as np
+import peers
+from harness import parser
+from scipy import ndimage as ndi
+
+from napari_transduction import Segmenter
+
+DABBED = ("photos", "ultrasound", "cardiac", "tumours")
+PEERS = ("watershed", "growcut", "random_walker")
+MOST_DABS = 20
+BRUSH_RADIUS = 5
+
+
+def ours(case):
+    """A function from seeds to labels that is told only `Case.options`."""
+    live = Segmenter(case.image, **case.facts)
+    return lambda seeds: case.with_background(live.segment(seeds, **case.options).labels)
+
+
+def dab(case, seeds, labels):
+    """Paint a disc in one slice, in the middle of the largest error and within it. Return the seeds and that error."""
+    wrong = np.where((labels != case.truth) & (seeds == 0), case.truth, 0)
+    errors = []
+    for value in np.unique(wrong[wrong > 0]):
+        pieces = ndi.label(wrong == value)[0]
+        errors.append(pieces == np.bincount(pieces.ravel())[1:].argmax() + 1)
+    error = max(errors, key=np.count_nonzero)
+    box = ndi.find_objects(error.view(np.uint8))[0]
+    inner = (slice(1, -1),) * error.ndim
+    depth = ndi.distance_transform_edt(np.pad(error[box], 1), case.spacing)[inner]
+    *plane, row, column = np.add(np.unravel_index(depth.argmax(), depth.shape), [side.start for side in box])
+    rows, columns = np.ogrid[: seeds.shape[-2], : seeds.shape[-1]]
+    disc = np.zeros(seeds.shape, bool)
+    disc[*plane] = np.hypot(rows - row, columns - column) <= BRUSH_RADIUS
+    return np.where(disc & error, case.truth, seeds).astype(seeds.dtype), error
+
+
+def dabs_needed(case, label):
+    """Count the dabs to Dice 0.9, and for each the share of its error fixed and the pixels broken elsewhere."""
+    seeds, labels, effects = case.seeds, label(case.seeds), []
+    while case.error(labels) > 10 and len(effects) < MOST_DABS:
+        seeds, error = dab(case, seeds, labels)
+        before, labels = labels, label(seeds)
+        touching = ndi.label((labels != before) | error)[0]
+        elsewhere = touching != touching[error][0]
+        broken = elsewhere & (before == case.truth) & (labels != case.truth)
+        effects.append([np.mean(labels[error] == case.truth[error]), broken.sum() / error.sum()])
+    return len(effects), effects
+
+
+def score_dabs(folder, names, peer_names):
+    def rival(peer, setting, case):
+        return lambda seeds: peer(dataclasses.replace(case, seeds=seeds), setting)
+
+    print(f"dabs to Dice 0.9 after the case's own strokes, counting {MOST_DABS} for a case that needs more")
+    for name in names:
+        suite = list(cases.load(folder, name))
+        for tool in ("ours", *peer_names):
+            make = ours
+            if tool != "ours":
+                peer = getattr(peers, tool)
+                best = min(peers.SETTINGS[peer], key=lambda setting: sum(c.error(peer(c, setting)) for c in suite))
+                make = functools.partial(rival, peer, best)
+            counts, effects = zip(*(dabs_needed(case, make(case)) for case in suite), strict=True)
+            fixed, broken = np.median([effect for own in effects for effect in own] or [[1, 0]], axis=0)
+            print(
+                f"{name:12}{tool:15}{np.mean(counts):6.2f} dabs, {counts.count(MOST_DABS)}/{len(counts)} at the limit;"
+                f" the median dab fixes {fixed:.0%} of its error and breaks {broken:.1%} as much elsewhere",
+                flush=True,
+            )
+
+
+if __name__ == "__main__":
+    command = parser(__doc__)
+    command.add_argument("--suites", nargs="+", default=DABBED)
+    command.add_argument("--peers", nargs="*", choices=PEERS, default=PEERS)
+    arguments = command.parse_args()
+    score_dabs(arguments.data, arguments.suites, arguments.peers)
