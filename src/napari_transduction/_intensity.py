@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._arrays import Array, Bools, Floats
-from .._threads import in_parallel
+from ._arrays import Array, Bools, Floats
+from ._threads import in_parallel
 
 #: An axis whose step is this many times the finest has thick slices, and says little about noise or detail.
 THICK = 2.0
@@ -34,6 +34,8 @@ class IntensityScale:
     difference: float
     #: The median difference between pixels two apart, which edges do not affect.
     noise: float
+    #: Orthonormal rows: the three directions among the features in which the image varies most beside its noise.
+    directions: Floats
 
     @classmethod
     def measure(cls, image: Array, spacing: tuple[float, ...], mask: Bools | None) -> "IntensityScale":
@@ -63,7 +65,14 @@ class IntensityScale:
         # Steps of one pixel in the denoised image are about 0.4 times those of two in the raw one.
         difference = max(0.4 * float(np.sqrt(np.mean(np.square(steps)))), 1e-3)
         noise = float(np.floor(np.median(steps) / _QUANTUM + 0.3183) * _QUANTUM)
-        return cls(low, span, mixing.astype(np.float32), difference, noise)
+        unit = ((values - low[:, None]) / span[:, None]).clip(-_REACH, 1 + _REACH)
+        centred = mixing @ (unit - unit.mean(1, keepdims=True))
+        leading = principal_axes(centred @ centred.T)[1].T[:3]
+        return cls(low, span, mixing.astype(np.float32), difference, noise, leading.astype(np.float32))
+
+    def leading(self, features: Floats) -> Floats:
+        """Reduce more than three features to three, by the minimum noise fraction transform."""
+        return features if len(features) <= 3 else np.tensordot(self.directions, features, 1)
 
     def features(self, image: Array, mask: Bools | None) -> Floats:
         """Map an image, or any block of one, to features; they are 0 outside `mask`."""

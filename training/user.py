@@ -1,0 +1,197 @@
+"""A simulated user, who decides what to segment in a scene and paints seeds for it."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+from scipy import ndimage
+
+from napari_transduction._arrays import Array, Floats, Integers
+from napari_transduction._boxes import widen
+from napari_transduction._compile import compiled
+from napari_transduction._outlines import outline
+from napari_transduction._trained.cues import Task
+from napari_transduction._trained.geodesic import raster_scan
+
+from . import brushes
+from .fields import chance, choose, log_uniform
+from .scene import BACKGROUND, UNKNOWN, Scene
+
+OBJECT_BRUSHES = {brushes.lines: 4, brushes.curves: 3, brushes.middle: 1.2, brushes.loop: 1, brushes.dabs: 0.8}
+BACKGROUND_BRUSHES = {brushes.lines: 5, brushes.curves: 2.5, brushes.loop: 2, brushes.dabs: 0.5}
+
+
+class Painting(NamedTuple):
+    """Seeds, and the truth that they are meant to give."""
+
+    seeds: Integers
+    truth: Integers
+    #: The label that the user names as the background, or 0.
+    background: int
+    task: Task
+
+
+def paint(rng: Generator, scene: Scene) -> Painting | None:
+    """Choose structures and paint them, unless the scene has none."""
+    areas = np.bincount(scene.truth.ravel(), minlength=3)
+    labels = np.flatnonzero(areas >= min(3**scene.truth.ndim, scene.truth.size / 4))
+    labels = labels[labels > BACKGROUND]
+    if not len(labels):
+        return None
+    clicking = chance(rng, 0.8 if scene.cells else 0.1)
+    truth = _intended(rng, scene, labels, areas, many=clicking and scene.cells)
+    depth_of = _depth(truth, scene.spacing, edge_counts=chance(rng, 0.5)) if clicking else None
+    seeds = np.zeros(truth.shape, np.uint16)
+    banded = not clicking and chance(rng, 0.08)
+    present = np.flatnonzero(np.bincount(truth.ravel()))
+    has_background = BACKGROUND in present
+    painted_background = has_background and (banded or chance(rng, 0.72 if clicking else 0.85))
+    if clicking:
+        _click(rng, seeds, truth, depth_of)
+    stroked = [BACKGROUND] * painted_background + ([] if clicking else present[present > BACKGROUND].tolist())
+    _stroke(rng, seeds, truth, stroked, banded=banded, careless=clicking)
+    if scene.mask is not None:
+        seeds *= scene.mask
+    named = has_background and (not painted_background or chance(rng, 0.75 if clicking else 0.4))
+    objects = chance(rng, 0.85 if clicking and scene.cells else 0.3 if clicking or scene.cells else 0.04)
+    return Painting(seeds, truth, BACKGROUND if named else 0, Task(named, objects))
+
+
+def _intended(rng: Generator, scene: Scene, labels: Array, areas: Array, *, many: bool) -> Integers:
+    """Keep some structures, perhaps joined into one, and give the rest to the background."""
+    truth = scene.truth
+    table = np.full(len(areas), BACKGROUND if areas[BACKGROUND] else UNKNOWN, np.uint16)
+    if (many and chance(rng, 0.75)) or (len(labels) < 10 and chance(rng, 0.6 if areas[BACKGROUND] else 0.85)):
+        kept = labels
+    else:
+        table[:] = BACKGROUND
+        count = rng.integers(1, len(labels) + 1) if many and chance(rng, 0.6) else rng.choice([1, 1, 1, 2, 3, 4, 5])
+        weights = areas[labels] ** rng.uniform(0.3, 1)
+        kept = rng.choice(labels, min(count, len(labels)), replace=False, p=weights / weights.sum())
+    table[UNKNOWN] = UNKNOWN
+    table[kept] = kept
+    if not many and chance(rng, 0.12):
+        if chance(rng, 0.5):  # with a neighbour
+            own = truth == kept[0]
+            beside = truth[outline(own) & ~own & (truth > BACKGROUND)]
+            table[rng.choice(beside) if len(beside) else kept[0]] = kept[0]
+        else:
+            table[kept[: rng.integers(1, 5)]] = kept[0]
+    return table[truth]
+
+
+def _depth(truth: Integers, spacing: Array, *, edge_counts: bool) -> Floats:
+    """The distance of each pixel from its own label's outline, which is 1 on the outline."""
+    edge = outline(truth)
+    if edge_counts or not edge.any():
+        for axis in range(truth.ndim):
+            edge.swapaxes(0, axis)[[0, -1]] = True
+    distance = np.where(edge, np.float32(1), np.float32(1e4)).reshape(-1, *truth.shape[-2:], 1)
+    raster_scan(distance, np.ones_like(distance), np.array([1, *spacing][-3:], np.float32), 2)
+    return distance.reshape(truth.shape)
+
+
+def _click(rng: Generator, seeds: Integers, truth: Integers, depth: Floats) -> None:
+    """Click once in each structure: at its deepest point, or anywhere well inside."""
+    share = 1.0 if chance(rng, 0.35) else rng.uniform(0.25, 0.9)
+    places = _deep_places(truth.ravel(), depth.ravel(), rng.random(truth.size, np.float32), share)
+    radius = choose(rng, {0: 2, 1: 5, 1.5: 1, 2: 1, 3: 1})
+    offsets = np.argwhere(np.hypot(*np.ogrid[-3:4, -3:4]) <= radius) - 3
+    labels = np.flatnonzero(places >= 0)
+    labels = labels[labels > BACKGROUND]
+    *slices, rows, columns = np.unravel_index(places[labels], truth.shape)
+    for down, across in offsets:
+        at = (*slices, (rows + down).clip(0, truth.shape[-2] - 1), (columns + across).clip(0, truth.shape[-1] - 1))
+        seeds[at] = np.where(truth[at] == labels, labels, seeds[at])
+
+
+@compiled
+def _deep_places(truth: Integers, depth: Floats, priority: Floats, share: float) -> Integers:
+    """For each label, the pixel of highest `priority` among those at least `share` as deep as its deepest, or -1."""
+    deepest = np.zeros(truth.max() + 1, np.float32)
+    for pixel in range(len(truth)):
+        deepest[truth[pixel]] = max(deepest[truth[pixel]], depth[pixel])
+    places = np.full(len(deepest), -1)
+    for pixel in range(len(truth)):
+        label = truth[pixel]
+        if depth[pixel] >= share * deepest[label] and (places[label] < 0 or priority[pixel] > priority[places[label]]):
+            places[label] = pixel
+    return places
+
+
+def _stroke(rng: Generator, seeds: Integers, truth: Integers, labels: list, *, banded: bool, careless: bool) -> None:
+    """Paint `labels` on some slices. A `careless` user paints the background anywhere, and little of it."""
+    if not labels:
+        return
+    if truth.ndim == 2:
+        seeds, truth = seeds[None], truth[None]
+    elif chance(rng, 0.08):
+        seeds, truth = seeds.swapaxes(0, 1), truth.swapaxes(0, 1)
+    radius = choose(rng, {0.5: 2, 1: 4, 1.5: 3, 2: 1.5, 3: 1})
+    band = log_uniform(rng, 2, 16) * (len(truth) == 1 or chance(rng, 0.5))
+    brush, background_brush = choose(rng, OBJECT_BRUSHES), choose(rng, BACKGROUND_BRUSHES)
+    overshoot = rng.uniform(1, 9) * chance(rng, 0.2)
+    near = not careless and chance(rng, 0.6)
+    for z, wanted in _slices(rng, truth, labels, every=banded and band > 0 and chance(rng, 0.4)).items():
+        plane = truth[z]
+        depth = _depth(plane, np.ones(2), edge_counts=False)
+        boxes = ndimage.find_objects(plane, max(labels))
+        for label in labels if banded else wanted:
+            if boxes[label - 1] is None:
+                continue
+            box = widen(boxes[label - 1], [10, 10], plane.shape)
+            own = depth[box] * (plane[box] == label)
+            if banded:
+                painted = brushes.filled(rng, own, band)
+            elif label == BACKGROUND:
+                if near and background_brush is not brushes.loop:
+                    objects = np.count_nonzero(plane > BACKGROUND)
+                    close = own * (own < log_uniform(rng, 0.2, 1) * objects**0.5 + 6)
+                    own = close if objects and close.any() else own
+                painted = background_brush(rng, own, radius, rng.integers(1 + 2 * near, 7))
+            else:
+                painted = _stroke_pieces(rng, own, brush, radius, overshoot)
+            if not banded and chance(rng, 0.15):  # corrections lie near the outline
+                painted |= brushes.dabs(
+                    rng, np.minimum(own, 3) * (own < 12 + own[own > 0].min()), 2, rng.integers(1, 4)
+                )
+            seeds[z][box][painted] = label
+
+
+def _stroke_pieces(rng: Generator, depth: Floats, brush: object, radius: float, overshoot: float) -> Array:
+    """Paint each large piece of a label on a slice."""
+    pieces = ndimage.label(depth > 0, np.ones((3, 3)))[0]
+    areas = np.bincount(pieces.ravel())[1:]
+    painted = np.zeros(depth.shape, bool)
+    for piece in np.argsort(-areas)[:5]:
+        if areas[piece] > 0.08 * areas.max():
+            own = depth * (pieces == piece + 1)
+            width = min(radius, max(0.5, own.max() / 2))
+            count = rng.choice([1, 1, 2, 2, 2, 3, 4])
+            if brush is brushes.lines and chance(rng, 0.7):
+                painted |= brushes.lines(rng, own, width, count, min(overshoot, 4 + own.max() / 2))
+            else:
+                painted |= brush(rng, own, width, count)
+    return painted
+
+
+def _slices(rng: Generator, truth: Integers, labels: list, *, every: bool) -> dict[int, list[int]]:
+    """Choose the slices on which each label is painted. The background goes with the others, and beyond their ends."""
+    if len(truth) == 1 or every or (len(truth) < 22 and chance(rng, 0.3)):
+        return dict.fromkeys(range(len(truth)), labels)
+    chosen: dict[int, list[int]] = {}
+    count, beyond = rng.choice([1, 1, 2, 3, 3, 3, 3, 4, 5]), chance(rng, 0.6)
+    for label in labels:
+        areas = np.cumsum(np.count_nonzero(truth == label, axis=(1, 2)))
+        shares = (np.arange(count) + 1 + rng.uniform(-0.4, 0.4, count)) / (count + 1)
+        first, last = np.searchsorted(areas, [1, areas[-1]])
+        by_length = np.rint(first + shares * (last - first)).astype(int)
+        by_volume = np.searchsorted(areas, shares * areas[-1])
+        if label != BACKGROUND or len(labels) == 1:
+            for z in by_length if chance(rng, 0.6) and np.diff(areas, prepend=0)[by_length].all() else by_volume:
+                chosen.setdefault(int(z), []).append(label)
+        if label != BACKGROUND and beyond:
+            for z in (first - rng.integers(1, 6), last + rng.integers(1, 6)):
+                chosen.setdefault(int(np.clip(z, 0, len(truth) - 1)), [])
+    extra = [BACKGROUND] if BACKGROUND in labels else []
+    return {z: sorted({*wanted, *extra}) for z, wanted in chosen.items()}
