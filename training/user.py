@@ -50,6 +50,9 @@ def paint(rng: Generator, scene: Scene) -> Painting | None:
         _click(rng, seeds, truth, depth_of)
     stroked = [BACKGROUND] * painted_background + ([] if clicking else present[present > BACKGROUND].tolist())
     _stroke(rng, seeds, truth, stroked, banded=banded, careless=clicking)
+    if len(present) > 2 and chance(rng, 0.08):  # objects that were accepted earlier are painted whole
+        done = (rng.random(present[-1] + 1) < rng.random()) & (np.arange(present[-1] + 1) > BACKGROUND)
+        np.copyto(seeds, truth, where=done[truth])
     if scene.mask is not None:
         seeds *= scene.mask
     named = has_background and (not painted_background or chance(rng, 0.75 if clicking else 0.4))
