@@ -21,7 +21,8 @@ DENSITY = slice(13, 16)
 DISTANCE = slice(16, 24)
 CONTEXT = slice(24, 28)
 PLANES = 28
-#: Within `INTENSITY`, the share of each cell that takes part.
+#: Within `INTENSITY`: twice the guide's standard deviation in each cell, and the share of the cell that takes part.
+DETAIL = 5
 INSIDE = 7
 #: Within `PROMPTS`: seeds of this label, other objects and the background; a box; a mask to correct, as 1 and -1.
 OWN, OTHERS, BACKGROUND, BOX, MASK = range(8, 13)

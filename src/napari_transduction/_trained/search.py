@@ -5,12 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._arrays import Bools, Floats, Integers
+from .._arrays import Array, Bools, Floats, Integers
 from .._boxes import Region, extent, widen
 from .._cancel import check_cancelled
 from . import cues
 from .boxes import union, with_margin
 from .features import Features
+from .geodesic import raster_scan
 from .grid import Grid, average, mark
 from .network import NETWORKS
 from .prediction import Prediction
@@ -21,6 +22,9 @@ FIRST_EFFORT = 0.35
 LIKELY = -1.0
 #: A pass is not repeated for the sake of fewer than this many times the cells to a pixel.
 WORTH_REPEATING = 1.56
+DETAIL = 1.0
+CROSSING = 1.0
+TOP = 10.0
 _MOST_PASSES = 5
 # Beyond the last cell with these log-odds, the label is not offered.
 _POSSIBLE = -7.0
@@ -82,10 +86,25 @@ def _predict(
     odds = coefficients[0].copy()
     for channel in range(len(features.values)):
         odds += coefficients[1 + channel] * planes[channel]
+    # A part thinner than a cell shows in the cell's standard deviation, and may be likely where the mean is not.
+    odds += DETAIL * np.abs(coefficients[1]) * planes[cues.DETAIL]
+    if CROSSING:
+        excess = np.maximum(odds - _ceiling(odds, planes[cues.OWN] > 0, np.multiply(grid.step, features.spacing)), 0)
+        coefficients[0] -= excess
+        odds -= excess
     odds[planes[cues.INSIDE] == 0] = -np.inf
     sides = zip(grid.step, features.spacing, grid.shape, strict=True)
     cell_size = min(step * spacing for step, spacing, count in sides if count > 1)
     return Prediction(label, grid, coefficients, normalisation, cell_size), odds
+
+
+def _ceiling(odds: Floats, seeded: Bools, sizes: Array) -> Floats:
+    """The highest log-odds that each cell may have, which fall with the unlikely ground between it and the seeds."""
+    distance = np.where(seeded, np.float32(0), np.float32(TOP - 2 * _POSSIBLE))[..., None]
+    cost = np.maximum(np.float32(-CROSSING) * odds, 0)[..., None]
+    lengths = (sizes / sizes[np.greater(odds.shape, 1)].min()).astype(np.float32)
+    raster_scan(distance, cost, lengths, 8)
+    return TOP - distance[..., 0]
 
 
 def _bounds(marked: Bools) -> Region | None:
