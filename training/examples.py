@@ -105,11 +105,7 @@ def _example(
 ) -> Example:
     planes = cues.blank(grid)
     mark(painting.seeds, label, painting.background, grid, planes[cues.PROMPTS])
-    centres = [
-        ((first + np.arange(count) + 0.5) * step).astype(int).clip(max=pixels - 1)
-        for first, step, count, pixels in zip(*grid, painting.truth.shape, strict=True)
-    ]
-    truth = painting.truth[np.ix_(*centres)]
+    truth = painting.truth[grid.centres(painting.truth.shape)]
     averages = average(features, mask, grid)
     own = (truth == label) & (averages[-1] > 0)
     task = painting.task

@@ -9,7 +9,7 @@ from .network import UNet
 
 
 def losses(network: UNet, planes: Tensor, samples: Tensor) -> tuple[Tensor, Tensor]:
-    """Give the loss of a batch, and each example's error: 1 minus the Dice of the label or the rest, whichever is less."""
+    """Give a batch's loss, and each example's error: 1 minus the Dice of the label, or of the rest if smaller."""
     flat = network.ndim == 2
     layout = torch.channels_last if flat else torch.channels_last_3d
     # On a CPU, PyTorch 2.13 gives wrong bfloat16 gradients for a convolution two cells deep, as the coarsest then is.

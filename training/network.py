@@ -57,7 +57,7 @@ class Attention(nn.Module):
 
 
 class UNet(nn.Module):
-    """Maps (batch, `cues.PLANES`, ...) to (batch, `OUTPUTS`, ...). Sides are multiples of ``2 ** len(WIDTHS[ndim])``."""
+    """Maps (batch, `cues.PLANES`, ...) to (batch, `OUTPUTS`, ...). Each level halves the sides."""
 
     def __init__(self, ndim: int) -> None:
         super().__init__()

@@ -9,3 +9,5 @@ Array: TypeAlias = NDArray[Any]
 Bools: TypeAlias = NDArray[np.bool_]
 Floats: TypeAlias = NDArray[np.float32]
 Integers: TypeAlias = NDArray[np.integer[Any]]
+#: One number in a kernel, where a Python float would widen the arithmetic to 64 bits.
+Single: TypeAlias = np.float32

@@ -27,6 +27,9 @@ class Trained(NamedTuple):
         predictions = scene.searcher.find(seeds, background, task)
         if max(factors) == 1 and not any(part.start for part in box):
             return FittedNetwork(scene.scale, predictions, background, task, None)
+        if scene.mask is not None:  # a box that holds no wall of the mask cannot tell on which side it lies
+            reach = scene.parts.reach(seeds)
+            predictions = [each.confined(reach) for each in predictions]
         predictions = [each.enlarged(box, factors, stretch) for each in predictions]
         large = frozenset(each.label for each in predictions if max(each.size) > 2 * margin)
         return FittedNetwork(scene.scale, predictions, background, task, large)

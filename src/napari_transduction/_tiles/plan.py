@@ -9,6 +9,7 @@ import numba
 import numpy as np
 import psutil
 
+from .._automatic import Method
 from .._boxes import extent, whole
 from .._coarse import WORKING_PIXELS, cells, coarse_factors
 from .._errors import InputError
@@ -104,6 +105,11 @@ def bytes_per_pixel(
     ball = (math.pi if ndim == 2 else 4.19) * radius**ndim
     links = min(ball, math.prod(2 * min(int(radius), n - 1) + 1 for n in shape)) / 2
     return 140 + 12 * (channels + labels) + 16 * planes + int(8 * max(0, links - ndim))
+
+
+def scored_labels(count: int, planes: int, method: Method) -> int:
+    """Tell for how many labels every pixel has a score, with `count` painted and `planes` of the caller's prior."""
+    return max(count, planes, 2) if planes or method.scores_every_label else 2
 
 
 def make_plan(

@@ -34,7 +34,7 @@ Reader = Callable[[], tuple[Image, Integers] | None]
 
 @dataclass(frozen=True)
 class Sampler:
-    """A job's inputs as a `Sample`. Its seeds have the ascending `values`, and are `painted` on the grid of `coarse`."""
+    """A job's inputs as a `Sample`. Its seeds have the ascending `values`, and are `painted` on `coarse`."""
 
     image: Source
     seeds: Source

@@ -22,7 +22,7 @@ from .._options import LIMITS, Options
 from .._system import HEAVIEST
 from .._transduction import solve
 from .overview import Overview
-from .plan import Plan, bytes_per_pixel, make_plan, parse_memory
+from .plan import Plan, bytes_per_pixel, make_plan, parse_memory, scored_labels
 from .priors import PlacedPrior
 from .refinement import Refinement
 from .sources import Piece, Source, level_factors, read_inside
@@ -189,8 +189,7 @@ class TiledSegmenter:
         """Make `plan` fit what is painted, and bring the image and the seeds to its grid."""
         before, painted = self.plan.factors, self._survey.strokes(seeds, progress.stage(0, 0.2))
         method = method_for(options.target, options.prior)
-        labels = max(len(painted.values), planes, 2) if planes or method.scores_every_label else 2
-        cost = self._cost(planes, labels)
+        cost = self._cost(planes, scored_labels(len(painted.values), planes, method))
         self.plan = self._planner(cost, objects=method.many_objects)
         if self.plan.factors != before:
             painted = self._survey.strokes(seeds, progress.stage(0.2, 0.25))

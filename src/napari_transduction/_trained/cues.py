@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._arrays import Array, Floats
+from .._arrays import Array, Floats, Single
 from .._compile import compiled
 from .geodesic import raster_scan
 from .grid import Grid
@@ -67,7 +67,7 @@ def fill(planes: Floats, averages: Floats, grid: Grid, spacing: Sequence[float],
 
 
 @compiled
-def guide(value: float, centre: float, gain: float) -> float:
+def guide(value: Single, centre: Single, gain: Single) -> Single:
     """Normalise one channel's value, linearly near `centre` and as a square root far from it."""
     scaled = (value - centre) * gain
     return scaled / np.sqrt(np.float32(1) + abs(scaled))  # type: ignore[no-any-return]

@@ -36,7 +36,7 @@ def fuse(
 ) -> Design:
     """Design the system of the box `region`, whose pixels are `features` and `seeds`.
 
-    The log-odds of a pixel's best label against its second are the mean, weighted by precision, of what the two predict.
+    The log-odds of a pixel's best label against its second are the two predictions' mean, weighted by precision.
     """
     ranking = rank(predictions, features, region, background, reach, seeds.dtype)
     grown = np.empty_like(seeds)

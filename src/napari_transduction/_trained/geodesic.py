@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .._arrays import Array, Floats
+from .._arrays import Array, Floats, Single
 from .._compile import compiled
 
 
@@ -37,13 +37,13 @@ def raster_scan(distance: Floats, cost: Floats, spacing: Array, scans: int) -> N
                 offer = row[i] + along * price[i + gap]
                 row[i + gap] = offer if offer < row[i + gap] else row[i + gap]
             for back in range(last):
-                i = np.uint64(last - 1 - back)
-                offer = row[i + gap] + along * price[i]
-                row[i] = offer if offer < row[i] else row[i]
+                j = np.uint64(last - 1 - back)
+                offer = row[j + gap] + along * price[j]
+                row[j] = offer if offer < row[j] else row[j]
 
 
 @compiled
-def _relax(row: Floats, beside: Floats, price: Floats, length: float, count: int) -> None:
+def _relax(row: Floats, beside: Floats, price: Floats, length: Single, count: int) -> None:
     for i in range(count):
         offer = beside[i] + length * price[i]
         row[i] = offer if offer < row[i] else row[i]

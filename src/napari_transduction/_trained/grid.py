@@ -47,6 +47,12 @@ class Grid(NamedTuple):
         first = tuple(max(0, min(start, math.ceil(pixels / step) - count)) for start, step, count, pixels in sides)
         return self._replace(first=first)
 
+    def centres(self, shape: Sequence[int]) -> tuple[Array, ...]:
+        """Index an image at the pixel nearest to each cell's centre."""
+        sides = zip(self.first, self.step, self.shape, shape, strict=True)
+        lines = [((start + np.arange(count) + 0.5) * step).clip(max=pixels - 1) for start, step, count, pixels in sides]
+        return np.ix_(*(line.astype(int) for line in lines))
+
     def pixels(self, shape: Sequence[int]) -> Region:
         """The pixels of an image whose centres lie in the grid."""
         sides = zip(self.first, self.step, self.shape, shape, strict=True)

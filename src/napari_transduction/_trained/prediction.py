@@ -6,11 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._arrays import Array, Floats
+from .._arrays import Array, Floats, Single
 from .._boxes import Region, extent
 from .._compile import compiled
+from .._parts import Reach
 from .._threads import in_parallel
 from .grid import Grid
+
+_RULED_OUT = -30.0
 
 
 class Prediction(NamedTuple):
@@ -37,8 +40,15 @@ class Prediction(NamedTuple):
         coefficients = np.ascontiguousarray(self.coefficients[:, *cells])
         return self._replace(grid=Grid(first, self.grid.step, coefficients.shape[1:]), coefficients=coefficients)
 
+    def confined(self, reach: Reach) -> "Prediction":
+        """Rule the label out in the cells whose centres lie in a part of the mask that it does not reach."""
+        parts = reach.parts.of_pixel[self.grid.centres(reach.parts.of_pixel.shape)]
+        coefficients = self.coefficients.copy()
+        coefficients[0][(parts > 0) & ~reach.table(self.label)[parts]] = _RULED_OUT
+        return self._replace(coefficients=coefficients)
+
     def enlarged(self, box: Region, factors: Sequence[int], stretch: float) -> "Prediction":
-        """Move from the box `box` of a grid to a whole image that is `factors` times finer, and `stretch` at its finest.
+        """Move from a box of a grid to a whole image that is `factors` times finer, `stretch` times at its finest.
 
         The axes along which the box is one pixel long come first here, and go back to their places.
         """
@@ -115,6 +125,6 @@ def row_of_cells(plane: Floats, z: float, y: float, offsets: Array, steps: Array
 
 
 @compiled
-def between(row: Floats, cell: int, share: float) -> float:
+def between(row: Floats, cell: int, share: Single) -> Single:
     """Interpolate a row of cells along x."""
     return row[cell] + share * (row[cell + np.uint32(1)] - row[cell])  # type: ignore[no-any-return]

@@ -23,8 +23,9 @@ LIKELY = -1.0
 #: A pass is not repeated for the sake of fewer than this many times the cells to a pixel.
 WORTH_REPEATING = 1.56
 DETAIL = 1.0
-CROSSING = 1.0
+CROSSING_COST = 1.0
 TOP = 10.0
+BOTTOM = -4.5
 _MOST_PASSES = 5
 # Beyond the last cell with these log-odds, the label is not offered.
 _POSSIBLE = -7.0
@@ -88,7 +89,7 @@ def _predict(
         odds += coefficients[1 + channel] * planes[channel]
     # A part thinner than a cell shows in the cell's standard deviation, and may be likely where the mean is not.
     odds += DETAIL * np.abs(coefficients[1]) * planes[cues.DETAIL]
-    if CROSSING:
+    if CROSSING_COST:
         excess = np.maximum(odds - _ceiling(odds, planes[cues.OWN] > 0, np.multiply(grid.step, features.spacing)), 0)
         coefficients[0] -= excess
         odds -= excess
@@ -100,16 +101,21 @@ def _predict(
 
 def _ceiling(odds: Floats, seeded: Bools, sizes: Array) -> Floats:
     """The highest log-odds that each cell may have, which fall with the unlikely ground between it and the seeds."""
-    distance = np.where(seeded, np.float32(0), np.float32(TOP - 2 * _POSSIBLE))[..., None]
-    cost = np.maximum(np.float32(-CROSSING) * odds, 0)[..., None]
+    distance = np.where(seeded, np.float32(0), np.float32(TOP - BOTTOM))[..., None]
+    cost = np.maximum(np.float32(-CROSSING_COST) * odds, 0)[..., None]
     lengths = (sizes / sizes[np.greater(odds.shape, 1)].min()).astype(np.float32)
-    raster_scan(distance, cost, lengths, 8)
-    return TOP - distance[..., 0]
+    before = math.inf
+    # A winding path takes two scans for each turn.
+    while before - (total := float(distance.sum(dtype=float))) > TOP:
+        raster_scan(distance, cost, lengths, 2)
+        before = total
+    ceiling: Floats = np.float32(TOP) - distance[..., 0]
+    return ceiling
 
 
 def _bounds(marked: Bools) -> Region | None:
     """The smallest box that holds the marked cells."""
-    rows = marked.any(2)
+    rows = np.asarray(marked.any(2))
     lines = [np.flatnonzero(line) for line in (rows.any(1), rows.any(0), marked.any((0, 1)))]
     return tuple(slice(int(line[0]), int(line[-1]) + 1) for line in lines) if len(lines[0]) else None
 
