@@ -12,7 +12,7 @@ from napari_transduction._trained import cues
 
 torch = pytest.importorskip("torch")
 from training import __main__ as command  # noqa: E402
-from training import examples, generator, network, sources, user  # noqa: E402
+from training import examples, export, generator, network, sources, user  # noqa: E402
 
 
 @pytest.fixture(scope="module")
@@ -50,15 +50,18 @@ def test_the_smallest_run_resumes_and_exports_what_it_learnt(folder, tmp_path, n
         command.main(words)
         saved.append(torch.load(tmp_path / f"network{ndim}d.pt"))
     assert [each["step"] for each in saved] == [1, 2]
-    assert not torch.equal(*(each["weights"]["down.0.weight"] for each in saved))
+    assert not torch.equal(*(each["weights"]["head.weight"] for each in saved))
 
-    trained = network.UNet(ndim)
+    trained = network.UNet(ndim).eval()
     trained.load_state_dict(saved[1]["weights"])
     planes = torch.randn(1, cues.PLANES, *(16, 48, 32)[-ndim:], generator=torch.Generator().manual_seed(0))
     exported = run(tmp_path / f"network{ndim}d.onnx", planes.numpy())
     np.testing.assert_allclose(exported, trained(planes).detach(), atol=0.01)
     shipped = resources.files("napari_transduction._trained") / f"network{ndim}d.onnx"
-    assert run(shipped.read_bytes(), planes.numpy()).shape == exported.shape
+    trained.load_state_dict(export.exported_weights(shipped), strict=False)
+    np.testing.assert_allclose(
+        run(shipped.read_bytes(), planes.numpy()), trained(planes).detach(), atol=0.01, rtol=1e-3
+    )
 
 
 def test_held_out_cases_are_not_trained_on(folder):

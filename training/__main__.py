@@ -12,7 +12,7 @@ from napari_transduction._trained import cues
 
 from . import sources
 from .examples import Example, examples
-from .export import export
+from .export import export, exported_weights
 from .loss import losses
 from .network import UNet
 from .optimiser import Optimiser
@@ -21,7 +21,9 @@ from .replay import Replay
 CUES = {"intensity": slice(3, 7), "density": cues.DENSITY, "distance": cues.DISTANCE}
 _WARM_UP_STEPS = 150
 # The learning rate falls to nothing over this last share of the time.
-_DECAY = 0.55
+_DECAY = 0.7
+# Batches of one shape have statistics of their own, so over this last share the running ones are used, as in ONNX.
+_FROZEN = 0.2
 _SECONDS_BETWEEN_CHECKPOINTS = 120
 
 
@@ -31,6 +33,7 @@ def parse(words: list[str] | None) -> argparse.Namespace:
     parser.add_argument("data", type=Path, help="a folder of sources, each a folder of .npz cases")
     parser.add_argument("output", type=Path, help="the folder for the checkpoint and the ONNX file")
     parser.add_argument("--ndim", type=int, choices=[2, 3], required=True)
+    parser.add_argument("--start", type=Path, help="an exported network to train further, such as a shipped one")
     parser.add_argument("--minutes", type=float, default=600, help="the length of the whole schedule")
     parser.add_argument("--stop-after", type=float, default=np.inf, help="minutes of it to run now")
     parser.add_argument("--rate", type=float, default=2e-3, help="the highest learning rate")
@@ -56,6 +59,8 @@ def main(words: list[str] | None = None) -> None:
         saved = torch.load(checkpoint)
         network.load_state_dict(saved["weights"])
         step, seconds = saved["step"], saved["seconds"]
+    elif arguments.start:
+        network.load_state_dict(exported_weights(arguments.start), strict=False)
     if arguments.without:
         shown = torch.ones(cues.PLANES, *[1] * ndim, dtype=torch.bfloat16, device=device)
         shown[CUES[arguments.without]] = 0
@@ -72,6 +77,7 @@ def main(words: list[str] | None = None) -> None:
         pause, errors = min(stop, seconds + _SECONDS_BETWEEN_CHECKPOINTS), []
         while seconds < pause:
             step += 1
+            network.train(seconds < (1 - _FROZEN) * length)
             loss, error = losses(network, *replay.batch(arguments.batch))
             share = min((step - first_step) / _WARM_UP_STEPS, 1, (1 - seconds / length) / _DECAY)
             optimiser.step(loss, arguments.rate * share)
@@ -92,6 +98,7 @@ def main(words: list[str] | None = None) -> None:
 @torch.no_grad()
 def validate(network: UNet, validation: list[Example]) -> float:
     """The mean error in percent."""
+    network.eval()
     device, errors = next(network.parameters()).device, []
     for _, some in itertools.groupby(
         sorted(validation, key=lambda each: each.planes.shape), lambda each: each.planes.shape

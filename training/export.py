@@ -1,4 +1,4 @@
-"""Write a network as ONNX, with its weights stored in half precision."""
+"""Write a network as ONNX, with its weights stored in half precision, and read them back."""
 
 import warnings
 from pathlib import Path
@@ -26,6 +26,7 @@ def export(network: UNet, path: Path) -> None:
             output_names=["coefficients"],
             dynamic_axes={"planes": axes, "coefficients": axes},
             opset_version=17,
+            do_constant_folding=False,  # which would rename weights
             dynamo=False,
         )
     model = onnx.load(path)
@@ -35,3 +36,9 @@ def export(network: UNet, path: Path) -> None:
             tensor.CopyFrom(numpy_helper.from_array(numpy_helper.to_array(tensor).astype(np.float16), f"{name}.half"))
             model.graph.node.insert(0, helper.make_node("Cast", [tensor.name], [name], to=onnx.TensorProto.FLOAT))
     onnx.save(model, path)
+
+
+def exported_weights(path: Path) -> dict[str, torch.Tensor]:
+    """Read the state of a `UNet` from a file that `export` wrote."""
+    tensors = onnx.load(path).graph.initializer
+    return {each.name.removesuffix(".half"): torch.tensor(numpy_helper.to_array(each)).float() for each in tensors}

@@ -17,12 +17,12 @@ OUTPUTS = 1 + cues.CHANNELS + 2
 _HEADS = 4
 
 
-def _convolution(ndim: int, before: int, after: int, side: int, gain: float = 1) -> nn.Module:
-    """Make a convolution with He's initialisation times `gain`. A side of 2 halves the resolution."""
-    layer = {2: nn.Conv2d, 3: nn.Conv3d}[ndim](before, after, side, 2 if side == 2 else 1, side // 3)
-    nn.init.normal_(layer.weight, std=gain * (2 / before / side**ndim) ** 0.5)
-    nn.init.zeros_(layer.bias)
-    return layer
+def _convolution(ndim: int, before: int, after: int, side: int) -> nn.Sequential:
+    """Make a convolution with batch normalisation, which ONNX Runtime folds into it. A side of 2 halves the sides."""
+    convolution, normalisation = {2: (nn.Conv2d, nn.BatchNorm2d), 3: (nn.Conv3d, nn.BatchNorm3d)}[ndim]
+    layer = convolution(before, after, side, 2 if side == 2 else 1, side // 3, bias=False)
+    nn.init.kaiming_normal_(layer.weight)
+    return nn.Sequential(layer, normalisation(after, momentum=0.01))
 
 
 class Residual(nn.Module):
@@ -31,7 +31,8 @@ class Residual(nn.Module):
     def __init__(self, ndim: int, width: int) -> None:
         super().__init__()
         self.first = _convolution(ndim, width, width, 3)
-        self.second = _convolution(ndim, width, width, 3, gain=0.1)
+        self.second = _convolution(ndim, width, width, 3)
+        nn.init.constant_(self.second[1].weight, 0.3)
 
     def forward(self, x: Tensor) -> Tensor:
         """Keep the shape (batch, width, ...)."""
@@ -68,9 +69,11 @@ class UNet(nn.Module):
         bottom = [each for _ in range(DEPTHS[ndim]) for each in (Residual(ndim, widths[-1]), Attention(widths[-1]))]
         top = nn.Sequential(_convolution(ndim, widths[0], widths[0], 3), nn.ReLU())
         self.encode = nn.ModuleList([top, *(Residual(ndim, width) for width in widths[1:-1]), nn.Sequential(*bottom)])
-        self.up = nn.ModuleList(_convolution(ndim, after, before, 1, gain=0.5) for before, after in steps[1:])
+        self.up = nn.ModuleList(_convolution(ndim, after, before, 1) for before, after in steps[1:])
         self.decode = nn.ModuleList(Residual(ndim, width) for width in widths[:-1])
-        self.head = _convolution(ndim, widths[0], OUTPUTS * 2**ndim, 1, gain=0.1)
+        self.head = {2: nn.Conv2d, 3: nn.Conv3d}[ndim](widths[0], OUTPUTS * 2**ndim, 1)
+        # Most pixels are not the label's, and few links are cut.
+        self.head.bias.data = torch.tensor([-2.0, 0, 0, 0, -4, 0]).repeat_interleave(2**ndim)
 
     def forward(self, x: Tensor) -> Tensor:
         """Give the coefficients of each cell."""

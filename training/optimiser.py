@@ -5,7 +5,9 @@ from torch import Tensor
 
 from .network import UNet
 
-_WEIGHT_DECAY = 0.03
+_WEIGHT_DECAY = 0.05
+# Gains, biases and the head have further to go than one weight of a matrix.
+_ADAM_FACTOR = 2
 
 
 class Optimiser:
@@ -29,6 +31,6 @@ class Optimiser:
         torch.nn.utils.clip_grad_norm_(self._network.parameters(), 2)
         for matrix, weight in zip(self._matrices, self._hidden, strict=True):
             matrix.grad = weight.grad.movedim(1, -1).reshape(matrix.shape)
-        for part in self._parts:
-            part.param_groups[0]["lr"] = rate
+        for part, factor in zip(self._parts, (1, _ADAM_FACTOR), strict=True):
+            part.param_groups[0]["lr"] = factor * rate
             part.step()

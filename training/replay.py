@@ -15,7 +15,7 @@ from . import examples
 from .sources import Sources
 
 # Workers send examples of one shape together, once they come to this many cells.
-_CELLS_PER_PARCEL = 100_000
+_CELLS_PER_PARCEL = 50_000
 # In a batch, an example counts for at least this many cells.
 _LEAST_CELLS = 6000
 
@@ -76,7 +76,8 @@ class Replay:
         weights = np.array([count * math.prod(shape) ** 0.6 for shape, count in made.items()])
         shape = list(made)[self._rng.choice(len(made), p=weights / weights.sum())]
         planes, samples = self._stored[shape]
-        size = max(1, cells // max(math.prod(shape), _LEAST_CELLS))
+        # On a CPU, PyTorch convolves a single volume far more slowly than two.
+        size = max(2, cells // max(math.prod(shape), _LEAST_CELLS))
         chosen = torch.randint(min(made[shape], len(planes)), (size,), device=self._device)
         return _reflected(self._rng, planes[chosen], samples[chosen])
 
