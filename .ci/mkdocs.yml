@@ -35,4 +35,4 @@ nav:
       - how-to/large-image.md
       - larger-than-memory.md
   - Reference: [api.md, command-line.md, file-formats.md]
-  - Background: [method.md, automatic.md, accuracy.md, speed.md, limits.md, architecture.md]
+  - Background: [method.md, automatic.md, model-card.md, accuracy.md, speed.md, limits.md, architecture.md]
