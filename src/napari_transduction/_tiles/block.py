@@ -111,8 +111,8 @@ class Block:
         """Mark the pixels whose coarse label, in `numbers`, may be wrong."""
         if self.job.exact:
             return np.zeros_like(inside)
-        if self.job.shared.fitted.learns:
-            return inside
+        if self.job.shared.fitted.learns:  # but nothing reaches a box that has neither an answer nor a seed
+            return inside & (numbers.any() or seeds.any())
         disputed = (numbers == 0) | ((seeds != 0) & (seeds != numbers))
         if opinion is not None:
             disputed |= opinion.news
