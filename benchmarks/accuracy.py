@@ -30,21 +30,27 @@ def errors():
     """The error of each suite, and how many of its wrong pixels were reported as certain."""
     classical = cases.classical_errors(arguments.data)
     table("suite", "cases", "error", "classical", "ratio", "wrong and certain, %")
-    ratios, certain, reliability = {}, [], []
+    ratios = {}
+    certain = []
+    reliability = []
     for suite in arguments.suites:
-        scores, tiles, counts = [], [], np.zeros((3, len(CONFIDENCE_BINS) - 1))
+        scores = []
+        tiles = []
+        counts = np.zeros((3, len(CONFIDENCE_BINS) - 1))
         for case, _, result in solved(suite):
             labels = case.with_background(result.labels)
             scores.append(case.error(labels))
             scored = (case.truth != 0) & (case.seeds == 0)
-            confidence, wrong = result.confidence[scored], (labels != case.truth)[scored]
+            confidence = result.confidence[scored]
+            wrong = (labels != case.truth)[scored]
             for total, weights in zip(counts, (None, wrong * 1.0, confidence), strict=True):
                 total += np.histogram(confidence, CONFIDENCE_BINS, weights=weights)[0]
             if arguments.sheets:
                 tiles.append(tile(case, labels))
         if arguments.sheets:
             save_sheet(tiles, arguments.sheets / f"{suite}.png")
-        error, share = np.mean(scores), 100 * counts[1, -1] / counts[1].sum()
+        error = np.mean(scores)
+        share = 100 * counts[1, -1] / counts[1].sum()
         row(suite, len(scores), f"{error:.1f}", classical[suite], f"{error / classical[suite]:.2f}", f"{share:.1f}")
         if suite != "lasso":
             ratios[suite] = error / classical[suite]
@@ -62,7 +68,8 @@ def errors():
     pixels, wrong, confidence = np.sum(reliability, 0)
     table("confidence from", "claimed right, %", "right, %", "share of the wrong pixels, %")
     for index, low in enumerate(CONFIDENCE_BINS[:-1]):
-        claimed, right = 50 + 50 * confidence[index] / pixels[index], 100 - 100 * wrong[index] / pixels[index]
+        claimed = 50 + 50 * confidence[index] / pixels[index]
+        right = 100 - 100 * wrong[index] / pixels[index]
         row(f"{low:g}", f"{claimed:.2f}", f"{right:.2f}", f"{100 * wrong[index] / wrong.sum():.1f}")
 
 
@@ -71,7 +78,8 @@ def steadiness():
     table("suite", "trials", "pixel: over 2%", "most, %", "dab: over 2%", "most, %")
     everything = []
     for suite in arguments.suites:
-        moved, rng = [], np.random.default_rng(0)
+        moved = []
+        rng = np.random.default_rng(0)
         count = len(list(arguments.data.glob(f"{suite}/*/case.json")))
         for case, live, result in solved(suite):
             labels = case.with_background(result.labels)
@@ -99,7 +107,9 @@ def tile(case, labels):
     """Draw the slice with the most errors: missed pixels blue, other wrong ones red, outlines yellow, seeds green."""
     wrong = (labels != case.truth) & (case.truth != 0)
     plane = (wrong.sum((1, 2)).argmax(),) if labels.ndim == 3 else ()
-    image, labels, wrong = case.image[plane].astype(float), labels[plane], wrong[plane]
+    image = case.image[plane].astype(float)
+    labels = labels[plane]
+    wrong = wrong[plane]
     low, high = np.quantile(image, [0.005, 0.998])
     picture = ((image - low) / (high - low)).clip(0, 1).reshape(*labels.shape, -1)
     picture = picture[..., [0, 1, 2] if picture.shape[-1] == 3 else [0, 0, 0]]

@@ -56,7 +56,8 @@ class Case:
         if self.suite == "lasso":
             band = known & (self.seeds == 0)
             return 100 * np.count_nonzero(labels[band] != self.truth[band]) / np.count_nonzero(band)
-        truth, labels = self.truth[known].astype(int), labels[known].astype(int)
+        truth = self.truth[known].astype(int)
+        labels = labels[known].astype(int)
         true_sizes = np.bincount(truth, minlength=labels.max() + 1)
         sizes = np.bincount(labels, minlength=len(true_sizes))
         overlaps = np.bincount(truth, truth == labels, len(true_sizes))

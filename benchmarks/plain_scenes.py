@@ -108,7 +108,8 @@ def paint(rng, truth, style):
             depth[box] = ndimage.distance_transform_edt(np.pad(pieces == piece, 1))[(slice(1, -1),) * truth.ndim]
             deep = np.argwhere(depth >= 0.6 * depth.max())
             *plane, row, column = deep[rng.integers(len(deep))]
-            here, mark = depth[*plane], np.zeros(truth.shape[-2:], bool)
+            here = depth[*plane]
+            mark = np.zeros(truth.shape[-2:], bool)
             mark[row, column] = True
             if style != "dots":
                 ends = np.argwhere(here >= 0.5 * here.max())
@@ -143,7 +144,8 @@ if __name__ == "__main__":
     table("scene", "axes", "trials", f"over {LIMIT}%", "mean error: dots", "strokes", "overshoot")
     for number, name in enumerate(SCENES):
         for ndim in arguments.ndim:
-            rng, errors = np.random.default_rng([number, ndim]), []
+            rng = np.random.default_rng([number, ndim])
+            errors = []
             for style in ("dots", "strokes", "overshoot"):
                 found = filter(None, (trial(rng, name, ndim, style) for _ in range(arguments.trials)))
                 errors.append([case.error(segment(case.image, case.seeds).labels) for case in found])

@@ -18,7 +18,7 @@ from .network import UNet
 from .optimiser import Optimiser
 from .replay import Replay
 
-CUES = {"intensity": slice(3, 7), "density": cues.DENSITY, "distance": cues.DISTANCE}
+CUES = {"intensity": slice(cues.RELATIVE, cues.INSIDE), "density": cues.DENSITY, "distance": cues.DISTANCE}
 _WARM_UP_STEPS = 150
 # The learning rate falls to nothing over this last share of the time.
 _DECAY = 0.7
@@ -48,17 +48,20 @@ def parse(words: list[str] | None) -> argparse.Namespace:
 def main(words: list[str] | None = None) -> None:
     """Run the command."""
     arguments = parse(words)
-    ndim, length = arguments.ndim, 60 * arguments.minutes
+    ndim = arguments.ndim
+    length = 60 * arguments.minutes
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
     arguments.output.mkdir(parents=True, exist_ok=True)
     checkpoint = arguments.output / f"network{ndim}d.pt"
     torch.manual_seed(0)
     network = UNet(ndim)
-    step, seconds = 0, 0.0
+    step = 0
+    seconds = 0.0
     if checkpoint.exists():
         saved = torch.load(checkpoint)
         network.load_state_dict(saved["weights"])
-        step, seconds = saved["step"], saved["seconds"]
+        step = saved["step"]
+        seconds = saved["seconds"]
     elif arguments.start:
         network.load_state_dict(exported_weights(arguments.start), strict=False)
     if arguments.without:
@@ -72,9 +75,12 @@ def main(words: list[str] | None = None) -> None:
     replay = Replay(training, [1, step], device, arguments.buffer, arguments.workers)
     network.to(device, memory_format=torch.channels_last if ndim == 2 else torch.channels_last_3d)
     optimiser = Optimiser(network)
-    stop, start, first_step = min(length, seconds + 60 * arguments.stop_after), time.monotonic() - seconds, step
+    stop = min(length, seconds + 60 * arguments.stop_after)
+    start = time.monotonic() - seconds
+    first_step = step
     while seconds < stop:
-        pause, errors = min(stop, seconds + _SECONDS_BETWEEN_CHECKPOINTS), []
+        pause = min(stop, seconds + _SECONDS_BETWEEN_CHECKPOINTS)
+        errors = []
         while seconds < pause:
             step += 1
             network.train(seconds < (1 - _FROZEN) * length)
@@ -99,7 +105,8 @@ def main(words: list[str] | None = None) -> None:
 def validate(network: UNet, validation: list[Example]) -> float:
     """The mean error in percent."""
     network.eval()
-    device, errors = next(network.parameters()).device, []
+    device = next(network.parameters()).device
+    errors = []
     for _, some in itertools.groupby(
         sorted(validation, key=lambda each: each.planes.shape), lambda each: each.planes.shape
     ):

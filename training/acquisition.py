@@ -9,7 +9,9 @@ from .scene import BACKGROUND, UNKNOWN, Scene
 
 def acquire(rng: Generator, scene: Scene, size: float, strength: float) -> Scene:
     """Degrade a scene whose structures have a half width of about `size`. Each effect's chance scales by `strength`."""
-    image, truth, spacing = scene.image, scene.truth, scene.spacing
+    image = scene.image
+    truth = scene.truth
+    spacing = scene.spacing
     shape = truth.shape
     image = image - image.min()
     image /= image.max() + np.float32(1e-6)
@@ -66,8 +68,10 @@ def acquire(rng: Generator, scene: Scene, size: float, strength: float) -> Scene
 
 def _misalign(rng: Generator, image: np.ndarray, truth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Shift each thick slice a little, and change its brightness."""
-    image, truth = image.copy(), truth.copy()
-    jitter, flicker = rng.uniform(0, 1.5), rng.uniform(0, 0.1)
+    image = image.copy()
+    truth = truth.copy()
+    jitter = rng.uniform(0, 1.5)
+    flicker = rng.uniform(0, 0.1)
     for z in range(len(truth)):
         rows, columns = ((np.arange(n) + round(rng.normal(0, jitter))).clip(0, n - 1) for n in truth.shape[1:])
         truth[z] = truth[z][rows][:, columns]

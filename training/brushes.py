@@ -38,7 +38,8 @@ def curves(rng: Generator, depth: Floats, radius: float, count: int) -> Bools:
     margin = _margin(rng, depth, radius)
     area = np.count_nonzero(depth)
     length = log_uniform(rng, 0.6, 4) * max(area**0.5, area / depth.max() / 8) / count**0.5
-    wiggle, centring = log_uniform(rng, 0.02, 0.25), rng.uniform(0, 0.4) * chance(rng, 0.6)
+    wiggle = log_uniform(rng, 0.02, 0.25)
+    centring = rng.uniform(0, 0.4) * chance(rng, 0.6)
     for start in _places(rng, depth, margin, count):
         turns = rng.normal(0, wiggle, int(min(length / 2, 600)) + 2)
         _trace(painted, _wander(depth, start, rng.uniform(0, 2 * np.pi), turns, margin, centring), radius)
@@ -100,7 +101,8 @@ def _trace(painted: Bools, path: Array, radius: float) -> None:
     """Move a round brush along a path of (row, column) points."""
     reach = int(radius)
     for index in range(len(path)):
-        start, stop = path[max(index - 1, 0)], path[index]
+        start = path[max(index - 1, 0)]
+        stop = path[index]
         steps = int(max(abs(stop[0] - start[0]), abs(stop[1] - start[1]))) + 1
         for step in range(steps + 1):
             row = round(start[0] + (stop[0] - start[0]) * step / steps)
@@ -112,7 +114,8 @@ def _trace(painted: Bools, path: Array, radius: float) -> None:
 
 @compiled
 def _depth_ahead(depth: Floats, place: Array, heading: float, distance: float) -> float:
-    y, x = round(place[0] + distance * np.sin(heading)), round(place[1] + distance * np.cos(heading))
+    y = round(place[0] + distance * np.sin(heading))
+    x = round(place[1] + distance * np.cos(heading))
     return depth[y, x] if 0 <= y < depth.shape[0] and 0 <= x < depth.shape[1] else 0.0
 
 

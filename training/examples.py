@@ -15,9 +15,11 @@ from napari_transduction._outlines import outline
 from napari_transduction._trained import cues
 from napari_transduction._trained.boxes import seed_boxes, union, with_margin
 from napari_transduction._trained.grid import Grid, average, mark
+from napari_transduction._trained.network import NETWORKS
 
-from .fields import blur, chance, log_uniform, smooth_noise
+from .fields import chance, log_uniform
 from .generator import draw_scene
+from .prompts import prompt_with_box, prompt_with_mask
 from .scene import BACKGROUND, UNKNOWN
 from .sources import Sources
 from .user import Painting, paint
@@ -32,7 +34,9 @@ SHAPES = {
 }
 #: The rows of an example's samples: a pixel's place and its link's middle, from -1 to 1 along (x, y, z); its guide;
 #: the guide's change along the link; whether it is the label's, whether the link is cut, and its weight.
-PLACE, LINK, GUIDE = slice(0, 3), slice(3, 6), slice(6, 9)
+PLACE = slice(0, 3)
+LINK = slice(3, 6)
+GUIDE = slice(6, 9)
 CHANGE, TARGET, CUT, WEIGHT = range(9, 13)
 _PAINTINGS_PER_SCENE = {2: 2, 3: 3}
 _LABELS_PER_PAINTING = 3
@@ -65,7 +69,8 @@ def examples(rng: Generator, sources: Sources) -> Iterator[Example]:
             if (painting := paint(rng, scene)) is None or not painting.seeds.any():
                 continue
             painting = painting._replace(seeds=painting.seeds.reshape(shape), truth=painting.truth.reshape(shape))
-            boxes, true_boxes = seed_boxes(painting.seeds, spacing), ndimage.find_objects(painting.truth)
+            boxes = seed_boxes(painting.seeds, spacing)
+            true_boxes = ndimage.find_objects(painting.truth)
             labels = [label for label in boxes if label != painting.background]
             if not labels:
                 continue
@@ -87,7 +92,7 @@ def _grid(rng: Generator, tight: Region, near: Region, true: Region, spacing: tu
         sides = zip(true, errors.astype(int), shape, strict=True)
         box = union(tight, tuple(slice(max(0, p.start - a), min(n, p.stop + b)) for p, (a, b), n in sides))
     box = with_margin(box, spacing, shape)
-    cells = 20 * (ndim - 1) * math.prod(extent(box)) ** 0.6 * log_uniform(rng, *((0.2, 1) if first_pass else (0.6, 3)))
+    cells = NETWORKS[ndim].cells(math.prod(extent(box))) * log_uniform(rng, *((0.2, 1) if first_pass else (0.6, 3)))
     wanted = Grid.over(box, spacing, cells, (1, 1, 1))
     sizes = np.array(SHAPES[ndim])
     shrink = np.maximum((wanted.shape / sizes).max(1), 1)
@@ -113,64 +118,14 @@ def _example(
         sizes = np.multiply(grid.step, spacing) / min(np.multiply(grid.step, spacing)[np.greater(grid.shape, 1)])
         toss = rng.random()
         if toss < 0.07:
-            _prompt_with_box(rng, planes, own)
+            prompt_with_box(rng, planes, own)
             task = task._replace(has_background=True)
         elif toss < 0.15:
-            _prompt_with_mask(rng, planes, own, truth, sizes)
+            prompt_with_mask(rng, planes, own, truth, sizes)
     normalisation = cues.fill(planes, averages, grid, spacing, task)
     near = ndimage.maximum_filter(outline(own), (1, 3, 3))
     attention = (1 + 2 * own * (label != BACKGROUND) + 6 * near) * (averages[-1] > 0)
     return Example(planes, _samples(rng, features, painting.truth, label, grid, attention, normalisation))
-
-
-def _prompt_with_box(rng: Generator, planes: Floats, own: Array) -> None:
-    """Draw a loose box round the label, often in place of all seeds."""
-    (box,) = ndimage.find_objects(own.view(np.uint8))
-    slack = rng.normal(0.04, 0.05, (3, 2)).clip(-0.05) * np.array(extent(box))[:, None]
-    sides = zip(box, np.rint(slack).astype(int), strict=True)
-    planes[cues.BOX][
-        tuple(slice(max(0, part.start - before), part.stop + after) for part, (before, after) in sides)
-    ] = 1
-    if chance(rng, 0.75):
-        planes[cues.OWN] = 0
-    if chance(rng, 0.65):
-        planes[[cues.OTHERS, cues.BACKGROUND]] = 0
-
-
-def _prompt_with_mask(rng: Generator, planes: Floats, own: Array, truth: Integers, sizes: Array) -> None:
-    """Give a flawed mask of the label, and dabs in its errors, often in place of all seeds."""
-    width = (own.sum() * sizes.prod()) ** (1 / np.greater(own.shape, 1).sum()) / 2
-    shown = own.copy()
-    for _ in range(rng.integers(1, 3)):
-        places = np.argwhere(outline(own)) if not own.all() else np.argwhere(own)
-        centre = places[rng.integers(len(places))]
-        distance = np.sqrt(
-            sum(
-                ((axis - at) * size) ** 2
-                for axis, at, size in zip(np.ogrid[tuple(map(slice, own.shape))], centre, sizes, strict=True)
-            )
-        )
-        lump = distance < width * log_uniform(rng, 0.3, 1.5) * (1 + 0.3 * smooth_noise(rng, own.shape, width / sizes))
-        if chance(rng, 0.5):
-            shown &= ~lump
-        else:
-            beside = truth[*centre]
-            shown |= truth == beside if beside > BACKGROUND and not own[*centre] else lump
-    wobble = smooth_noise(rng, own.shape, width / 2 / sizes) * rng.uniform(0, 0.15)
-    shown = blur(shown, rng.uniform(0.3, 1.5) / sizes * np.greater(own.shape, 1)) + wobble.clip(-0.45, 0.45) > 0.5
-    if not shown.any():
-        return
-    planes[cues.MASK] = np.where(shown, 1, -1)
-    if chance(rng, 0.7):
-        planes[[cues.OWN, cues.OTHERS, cues.BACKGROUND]] = 0
-    for _ in range(rng.integers(3)):
-        thickness = ndimage.uniform_filter((shown != own).astype(np.float32), (1, 5, 5)) * (shown != own)
-        if thickness.any():
-            z, y, x = np.unravel_index((thickness + 0.1 * rng.random(own.shape) * (thickness > 0)).argmax(), own.shape)
-            reach = rng.integers(3)
-            dab = np.s_[z, max(y - reach, 0) : y + reach + 1, max(x - reach, 0) : x + reach + 1]
-            plane = cues.OWN if own[z, y, x] else rng.choice([cues.OTHERS, cues.BACKGROUND])
-            planes[plane][dab][own[dab] == own[z, y, x]] = 1
 
 
 def _samples(
@@ -194,13 +149,10 @@ def _samples(
     samples[PLACE] = (((pixels + 0.5) / step - first) / shape * 2 - 1)[::-1]
     samples[LINK] = ((((pixels + ahead) / 2 + 0.5) / step - first) / shape * 2 - 1)[::-1]
     for channel, plane in enumerate(features):
-        guides = _guides(plane.take([here, there]), normalisation[channel], normalisation[-1])
+        guides = cues.guide.py_func(plane.take([here, there]), normalisation[channel], normalisation[-1])
         samples[GUIDE][channel] = guides[0]
         samples[CHANGE] += np.abs(guides[1] - guides[0])
     samples[TARGET] = truth.take(here) == label
     samples[CUT] = samples[TARGET] != (truth.take(there) == label)
     samples[WEIGHT] = (truth.take(here) != UNKNOWN) / np.maximum(attention.take(cells), 1)
     return samples
-
-
-_guides = cues.guide.py_func

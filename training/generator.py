@@ -35,7 +35,8 @@ def draw_scene(rng: Generator, sources: Sources) -> Scene:
 
 
 def _whole_scene(rng: Generator, sources: Sources) -> Scene:
-    ndim, toss = sources.ndim, rng.random()
+    ndim = sources.ndim
+    toss = rng.random()
     if toss < REAL[ndim] and sources.images:
         scene = sources.scene(rng, sources.images)
         if not scene.cells and chance(rng, 0.25 if len(scene.image) > 1 else 0.05):

@@ -29,13 +29,16 @@ class Capsules:
     """A list of ellipsoids or boxes, each drawn out along its first axis."""
 
     def __init__(self, rng: Generator, shape: tuple[int, ...], spacing: Array) -> None:
-        self.rng, self.shape, self.spacing = rng, shape, spacing
+        self.rng = rng
+        self.shape = shape
+        self.spacing = spacing
         self.ndim = len(shape)
         self.extent = np.multiply(shape, spacing)
         #: The side of a square or cube as large as the image.
         self.side = float(np.prod(self.extent) ** (1 / self.ndim))
         self._rows: list[Array] = []
-        self._labels, self._kinds = [0, 1], [0, 0]
+        self._labels = [0, 1]
+        self._kinds = [0, 0]
 
     def part(self, label: int, kind: int) -> int:
         """Number a new part."""
@@ -84,7 +87,8 @@ class Capsules:
             plane += np.float32(warp * size) * smooth_noise(self.rng, self.shape, 1.6 * size / self.spacing)
             if rough:
                 plane += np.float32(rough * warp * size) * smooth_noise(self.rng, self.shape, size / 3 / self.spacing)
-        parts, radius = np.ones(grid, np.int32), np.full(grid, reach, np.float32)
+        parts = np.ones(grid, np.int32)
+        radius = np.full(grid, reach, np.float32)
         spacing = np.concatenate([[1.0] * (3 - self.ndim), self.spacing])
         _draw(np.array(self._rows), shift, spacing, 2.5 * warp * size, packed, crowding, reach, parts, radius)
         parts = parts.reshape(self.shape)
@@ -106,7 +110,12 @@ def _draw(
     shape = np.array(parts.shape)
     refused = previous = -1
     for row in rows:
-        part, length, square, centre, radii, u = int(row[0]), row[1], row[2], row[3:6], row[6:9], row[9:]
+        part = int(row[0])
+        length = row[1]
+        square = row[2]
+        centre = row[3:6]
+        radii = row[6:9]
+        u = row[9:]
         v = np.array([0.0, -u[2], u[1] + 1e-9])
         v /= np.sqrt((v * v).sum())
         w = np.array([u[1] * v[2] - u[2] * v[1], -u[0] * v[2], u[0] * v[1]])
@@ -147,7 +156,8 @@ def cells(rng: Generator, shape: tuple[int, ...], spacing: Array) -> Layout:
     stretch = rng.uniform(1, 4.5) * rods
     count = log_uniform(rng, 0.04, 2.5) * (shapes.side / size) ** shapes.ndim / (3.5 + 4 * stretch)
     count = int(np.clip(count, 2, 500))
-    variety, flattening = rng.uniform(0.03, 0.4) / (1 + 2 * rods), rng.uniform(0, 0.35) * (not rods)
+    variety = rng.uniform(0.03, 0.4) / (1 + 2 * rods)
+    flattening = rng.uniform(0, 0.35) * (not rods)
     square = rng.uniform(0.3, 1) * chance(rng, 0.15)
     arms = chance(rng, 0.12) and not rods and count < 60
     colonies = rng.uniform(0, shapes.extent, (rng.integers(1, 6), shapes.ndim))
@@ -177,7 +187,8 @@ def mosaic(rng: Generator, shape: tuple[int, ...], spacing: Array) -> Layout:
     tissue = chance(rng, 0.55)
     count = int(log_uniform(rng, 12, 150) if tissue else rng.integers(2, 10))
     size = max(shapes.side / count ** (1 / shapes.ndim) / 2, 5)
-    variety, flattening = rng.uniform(0.05, 0.7), rng.uniform(0, 0.6)
+    variety = rng.uniform(0.05, 0.7)
+    flattening = rng.uniform(0, 0.6)
     alike = tissue and chance(rng, 0.8)
     for label in range(2, count + 2):
         radii = size * np.exp(rng.normal(0, variety) + rng.normal(0, flattening, 3)).clip(0.3, 3)
@@ -197,7 +208,8 @@ def organs(rng: Generator, shape: tuple[int, ...], spacing: Array) -> Layout:
     for _ in range(rng.integers(1, 6)):
         label += 1
         radii = size * np.exp(rng.normal(0, 0.3) + rng.normal(0, 0.3, 3))
-        axis, square = shapes.direction(), rng.random() * chance(rng, 0.25)
+        axis = shapes.direction()
+        square = rng.random() * chance(rng, 0.25)
         length = radii[0] * rng.uniform(0, 2) * chance(rng, 0.2)
         part = shapes.part(label, label)
         shapes.add(part, centre, radii, axis, length, square)
@@ -235,7 +247,8 @@ def tubes(rng: Generator, shape: tuple[int, ...], spacing: Array) -> Layout:
         start = shapes.extent * rng.uniform(0.2, 0.8, shapes.ndim) - 0.4 * shapes.side * heading
         joints = shapes.tube(part, start, heading, size, shapes.side * rng.uniform(0.6, 1.6), rng.uniform(0.5, 1))
         for _ in range(rng.integers(10) * branching):
-            width, length = size * rng.uniform(0.3, 0.8), shapes.side * rng.uniform(0.1, 0.6)
+            width = size * rng.uniform(0.3, 0.8)
+            length = shapes.side * rng.uniform(0.1, 0.6)
             joints += shapes.tube(part, joints[rng.integers(len(joints))], shapes.direction(), width, length, 0.6)
     return Layout(*shapes.draw(3 * size + 5, rng.uniform(0, 0.15), packed=False), size, cells=False)
 

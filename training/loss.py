@@ -27,7 +27,8 @@ def losses(network: UNet, planes: Tensor, samples: Tensor) -> tuple[Tensor, Tens
     target, cut, weight = (samples[:, row] for row in (examples.TARGET, examples.CUT, examples.WEIGHT))
 
     # Dividing by the smaller side's area makes a small object count as much as a large one.
-    total, inside = weight.sum(1), (weight * target).sum(1)
+    total = weight.sum(1)
+    inside = (weight * target).sum(1)
     area = torch.minimum(inside, total - inside) + 0.03 * total + 1e-3
     entropy = (weight * functional.binary_cross_entropy_with_logits(odds, target, reduction="none")).sum(1) / area
     cut_entropy = (weight * functional.binary_cross_entropy_with_logits(cut_odds, cut, reduction="none")).sum(1) / area

@@ -18,7 +18,9 @@ RealTexture = Callable[[Generator, int, tuple[int, ...]], Floats]
 
 def render(rng: Generator, layout: Layout, spacing: Array, channels: int, real: RealTexture, *, plain: bool) -> Floats:
     """Paint a layout, if `plain` without texture or clutter. Contrasts are about 1."""
-    parts, kinds, shape = layout.parts, layout.kinds, layout.parts.shape
+    parts = layout.parts
+    kinds = layout.kinds
+    shape = layout.parts.shape
     saturation = log_uniform(rng, 0.1, 1.5)
     likeness = log_uniform(rng, 0.02, 0.5) * chance(rng, 0.9)
 

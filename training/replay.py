@@ -22,7 +22,8 @@ _LEAST_CELLS = 6000
 
 class _Parcels(data.IterableDataset):
     def __init__(self, sources: Sources, seed: list[int]) -> None:
-        self._sources, self._seed = sources, seed
+        self._sources = sources
+        self._seed = seed
 
     def __iter__(self) -> Iterator[tuple[Tensor, Tensor]]:
         worker = data.get_worker_info()
@@ -45,7 +46,8 @@ class Replay:
     """
 
     def __init__(self, sources: Sources, seed: list[int], device: torch.device, cells: int, workers: int) -> None:
-        self._device, self._cells = device, cells
+        self._device = device
+        self._cells = cells
         self._rng = np.random.default_rng(seed)
         self._stored: dict[tuple[int, ...], tuple[Tensor, Tensor]] = {}
         #: How many examples of each shape have been made.
@@ -87,7 +89,8 @@ class Replay:
 
     def _take(self) -> None:
         parcel = next(self._parcels)
-        shape, count = tuple(parcel[0].shape[2:]), len(parcel[0])
+        shape = tuple(parcel[0].shape[2:])
+        count = len(parcel[0])
         if shape not in self._stored:
             room = count * max(1, self._cells // (count * math.prod(shape)))
             self._stored[shape] = tuple(each.new_empty((room, *each.shape[1:]), device=self._device) for each in parcel)

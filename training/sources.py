@@ -42,7 +42,8 @@ def load(folder: Path, *, held_out: bool = False) -> list[Case]:
             if (number % HELD_OUT == 0) != held_out:
                 continue
             with np.load(path) as arrays:
-                truth, image = arrays["truth"], arrays.get("image")
+                truth = arrays["truth"]
+                image = arrays.get("image")
                 spacing = arrays.get("spacing", np.ones(truth.ndim))
             if image is not None:
                 image = np.ascontiguousarray(np.moveaxis(image.reshape(*truth.shape, -1), -1, 0))
@@ -76,7 +77,9 @@ class Sources:
             image = image[[rng.integers(len(image))]]
         if self.ndim == 3 and np.ptp(spacing) < 0.5:
             order = rng.permutation(3)
-            image, truth, spacing = image.transpose(0, *order + 1), truth.transpose(order), spacing[order]
+            image = image.transpose(0, *order + 1)
+            truth = truth.transpose(order)
+            spacing = spacing[order]
         size = log_uniform(rng, 0.62, 1.7) * max(1, (truth.size / _PIXELS[self.ndim]) ** (0.5 / self.ndim))
         size *= min(1, max(truth.shape) / 200) if self.ndim == 2 else 1
         steps = np.full(self.ndim, size)

@@ -27,7 +27,8 @@ CONSTANTS = {
 
 def score(tasks: list[tuple[Scene, Painting]]) -> str:
     """Give table cells for the mean error, and the mean share of wrong pixels with a confidence over 0.99."""
-    errors, certain = [], []
+    errors = []
+    certain = []
     for (image, _, spacing, _, mask), (seeds, truth, background, task) in tasks:
         options = {"target": "objects" if task.objects else "regions", "background": background or None}
         try:
@@ -35,7 +36,8 @@ def score(tasks: list[tuple[Scene, Painting]]) -> str:
         except InputError:  # one label and no background
             continue
         known = truth != UNKNOWN
-        labels, wanted = np.maximum(result.labels, background)[known], truth[known]
+        labels = np.maximum(result.labels, background)[known]
+        wanted = truth[known]
         agreed, found, true = (
             np.bincount(v, minlength=truth.max() + 1) for v in (wanted[labels == wanted], labels, wanted)
         )

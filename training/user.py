@@ -127,12 +127,15 @@ def _stroke(rng: Generator, seeds: Integers, truth: Integers, labels: list, *, b
     if not labels:
         return
     if truth.ndim == 2:
-        seeds, truth = seeds[None], truth[None]
+        seeds = seeds[None]
+        truth = truth[None]
     elif chance(rng, 0.08):
-        seeds, truth = seeds.swapaxes(0, 1), truth.swapaxes(0, 1)
+        seeds = seeds.swapaxes(0, 1)
+        truth = truth.swapaxes(0, 1)
     radius = choose(rng, {0.5: 2, 1: 4, 1.5: 3, 2: 1.5, 3: 1})
     band = log_uniform(rng, 2, 16) * (len(truth) == 1 or chance(rng, 0.5))
-    brush, background_brush = choose(rng, OBJECT_BRUSHES), choose(rng, BACKGROUND_BRUSHES)
+    brush = choose(rng, OBJECT_BRUSHES)
+    background_brush = choose(rng, BACKGROUND_BRUSHES)
     overshoot = rng.uniform(1, 9) * chance(rng, 0.2)
     near = not careless and chance(rng, 0.6)
     for z, wanted in _slices(rng, truth, labels, every=banded and band > 0 and chance(rng, 0.4)).items():
@@ -183,7 +186,8 @@ def _slices(rng: Generator, truth: Integers, labels: list, *, every: bool) -> di
     if len(truth) == 1 or every or (len(truth) < 22 and chance(rng, 0.3)):
         return dict.fromkeys(range(len(truth)), labels)
     chosen: dict[int, list[int]] = {}
-    count, beyond = rng.choice([1, 1, 2, 3, 3, 3, 3, 4, 5]), chance(rng, 0.6)
+    count = rng.choice([1, 1, 2, 3, 3, 3, 3, 4, 5])
+    beyond = chance(rng, 0.6)
     for label in labels:
         areas = np.cumsum(np.count_nonzero(truth == label, axis=(1, 2)))
         shares = (np.arange(count) + 1 + rng.uniform(-0.4, 0.4, count)) / (count + 1)

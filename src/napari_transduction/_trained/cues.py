@@ -13,20 +13,20 @@ from .grid import Grid
 
 #: The image has at most this many channels.
 CHANNELS = 3
-#: The planes of each cue.
-GUIDE = slice(0, 3)
-INTENSITY = slice(3, 8)
+#: The guide comes first. Then the first channel against the box and against the whole image, twice the guide's
+#: standard deviation within the cell, its slope, and the share of the cell that takes part.
+RELATIVE, ABSOLUTE, DETAIL, SLOPE, INSIDE = range(3, 8)
 PROMPTS = slice(8, 13)
 DENSITY = slice(13, 16)
 DISTANCE = slice(16, 24)
 CONTEXT = slice(24, 28)
 PLANES = 28
-#: Within `INTENSITY`: twice the guide's standard deviation in each cell, and the share of the cell that takes part.
-DETAIL = 5
-INSIDE = 7
 #: Within `PROMPTS`: seeds of this label, other objects and the background; a box; a mask to correct, as 1 and -1.
 OWN, OTHERS, BACKGROUND, BOX, MASK = range(8, 13)
 
+# numba cannot read a global slice.
+_FIRST_DENSITY = DENSITY.start
+_FIRST_DISTANCE = DISTANCE.start
 # Histogram bins along each axis by the number of channels, between these guide values.
 _BINS = (64, 32, 20)
 _RANGE = 3.0
@@ -122,9 +122,9 @@ def _normalise(averages: Floats, planes: Floats) -> Floats:
         for cell in range(cells):
             planes[channel, cell] = guide(averages[channel, cell], normalisation[channel], gain) * (inside[cell] > 0)
     for cell in range(cells):
-        planes[3, cell] = guide(averages[0, cell], np.float32(mean), inverse_spread) * (inside[cell] > 0)
-        planes[4, cell] = guide(averages[0, cell], np.float32(0.5), np.float32(2)) * (inside[cell] > 0)
-        planes[5, cell] = guide(averages[channels, cell], np.float32(0), 2 * gain)
+        planes[RELATIVE, cell] = guide(averages[0, cell], np.float32(mean), inverse_spread) * (inside[cell] > 0)
+        planes[ABSOLUTE, cell] = guide(averages[0, cell], np.float32(0.5), np.float32(2)) * (inside[cell] > 0)
+        planes[DETAIL, cell] = guide(averages[channels, cell], np.float32(0), 2 * gain)
         planes[INSIDE, cell] = inside[cell]
     return normalisation
 
@@ -156,7 +156,9 @@ def _densities(planes: Floats, channels: int, bins: int) -> None:
                 histogram[place] += higher[place]
         inverse = np.float32(1) / max(histogram.max(), np.float32(1e-30))
         for cell in range(cells):
-            planes[13 + which, cell] = np.sqrt(histogram[index[cell]] * inverse) * (planes[INSIDE, cell] > 0)
+            planes[_FIRST_DENSITY + which, cell] = np.sqrt(histogram[index[cell]] * inverse) * (
+                planes[INSIDE, cell] > 0
+            )
 
 
 @compiled
@@ -226,11 +228,11 @@ def _distances(planes: Floats, channels: int, lengths: Array, scans: int) -> Non
     cost = np.empty((cells, 8), np.float32)
     distance = np.empty((cells, 8), np.float32)
     for cell in range(cells):
-        flat[6, cell] = np.sqrt(np.sqrt(slope[cell] * inverse_slope)) * (flat[INSIDE, cell] > 0)
+        flat[SLOPE, cell] = np.sqrt(np.sqrt(slope[cell] * inverse_slope)) * (flat[INSIDE, cell] > 0)
         least = np.float32(1e-3) if flat[INSIDE, cell] > 0 else np.float32(_UNREACHED)
-        densities = flat[13, cell] + flat[14, cell] + np.float32(0.1)
+        densities = flat[_FIRST_DENSITY, cell] + flat[_FIRST_DENSITY + 1, cell] + np.float32(0.1)
         for side in range(2):
-            unlike = np.float32(1) - flat[13 + side, cell] / densities
+            unlike = np.float32(1) - flat[_FIRST_DENSITY + side, cell] / densities
             cost[cell, side] = least + np.float32(1)
             cost[cell, 2 + side] = least + slope[cell] * inverse_slope
             cost[cell, 4 + side] = least + unlike * unlike * unlike * unlike
@@ -244,5 +246,5 @@ def _distances(planes: Floats, channels: int, lengths: Array, scans: int) -> Non
         for cell in range(cells):
             own = np.float32(1) + unit * distance[cell, 2 * kind]
             other = np.float32(1) + unit * distance[cell, 2 * kind + 1]
-            flat[16 + 2 * kind, cell] = np.float32(2) / np.sqrt(np.sqrt(own))
-            flat[17 + 2 * kind, cell] = (other - own) / (other + own)
+            flat[_FIRST_DISTANCE + 2 * kind, cell] = np.float32(2) / np.sqrt(np.sqrt(own))
+            flat[_FIRST_DISTANCE + 2 * kind + 1, cell] = (other - own) / (other + own)

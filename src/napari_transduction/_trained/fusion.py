@@ -74,8 +74,12 @@ def _grow(
     depth, height, width = seeds.shape
     for row in range(first, last):
         z, y = divmod(row, height)
-        winner, rival, best, second = labels[0, z, y], labels[1, z, y], scores[0, z, y], scores[1, z, y]
-        grown, painted = out[z, y], seeds[z, y]
+        winner = labels[0, z, y]
+        rival = labels[1, z, y]
+        best = scores[0, z, y]
+        second = scores[1, z, y]
+        grown = out[z, y]
+        painted = seeds[z, y]
         for x in range(width):
             lead = sure * (precisions[winner[x]] + precisions[rival[x]])
             grown[x] = winner[x] if (best[x] >= 0) & (best[x] - second[x] > lead) else 0
@@ -87,7 +91,8 @@ def _grow(
         ):
             for x in range(width):
                 grown[x] = grown[x] if beside[x] == winner[x] else 0
-        ahead, grown_ahead = winner[1:], grown[1:]
+        ahead = winner[1:]
+        grown_ahead = grown[1:]
         for x in range(width - 1):
             grown[x] = grown[x] if ahead[x] == winner[x] else 0
         for x in range(width - 1):
@@ -114,13 +119,17 @@ def _fill_prior(
 ) -> None:
     for entry in range(first, last):
         pixel = pixels[entry]
-        winner, rival, best = labels[0, pixel], labels[1, pixel], scores[0, pixel]
+        winner = labels[0, pixel]
+        rival = labels[1, pixel]
+        best = scores[0, pixel]
         share = np.float32(1)
         if rival:
             odds = (best - scores[1, pixel]) / (precisions[winner] + precisions[rival]) / temperature
             share = np.float32(1) / (np.float32(1) + np.exp(-odds))
-        shares[0, entry], shares[1, entry] = share, np.float32(1) - share
-        pairs[0, entry], pairs[1, entry] = max(winner, 1), max(rival, 1)
+        shares[0, entry] = share
+        shares[1, entry] = np.float32(1) - share
+        pairs[0, entry] = max(winner, 1)
+        pairs[1, entry] = max(rival, 1)
         cell_size = min(cell_sizes[winner], cell_sizes[rival])
         claim = 1.0
         if best < 0:

@@ -77,12 +77,15 @@ def _cut(
     for z in range(box[0, 0], box[0, 1]):
         for y in range(box[1, 0], box[1, 1]):
             chosen = wanted[z, y, left : box[2, 1]]
-            first, last = len(chosen), 0
+            first = len(chosen)
+            last = 0
             for x in range(len(chosen)):
                 first = min(first, x if chosen[x] else len(chosen))
                 last = max(last, x + 1 if chosen[x] else 0)
             for axis in range(3 - len(odds), 3 if first < last else 0):
-                dz, dy, dx = int(axis == 0), int(axis == 1), int(axis == 2)
+                dz = int(axis == 0)
+                dy = int(axis == 1)
+                dx = int(axis == 2)
                 if z + dz == wanted.shape[0] or y + dy == wanted.shape[1]:
                     continue
                 count = min(last, wanted.shape[2] - left - dx) - first
@@ -98,7 +101,10 @@ def _cut(
                     row_of_cells(coefficients[_LINK + which], z + dz / 2, y + dy / 2, offsets, steps, rows[which])
                 ahead = np.float32(dx / 2 / steps[2])
                 out = odds[axis - 3, z, y, left + first :]
-                offset, slope, own_cells, own_shares = rows[0], rows[1], cells[first:], shares[first:]
+                offset = rows[0]
+                slope = rows[1]
+                own_cells = cells[first:]
+                own_shares = shares[first:]
                 for x in range(count):
                     share = min(own_shares[x] + ahead, np.float32(1))
                     cut = between(offset, own_cells[x], share) + between(slope, own_cells[x], share) * np.sqrt(

@@ -117,7 +117,10 @@ def row_of_cells(plane: Floats, z: float, y: float, offsets: Array, steps: Array
     """Interpolate a plane along z and y. `out` has one more value than a row, which repeats the last."""
     front, back, deep = _corner(z, offsets[0], steps[0], plane.shape[0])
     top, bottom, low = _corner(y, offsets[1], steps[1], plane.shape[1])
-    a, b, c, d = plane[front, top], plane[front, bottom], plane[back, top], plane[back, bottom]
+    a = plane[front, top]
+    b = plane[front, bottom]
+    c = plane[back, top]
+    d = plane[back, bottom]
     for i in range(len(a)):
         near = a[i] + low * (b[i] - a[i])
         out[i] = near + deep * (c[i] + low * (d[i] - c[i]) - near)

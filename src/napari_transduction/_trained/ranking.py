@@ -92,16 +92,22 @@ def _enter(
                 for x in range(len(odds)):
                     slope[x] = between(row, cells[x], shares[x])
                 values = features[channel, z, y, left:]
-                centre, gain = normalisation[channel], normalisation[-1]
+                centre = normalisation[channel]
+                gain = normalisation[-1]
                 for x in range(len(odds)):
                     odds[x] += slope[x] * guide(values[x], centre, gain)
             for x in range(len(odds) if parts.size else 0):
                 odds[x] = odds[x] if allowed[parts[z, y, left + x]] else -np.inf
-            best, second = scores[0, z, y, left:], scores[1, z, y, left:]
-            winner, rival = labels[0, z, y, left:], labels[1, z, y, left:]
+            best = scores[0, z, y, left:]
+            second = scores[1, z, y, left:]
+            winner = labels[0, z, y, left:]
+            rival = labels[1, z, y, left:]
             for x in range(len(odds)):
                 score = odds[x] * np.float32(precision)
-                old_best, old_second, old_winner, old_rival = best[x], second[x], winner[x], rival[x]
+                old_best = best[x]
+                old_second = second[x]
+                old_winner = winner[x]
+                old_rival = rival[x]
                 rival[x] = old_winner if score > old_best else label if score > old_second else old_rival
                 second[x] = max(min(score, old_best), old_second)
                 winner[x] = label if score > old_best else old_winner

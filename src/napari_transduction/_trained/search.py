@@ -22,10 +22,11 @@ FIRST_EFFORT = 0.35
 LIKELY = -1.0
 #: A pass is not repeated for the sake of fewer than this many times the cells to a pixel.
 WORTH_REPEATING = 1.56
-DETAIL = 1.0
+#: A path from the seeds costs this much for each cell's negative log-odds, and lowers the log-odds allowed at its end.
 CROSSING_COST = 1.0
-TOP = 10.0
-BOTTOM = -4.5
+# Those allowed log-odds. The lowest leaves doubt, since a label may have a part that is not joined to its seeds.
+_HIGHEST_CEILING = 10.0
+_LOWEST_CEILING = -4.5
 _MOST_PASSES = 5
 # Beyond the last cell with these log-odds, the label is not offered.
 _POSSIBLE = -7.0
@@ -88,11 +89,10 @@ def _predict(
     for channel in range(len(features.values)):
         odds += coefficients[1 + channel] * planes[channel]
     # A part thinner than a cell shows in the cell's standard deviation, and may be likely where the mean is not.
-    odds += DETAIL * np.abs(coefficients[1]) * planes[cues.DETAIL]
-    if CROSSING_COST:
-        excess = np.maximum(odds - _ceiling(odds, planes[cues.OWN] > 0, np.multiply(grid.step, features.spacing)), 0)
-        coefficients[0] -= excess
-        odds -= excess
+    odds += np.abs(coefficients[1]) * planes[cues.DETAIL]
+    excess = np.maximum(odds - _ceiling(odds, planes[cues.OWN] > 0, np.multiply(grid.step, features.spacing)), 0)
+    coefficients[0] -= excess
+    odds -= excess
     odds[planes[cues.INSIDE] == 0] = -np.inf
     sides = zip(grid.step, features.spacing, grid.shape, strict=True)
     cell_size = min(step * spacing for step, spacing, count in sides if count > 1)
@@ -101,15 +101,15 @@ def _predict(
 
 def _ceiling(odds: Floats, seeded: Bools, sizes: Array) -> Floats:
     """The highest log-odds that each cell may have, which fall with the unlikely ground between it and the seeds."""
-    distance = np.where(seeded, np.float32(0), np.float32(TOP - BOTTOM))[..., None]
+    distance = np.where(seeded, np.float32(0), np.float32(_HIGHEST_CEILING - _LOWEST_CEILING))[..., None]
     cost = np.maximum(np.float32(-CROSSING_COST) * odds, 0)[..., None]
     lengths = (sizes / sizes[np.greater(odds.shape, 1)].min()).astype(np.float32)
     before = math.inf
     # A winding path takes two scans for each turn.
-    while before - (total := float(distance.sum(dtype=float))) > TOP:
+    while before - (total := float(distance.sum(dtype=float))) > _HIGHEST_CEILING:
         raster_scan(distance, cost, lengths, 2)
         before = total
-    ceiling: Floats = np.float32(TOP) - distance[..., 0]
+    ceiling: Floats = np.float32(_HIGHEST_CEILING) - distance[..., 0]
     return ceiling
 
 
