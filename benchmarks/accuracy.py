@@ -11,7 +11,8 @@ from skimage import segmentation
 from napari_transduction import Segmenter
 
 #: Suites with a source of the same kind among the training images.
-FAMILIAR = {"nuclei", "particles", "phase_cells", "photos", "regions", "tumours", "ultrasound", "scribbles", "lasso"}
+FAMILIAR = {"abdomen_mr", "cardiac", "chest", "neurites", "nuclei", "nuclei3d", "particles", "phase_cells", "photos"}
+FAMILIAR |= {"regions", "tumours", "ultrasound"}
 CONFIDENCE_BINS = [0, 0.2, 0.4, 0.6, 0.8, 0.9, 0.95, 0.99, 1.001]
 TILE = 320
 
