@@ -1,4 +1,4 @@
-"""Draw the manual's two plots from its own tables, so that each figure is written once."""
+"""Draw the manual's plots from its own tables, so that each figure is written once."""
 
 import re
 from pathlib import Path
@@ -38,12 +38,21 @@ def bars(page: str, series: dict[str, str], unit: str, *, log: bool) -> None:
     figure.savefig(DOCS / "images" / page.replace(".md", ".png"), dpi=100)
 
 
+def reliability() -> None:
+    """Plot how often pixels are right against how often their confidence claims."""
+    table = columns("accuracy.md", "right, %")
+    claimed, right = (np.array(table[name], float) for name in ("claimed right, %", "right, %"))
+    figure, axes = plt.subplots(figsize=(4.5, 4.5), layout="constrained")
+    axes.plot([50, 100], [50, 100], ":", color="grey", label="as claimed")
+    axes.plot(claimed, right, "o-", label="ours")
+    axes.set(xlabel="claimed right, %", ylabel="right, %")
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.legend(frameon=False)
+    figure.savefig(DOCS / "images" / "reliability.png", dpi=100)
+
+
 if __name__ == "__main__":
     speeds = {"ours, s": "ours", "walker, s": "random walker", "watershed, s": "watershed", "GrowCut, s": "GrowCut"}
     bars("speed.md", speeds, "seconds", log=True)
-    bars(
-        "accuracy.md",
-        {"error": "ours", "classical": "best classical", "SAM": "SAM 2.1 tiny"},
-        "error, %",
-        log=False,
-    )
+    bars("accuracy.md", {"error": "ours", "classical": "best classical"}, "error, %", log=False)
+    reliability()
