@@ -78,11 +78,20 @@ class TiledSegmenter:
         block: int | None = None,
         scheduler: Any = None,
     ) -> None:
-        facts = {"channel_axis": channel_axis, "spacing": spacing, "mask": mask, "kernel": kernel}
-        sizes = {"coarse_pixels": coarse_pixels, "block": block, "scheduler": scheduler}
-        remake: Any = functools.partial(TiledSegmenter, image, intensities=intensities)
+        remake = functools.partial(
+            TiledSegmenter,
+            image,
+            channel_axis=channel_axis,
+            spacing=spacing,
+            mask=mask,
+            kernel=kernel,
+            intensities=intensities,
+            coarse_pixels=coarse_pixels,
+            block=block,
+            scheduler=scheduler,
+        )
         # Only a default budget gives way to that of an unfinished run.
-        self._with_memory = functools.partial(remake, **facts, **sizes) if memory is None else None
+        self._with_memory = remake if memory is None else None
         pyramid = isinstance(image, Sequence) and not hasattr(image, "dtype") and hasattr(image[0], "shape")
         levels = [_array("image", level, np.nan) for level in (image if pyramid else [image])]
         ndim = len(levels[0].shape)
@@ -133,7 +142,8 @@ class TiledSegmenter:
     ) -> Overview:
         """Solve the coarse level, with the `options` of `Segmenter.segment`. Later calls reuse the coarse image."""
         report, marks = Progress(progress, cancel), self._place("seeds", seeds)
-        remake, given = self._with_memory, dict(options)
+        remake = self._with_memory
+        given = dict(options)
 
         def replanned(memory: int, cancel: threading.Event | None) -> Overview | None:
             return remake(memory=memory).overview(marks, cancel=cancel, **given) if remake else None
