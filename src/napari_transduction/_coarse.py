@@ -10,7 +10,7 @@ import numpy as np
 from ._arrays import Array, Integers
 from ._boxes import Region
 
-#: Regions are weighed on a grid of at most this many pixels, so an image in blocks has the same design as in memory.
+#: The coarse level of an image in blocks has at most this many pixels, which is more than the network looks at.
 WORKING_PIXELS = 1 << 21
 
 

@@ -9,14 +9,14 @@ from numpy.typing import ArrayLike
 from . import _inputs
 from ._affinity import KernelGraph
 from ._arrays import Array, Integers
-from ._automatic import Automatic
-from ._boxes import Region, whole, widen
+from ._automatic import Method, Scene, WeightsOnly, WholeImage, method_for
+from ._boxes import Region, extent, whole, widen
 from ._design import Design
 from ._errors import InputError
 from ._graph import Graph, NeighbourGraph
 from ._kernel import Kernel
 from ._memory import require_memory
-from ._options import Options, Target
+from ._options import Options
 from ._system import HEAVIEST
 from ._user_prior import Opinion, read_prior
 
@@ -43,11 +43,11 @@ class Designer:
             raise InputError(f"kernel must be a Kernel, such as Kernel.paper(), or None, not {kernel!r}.")
         self.image, self._squeezed = image, image.squeezed()
         self._graph = None if kernel is None else KernelGraph(image.values, kernel, image.spacing, image.mask)
-        # The latest automatic graph of `_box`, and the same on the whole grid.
+        # The latest automatic graph of `box`, and the same on the whole grid.
         self._padded: tuple[Graph, Graph] | None = None
 
     @functools.cached_property
-    def _box(self) -> Region:
+    def box(self) -> Region:
         """The part of the squeezed image that the automatic design has to look at."""
         shape, mask = self._squeezed.shape, self._squeezed.mask
         if mask is None:
@@ -57,10 +57,15 @@ class Designer:
         return widen(tuple(slice(line[0], line[-1] + 1) for line in lines), [1] * mask.ndim, shape)
 
     @functools.cached_property
-    def _automatic(self) -> Automatic:
+    def scene(self) -> Scene:
+        """The part of the image within `box`."""
         values, spacing, mask, _ = self._squeezed
-        require_memory(40 * values[0][self._box].size, _inputs.TOO_LARGE)
-        return Automatic(values[:, *self._box], spacing, None if mask is None else mask[self._box])
+        require_memory(40 * values[0][self.box].size, _inputs.TOO_LARGE)
+        return Scene(values[:, *self.box], spacing, None if mask is None else mask[self.box])
+
+    def cropped(self, seeds: Integers) -> Integers:
+        """Bring an array of the image's shape to that of `scene`."""
+        return np.ascontiguousarray(seeds.reshape(self._squeezed.shape)[self.box]).reshape(self.scene.shape)
 
     def request(self, seeds: ArrayLike, options: Options) -> Request:
         """Check the seeds and any prior against the image, and design their system."""
@@ -72,11 +77,14 @@ class Designer:
         used, anywhere = used[used > 0], anywhere[anywhere > 0]
 
         if prior is None or isinstance(prior, str):
+            method = method_for(options.target, prior)
+            if background is not None and len(used) and method.finds_background:
+                used = np.union1d(used, np.array([background], used.dtype))
             if len(used) < 2:
                 raise InputError(_what_to_paint(used, anywhere))
             painted = runs.number(used)
-            place = used.tolist().index(background) + 1 if background in used.tolist() else None
-            design = self._from_seeds(painted, len(used), options.target, place, learn=prior is not None)
+            place = used.tolist().index(background) + 1 if background in used.tolist() else 0
+            design = self._from_seeds(painted, method, place)
             design = design if weight is None else self._reweighted(design, weight)
         else:
             opinion = read_prior(prior, anywhere, background, shape)
@@ -88,13 +96,12 @@ class Designer:
         kind = _label_type(array.dtype, int(label_values[-1]))
         return Request(self.image, options, design, painted, used.astype(kind), label_values.astype(kind))
 
-    def _from_seeds(
-        self, seeds: Integers, count: int, target: Target, background: int | None, *, learn: bool
-    ) -> Design:
-        if self._graph is not None and not learn:
+    def _from_seeds(self, seeds: Integers, method: Method, background: int) -> Design:
+        if self._graph is not None and isinstance(method, WeightsOnly):
             return Design(self._graph, seeds)
-        part = seeds.reshape(self._squeezed.shape)[self._box]
-        graph, grown, prior = self._automatic.design(part, count, target=target, background=background, learn=learn)
+        scene, part = self.scene, self.cropped(seeds)
+        fitted = (method if scene.free(part).any() else WeightsOnly()).fit(WholeImage(scene, part), background)
+        graph, grown, prior = fitted.design(scene, whole(scene.shape), part, part)
         if self._graph is not None:
             return Design(self._graph, self._pad(grown).reshape(seeds.shape), prior)
         if self._padded is None or self._padded[0] is not graph:
@@ -103,12 +110,13 @@ class Designer:
         return Design(self._padded[1], self._pad(grown), prior)
 
     def _pad(self, values: Array) -> Array:
-        """Bring an array whose last axes are those of `_box` to the squeezed image's shape."""
-        shape, stack = self._squeezed.shape, values.shape[: -len(self._box)]
-        if self._box == whole(shape):
+        """Bring an array whose last axes are those of `scene` to the squeezed image's shape."""
+        shape, stack = self._squeezed.shape, values.shape[:-3]
+        values = values.reshape(stack + extent(self.box))
+        if self.box == whole(shape):
             return values
         padded = np.zeros(stack + shape, values.dtype)
-        padded[whole(stack) + self._box] = values
+        padded[whole(stack) + self.box] = values
         return padded
 
     def _reweighted(self, design: Design, weight: float | Array) -> Design:
@@ -120,7 +128,7 @@ class Designer:
         return design._replace(prior=design.prior._replace(weight=weight.astype(np.float32)))
 
     def _from_opinion(self, seeds: Integers, opinion: Opinion, weight: float | Array | None) -> Design:
-        design = self._from_seeds(seeds, len(opinion.label_values), "regions", None, learn=False)
+        design = self._from_seeds(seeds, WeightsOnly(), 0)
         design = Design(design.graph, seeds.reshape(design.seeds.shape))
         if weight is None:
             opinion, weight = opinion.overturned(self._squeezed, seeds.reshape(self._squeezed.shape))

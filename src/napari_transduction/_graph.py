@@ -32,11 +32,21 @@ class Graph(Protocol):
 
 
 class NeighbourGraph:
-    """A graph given in full: ``weights[axis]`` links each pixel to the next along `axis`, and is 0 at the last."""
+    """A graph given in full: ``weights[axis]`` links each pixel to the next along `axis`, and is 0 at the last.
+
+    Each plane lists the pixels in raster order, in any shape.
+    """
 
     def __init__(self, weights: Floats) -> None:
         self.offsets = np.eye(len(weights), dtype=np.int64)
         self.planes = weights
+
+    def on_axes(self, shape: tuple[int, ...]) -> "NeighbourGraph":
+        """The same links on a grid that has further axes of length 1."""
+        graph = NeighbourGraph(self.planes)
+        graph.offsets = np.eye(len(shape), dtype=np.int64)[np.argsort(np.greater(shape, 1), kind="stable")]
+        graph.offsets = graph.offsets[len(shape) - len(self.planes) :]
+        return graph
 
     def weights(self, chunks: Chunks) -> Floats:
         """See `Graph.weights`."""

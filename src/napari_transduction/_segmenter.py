@@ -112,12 +112,12 @@ def segment(
         The paper's kernel. By default the weights are chosen from the data.
     target : {"regions", "objects", "classes"}
         What was painted: structures that hold their seeds, a click in each of many cells, or examples of textures
-        that may occur anywhere. Over 24 regions on a background, or 64 without, are treated as objects.
+        that may occur anywhere.
     background : int, optional
-        The label that means "nothing here". It becomes 0 in the labels, and keeps its probability. It has to be
-        painted, or be part of your own prior: otherwise every pixel goes to one of the other labels.
+        The label that means "nothing here". It becomes 0 in the labels, and keeps its probability. With regions or
+        objects and ``prior="auto"`` it need not be painted. Otherwise it has to be, or be part of your own prior.
     prior : "auto", None, mapping, array_like, SurePrior or Segmentation
-        A score for each label at each pixel (section 3.3). ``"auto"`` learns it from the seeds. In
+        A score for each label at each pixel (section 3.3). ``"auto"`` predicts it from the image and seeds. In
         ``{label: scores}``, painted labels that are left out share what remains of 1. A stack of K planes stands for
         the painted labels if there are K, and else for 1 to K; a single plane is the second of two. With a prior of
         your own, the seeds may be empty or hold one label.

@@ -1,30 +1,63 @@
-"""The design for ``target="classes"``: a classifier of local colour and texture gives every pixel its prior."""
+"""The method for classes: a classifier of local colour and texture gives every pixel its prior."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from .._arrays import Array, Floats, Integers
+from .._boxes import Region
 from .._compile import compiled
-from .._design import Prior
+from .._design import Design, Prior
+from .._intensity import IntensityScale
 from .._threads import in_parallel
 from .filters import squared_slope
+from .method import Sample
 from .scene import Scene
-from .verdict import Verdict, softmax
 
-PRIOR_WEIGHT = 0.08
+_PRIOR_WEIGHT = np.float32(0.08)
+_CONTRAST = 1.0
 _SCALES = (0.8, 1.8, 3.6)
 _EXAMPLES = 1000
 _PENALTY = 0.005
 
 
-def classes(scene: Scene, seeds: Integers, label_count: int, background: int | None) -> Verdict:
-    """Design seeds and a prior for examples of textures that may occur anywhere; a background is one more."""
-    planes, free = responses(scene), scene.free(seeds)
-    scores = Classifier.learn(planes, seeds, label_count).predict(planes)
-    scores = scores.reshape(label_count, -1).compress(free.ravel(), 1)
-    weight = PRIOR_WEIGHT if scene.mask is None else np.float32(PRIOR_WEIGHT) * (scene.spread(seeds)[0][free] != 0)
-    return Verdict(seeds, Prior(scores, np.arange(1, label_count + 1, dtype=seeds.dtype)[:, None], weight))
+class Classes:
+    """See `Method`. The seeds are examples of textures that may occur anywhere, and a background is one more."""
+
+    scores_every_label = True
+    many_objects = False
+    finds_background = False
+
+    def fit(self, sample: Sample, background: int) -> "FittedClasses":
+        """Fit a classifier to the responses under the seeds."""
+        columns, labels = sample.seeded(responses)
+        used, places = np.unique(labels, return_inverse=True)
+        return FittedClasses(sample.scale, Classifier.learn(columns, places), used)
+
+
+class FittedClasses(NamedTuple):
+    """See `Fitted`."""
+
+    scale: IntensityScale
+    classifier: "Classifier"
+    #: The label of each of the classifier's classes.
+    labels: Integers
+    learns: bool = True
+    varies: bool = True
+
+    def within(self, region: Region) -> "FittedClasses":
+        """The same everywhere."""
+        return self
+
+    def design(self, scene: Scene, region: Region, seeds: Integers, anchors: Integers) -> Design:
+        """Classify every free pixel. A class may appear in any part of the mask that holds some label."""
+        free = scene.free(seeds)
+        scores = self.classifier.predict(responses(scene)).reshape(len(self.labels), -1).compress(free.ravel(), 1)
+        weight: float | Floats = float(_PRIOR_WEIGHT)
+        if scene.mask is not None:
+            weight = _PRIOR_WEIGHT * scene.parts.reach(anchors).table()[scene.parts.of_pixel[free]]
+        return Design(scene.graph(_CONTRAST), seeds, Prior(scores, self.labels[:, None], weight))
 
 
 def responses(scene: Scene) -> list[Floats]:
@@ -49,17 +82,17 @@ class Classifier:
     offsets: Floats
 
     @classmethod
-    def learn(cls, planes: list[Floats], seeds: Integers, label_count: int) -> "Classifier":
-        """Fit to the seeded pixels."""
-        where = np.flatnonzero(seeds != 0)
+    def learn(cls, columns: Array, classes: Integers) -> "Classifier":
+        """Fit to responses of shape (responses, examples), and the examples' classes from 0."""
+        label_count = int(classes.max()) + 1
         # Thinning in the order of the values is stratified, and the same however the image is turned.
-        where = where[np.argsort(planes[0].take(where) + planes[-1].take(where))]
-        own = [where[seeds.take(where) == label] for label in range(1, label_count + 1)]
+        where = np.argsort(columns[0] + columns[-1])
+        own = [where[classes[where] == label] for label in range(label_count)]
         painted = np.array([len(pixels) for pixels in own])
         own = [pixels[:: len(pixels) // _EXAMPLES + 1] for pixels in own]
         counts = np.array([len(pixels) for pixels in own])
         labels, chosen = np.repeat(np.arange(label_count), counts), np.concatenate(own)
-        samples = np.array([plane.take(chosen) for plane in planes], np.float64)
+        samples = columns[:, chosen].astype(np.float64)
         # How much of a class was painted says something of how common it is, but not all.
         weights = (painted**0.7 / np.maximum(counts, 1))[labels]
         weights /= weights.sum()
@@ -81,7 +114,14 @@ class Classifier:
         evidence = np.repeat(self.offsets[:, None], size, 1)
         for plane, centre, slopes, bends in zip(planes, self.centres, self.slopes.T, self.bends.T, strict=True):
             in_parallel(_add_response, size, plane.ravel(), centre, slopes.copy(), bends.copy(), evidence, work=size)
-        return softmax(evidence).reshape(-1, *planes[0].shape)
+        return _softmax(evidence).reshape(-1, *planes[0].shape)
+
+
+def _softmax(evidence: Array) -> Floats:
+    """Turn rows of log-odds into probabilities."""
+    odds: Floats = np.exp(np.maximum(evidence - evidence.max(0), -60), dtype=np.float32)
+    odds /= odds.sum(0)
+    return odds
 
 
 def _fit(terms: Array, wanted: Array, weights: Array) -> Array:
@@ -89,7 +129,7 @@ def _fit(terms: Array, wanted: Array, weights: Array) -> Array:
     bound = np.linalg.inv(0.5 * (terms * weights) @ terms.T + _PENALTY * np.eye(len(terms)))
     fitted = ahead = np.zeros((len(wanted), len(terms)))
     for turn in range(60):
-        step = (((wanted - softmax(ahead @ terms)) * weights) @ terms.T - _PENALTY * ahead) @ bound
+        step = (((wanted - _softmax(ahead @ terms)) * weights) @ terms.T - _PENALTY * ahead) @ bound
         fitted, ahead = ahead + step, ahead + step + turn / (turn + 3) * (ahead + step - fitted)
     return fitted
 

@@ -48,32 +48,15 @@ def smooth(planes: Floats, sigma: float, spacing: Array, mask: Bools | None = No
 def denoise(planes: Floats, limit: float, spacing: Array, mask: Bools | None) -> Floats:
     """Move each pixel towards its neighbours, counting no difference as more than `limit`, so that edges stay sharp.
 
-    One more plane comes last, of how far the pixels moved. The arithmetic is exact on quantised features.
+    The arithmetic is exact on quantised features.
     """
-    out = np.empty((len(planes) + 1, *planes.shape[1:]), np.float32)
+    out = np.empty(planes.shape, np.float32)
     inside = np.ones(planes.shape[1:], bool) if mask is None else mask
     fine = (spacing < THICK) & np.greater(inside.shape, 1)
     rate = np.float32(0.1875 if fine.sum() < 3 else 0.125)
     rows = inside.shape[0] * inside.shape[1]
     in_parallel(_denoise, rows, planes, inside, fine, np.float32(limit), rate, out, work=planes.size)
     return out
-
-
-def project(planes: Floats, weights: Array) -> Floats:
-    """Sum the planes with these weights."""
-    total: Floats = np.einsum("c,c...", weights.astype(np.float32), planes)
-    return total
-
-
-def dilate(marked: Bools, steps: int, spacing: Array) -> Bools:
-    """Add the face neighbours along the finely sampled axes, `steps` times over."""
-    for _ in range(steps):
-        before, marked = marked, marked.copy()
-        for axis in np.flatnonzero(np.greater(marked.shape, 1) & (spacing < THICK)):
-            values, out = np.moveaxis(before, axis, 0), np.moveaxis(marked, axis, 0)
-            out[1:] |= values[:-1]
-            out[:-1] |= values[1:]
-    return marked
 
 
 def squared_slope(planes: Floats, spacing: Array) -> Floats:
@@ -116,9 +99,7 @@ def _denoise(
     move = np.empty(width, np.float32)
     for row in range(first, last):
         z, y = divmod(row, height)
-        moved, open_here = out[len(planes), z, y], inside[z, y]
-        for x in range(width):
-            moved[x] = 0
+        open_here = inside[z, y]
         for plane in range(len(planes)):
             for x in range(width):
                 move[x] = 0
@@ -133,6 +114,4 @@ def _denoise(
                         total[x] += min(max(far[x] - near[x], -limit), limit) * np.float32(open_there[x])
             source, target = planes[plane, z, y], out[plane, z, y]
             for x in range(width):
-                step = rate * move[x] * np.float32(open_here[x])
-                target[x] = source[x] + step
-                moved[x] += abs(step)
+                target[x] = source[x] + rate * move[x] * np.float32(open_here[x])

@@ -9,6 +9,7 @@ from dataclasses import replace
 import numpy as np
 from tqdm import tqdm
 
+from .._automatic import method_for
 from .._boxes import whole
 from .._extras import needs_extra
 from .._files import formats
@@ -17,7 +18,7 @@ from .._files.messages import naming
 from .._files.unfinished import draft_of, earlier_budget
 from .._inputs import checked_labels, numbers
 from .._segmenter import Segmenter
-from .._tiles.plan import bytes_per_pixel, painted_target, room, scored_labels
+from .._tiles.plan import bytes_per_pixel, room, scored_labels
 from .arguments import Request
 from .guard import Guard
 from .inputs import Inputs, open_inputs
@@ -74,8 +75,7 @@ def _solve_whole(inputs: Inputs, progress: Callable[[float], None]) -> Outcome |
         return None
     image, seeds, facts, options = inputs.arguments(lambda each: inputs.source(each).piece(whole(case.shape)).read())
     painted = np.trim_zeros(checked_labels("seeds", numbers("seeds", seeds), case.shape)[1])
-    target, _ = painted_target(seeds, painted, settings.target, settings.background)
-    if cost(scored_labels(len(painted), target, len(paths.priors))[0]) > allowed:
+    if cost(scored_labels(len(painted), len(paths.priors), method_for(settings.target, "auto"))) > allowed:
         return None
     result = Segmenter(settings.intensities(image), **facts).segment(seeds, **options, progress=progress)
     values = result.label_values

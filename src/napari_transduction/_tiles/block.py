@@ -67,8 +67,7 @@ class Block:
         job, guide, inner = self.job, self.guide, within(self.region, self.outer)
         painted, pixels = self.seeds.read(), self.image.read() if job.holes else None
         inside, invalid = self._inside(pixels)
-        # Textures may occur anywhere, however plain the coarse answer is.
-        plain = guide.answer.min() == guide.answer.max() > 0 and job.shared.target != "classes"
+        plain = guide.answer.min() == guide.answer.max() > 0 and not job.shared.fitted.varies
         if plain and self.prior is None and not self.probabilities and inside is None and not painted.any():
             return Solved(self._values(guide.answer[(slice(1),) * len(inner)]), None, 0, 0)
 
@@ -84,7 +83,7 @@ class Block:
         if free[inner].any():
             channels = None if self.image.stack_axis is None else 0
             image = checked_image(self.image.read() if pixels is None else pixels, channels, job.spacing, inside)
-            design = self._design(image, seeds, opinion)
+            design = self._design(image, seeds, numbers, opinion)
             solved = solve_held(design, image, free, guide, self.outer, job.shape, job.options)
             np.copyto(numbers, solved.labels, where=free)
         planes = self._planes(numbers[inner], seeds[inner], free[inner], solved) if self.probabilities else None
@@ -112,12 +111,12 @@ class Block:
         """Mark the pixels whose coarse label, in `numbers`, may be wrong."""
         if self.job.exact:
             return np.zeros_like(inside)
+        if self.job.shared.fitted.learns:  # but nothing reaches a box that has neither an answer nor a seed
+            return inside & (numbers.any() or seeds.any())
         disputed = (numbers == 0) | ((seeds != 0) & (seeds != numbers))
         if opinion is not None:
             disputed |= opinion.news
-        band, target = self.guide.band(disputed & inside, self.outer), self.job.shared.target
-        if target == "classes" or (target == "objects" and band.any()):
-            return inside
+        band = self.guide.band(disputed & inside, self.outer)
         free: Bools = self.guide.enlarge(band, self.outer) & inside
         return free
 
@@ -136,9 +135,9 @@ class Block:
             planes[seeds[marked] - 1, *marked] = 1
         return planes
 
-    def _design(self, image: Image, seeds: Integers, opinion: LocalOpinion | None) -> Design:
+    def _design(self, image: Image, seeds: Integers, answer: Integers, opinion: LocalOpinion | None) -> Design:
         job, given = self.job, self.prior_weight
-        design = job.shared.design(image, seeds, self.guide, self.outer)
+        design = job.shared.design(image, seeds, answer, self.outer)
         prior = design.prior if opinion is None else opinion.on(design, image.mask, weighed=given is not None)
         if prior is None:
             return design

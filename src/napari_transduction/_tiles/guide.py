@@ -13,7 +13,6 @@ from .._options import Options
 from .._outlines import outline
 from .._result import Segmentation, leaders
 from .._runs import index_type
-from .._sketch import Sketch
 from .plan import Plan
 
 #: With more labels than this, only each pixel's best two are kept.
@@ -32,8 +31,6 @@ class Guide:
     labels: Integers
     #: The label that a prior of the user's favours.
     favoured: Integers | None
-    #: The seeds that were grown and the prior that was learnt, where blocks take theirs from this grid.
-    sketch: Sketch | None
 
     @classmethod
     def of(
@@ -43,7 +40,6 @@ class Guide:
         plan: Plan,
         options: Options,
         favoured: Integers | None,
-        sketch: Sketch | None,
     ) -> "Guide":
         """Take the whole of a coarse answer, for a job with the ascending label `values`."""
         shape = coarse.labels.shape
@@ -55,16 +51,11 @@ class Guide:
         answer = np.where(shown == coarse.labels, labels[0], labels[1]) * (scores[0] > 0)
         if options.threshold == "adaptive" and not plan.whole:
             # The outline is not where the scores cross, so the labels themselves hold the blocks.
-            return cls(whole(shape), plan, answer, (answer > 0)[None] * np.float32(1), answer[None], favoured, None)
+            return cls(whole(shape), plan, answer, (answer > 0)[None] * np.float32(1), answer[None], favoured)
         if 2 < len(coarse.label_values) <= MOST_PLANES:
             scores = np.stack([coarse.probability(label) for label in coarse.label_values.tolist()])
             labels = np.broadcast_to(number(coarse.label_values, values).reshape(-1, *[1] * len(shape)), scores.shape)
-        if sketch is not None:
-            table = np.insert(numbers, 0, 0)
-            sketch = Sketch(
-                table[sketch.grown], sketch.columns, sketch.prior._replace(labels=table[sketch.prior.labels])
-            )
-        return cls(whole(shape), plan, answer, scores, labels, favoured, sketch)
+        return cls(whole(shape), plan, answer, scores, labels, favoured)
 
     def under(self, region: Region) -> Region:
         """Give the coarse pixels under a box of the full grid. The last ones also stand for any remainder."""
@@ -75,8 +66,7 @@ class Guide:
         """Cut out, from the whole, what bears on a box of the full grid."""
         part = widen(self.under(region), [self.plan.band + 1] * len(region), self.answer.shape)
         favoured = None if self.favoured is None else self.favoured[part]
-        sketch = None if self.sketch is None else self.sketch.crop(part)
-        return Guide(part, self.plan, self.answer[part], self.scores[:, *part], self.labels[:, *part], favoured, sketch)
+        return Guide(part, self.plan, self.answer[part], self.scores[:, *part], self.labels[:, *part], favoured)
 
     def places(self, region: Region) -> list[Integers]:
         """Give, for each axis, the index here of each pixel of a box of the full grid."""

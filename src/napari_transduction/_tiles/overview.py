@@ -197,6 +197,6 @@ class Overview:
             "kernel": refinement.kernel,
             "spacing": refinement.spacing,
             "geometry": (like.geometry, like.axes, like.header),
-            "memory or block size": (plan.level, plan.factors, plan.block, plan.halo, plan.sample),
+            "memory or block size": (plan.level, plan.factors, plan.block, plan.halo),
             "release of napari-transduction": version("napari-transduction"),
         }

@@ -9,15 +9,13 @@ import numba
 import numpy as np
 import psutil
 
-from .._arrays import Array
-from .._automatic import MOST_REGIONS, resolve_target
+from .._automatic import Method
 from .._boxes import extent, whole
 from .._coarse import WORKING_PIXELS, cells, coarse_factors
 from .._errors import InputError
 from .._inputs import MOST_PIXELS
 from .._kernel import Kernel
 from .._memory import available_memory
-from .._runs import Runs
 from .sources import level_factors
 
 # What Python takes with the libraries and compiled code loaded, and the least budget that leaves room to work.
@@ -46,8 +44,6 @@ class Plan:
         The memory that the coarse solve needs.
     block, halo : tuple of int
         The shape of a block, and the margin that is solved with it.
-    sample : tuple of int
-        The shape of the box in which objects are measured: a block with its margin, of the side that memory allows.
     block_bytes : int
         The memory that one block needs.
     threads : int
@@ -60,7 +56,6 @@ class Plan:
     bytes: int
     block: tuple[int, ...]
     halo: tuple[int, ...]
-    sample: tuple[int, ...]
     block_bytes: int
     threads: int
 
@@ -112,27 +107,15 @@ def bytes_per_pixel(
     return 140 + 12 * (channels + labels) + 16 * planes + int(8 * max(0, links - ndim))
 
 
-def painted_target(seeds: Array, values: Array, target: str, background: int | None) -> tuple[str, int | None]:
-    """Tell what the design takes seeds of the ascending `values` for, and the background's place among those."""
-    listed = values.tolist()
-    place = listed.index(background) + 1 if background in listed else None
-    return resolve_target(Runs(seeds).number(values), len(listed), target, place)
-
-
-def scored_labels(count: int, target: str, planes: int) -> tuple[int, int]:
-    """Tell for how many of `count` labels every pixel has a score: in a whole solve, and in a block."""
-    count = max(count, planes, 2)
-    if target == "classes" or planes:
-        return count, count
-    # Regions are scored on superpixels, so their memory levels off with their number.
-    return (min(count, MOST_REGIONS) if target == "regions" else 2), 2
+def scored_labels(count: int, planes: int, method: Method) -> int:
+    """Tell for how many labels every pixel has a score, with `count` painted and `planes` of the caller's prior."""
+    return max(count, planes, 2) if planes or method.scores_every_label else 2
 
 
 def make_plan(
     shapes: Sequence[tuple[int, ...]],
     spacing: Sequence[float],
     cost: int,
-    block_cost: int,
     memory: int,
     *,
     kernel: Kernel | None = None,
@@ -140,11 +123,11 @@ def make_plan(
     block: int | None = None,
     objects: bool = False,
 ) -> Plan:
-    """Plan for a pyramid of spatial `shapes`, finest first, at a cost in bytes for each coarse and each fine pixel."""
+    """Plan for a pyramid of spatial `shapes`, finest first, at a cost in bytes for each pixel."""
     shape = shapes[0]
     most = max(1, min(room(memory) // cost, coarse_pixels or MOST_PIXELS, MOST_PIXELS))
     if kernel is None and (block or math.prod(shape) > most):
-        most = min(most, WORKING_PIXELS)  # the grid on which an image in memory would be designed
+        most = min(most, WORKING_PIXELS)
     level, factors, coarse = _coarse_grid(shapes, spacing, most)
     side, widest = (_BLOCKS_OF_OBJECTS if objects else _BLOCKS)[max(2, sum(n > 1 for n in shape))]
     reach = 1 if kernel is None else int(kernel.radius or 1) + int(kernel.patch_radius or 0)
@@ -155,10 +138,10 @@ def make_plan(
 
     # The coarse answer stays while the blocks are solved.
     left = room(memory) - math.prod(coarse) * cost // 3
-    while block_cost * math.prod(sample := with_margin(side)[1]) > left and side > _SMALLEST_BLOCK:
+    while cost * math.prod(with_margin(side)[1]) > left and side > _SMALLEST_BLOCK:
         side //= 2
     halo, outer = with_margin(side := block or side)
-    if (needed := block_cost * math.prod(outer)) > left:
+    if (needed := cost * math.prod(outer)) > left:
         smaller = ["block"] * bool(block) + ["radius or patch_radius"] * (reach > 1)
         raise MemoryError(
             f"One block with its margin needs {needed / 1e9:.3g} GB, and the program and the coarse level leave "
@@ -172,7 +155,6 @@ def make_plan(
         bytes=cost * math.prod(coarse),
         block=tuple(min(side, n) for n in shape),
         halo=(halo,) * len(shape),
-        sample=sample,
         block_bytes=needed,
         threads=min(numba.config.NUMBA_NUM_THREADS, left // needed),
     )

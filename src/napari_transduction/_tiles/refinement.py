@@ -1,30 +1,26 @@
 """From a solved coarse level to the task of any block."""
 
 import functools
-import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from .._arrays import Array
+from .._automatic import WeightsOnly, method_for
 from .._boxes import Region, widen
 from .._designer import Designer
 from .._kernel import Kernel
 from .._options import Options
 from .._result import Segmentation
-from .._sketch import Sketch
 from .block import Block, Job
 from .guide import Guide
-from .plan import painted_target
 from .priors import TiledPrior
 from .samples import Sampler
+from .shared import Shared
 from .sources import Source
 from .survey import Painted, Survey
 from .tasks import Progress
-
-# Cells wider than this many coarse pixels are resolved well enough on the coarse grid, as regions are.
-_RESOLVED = 6
 
 
 @dataclass(eq=False)
@@ -63,7 +59,7 @@ class Refinement:
         def block(region: Region) -> Block:
             outer, weight = widen(region, self.survey.plan.halo, job.shape), self.prior_weight
             return Block(
-                job,
+                replace(job, shared=job.shared.within(outer)),
                 region,
                 outer,
                 self._guide.around(outer),
@@ -78,34 +74,28 @@ class Refinement:
         return block
 
     def _learn(self, progress: Progress) -> Job:
+        plan, options, shape = self.survey.plan, self.options, self.image.shape
         sampler = Sampler(
-            self.image, self.seeds, self.mask, self.spacing, self.painted.labels, self.values, self._guide, self.survey
+            self.image,
+            self.seeds,
+            self.mask,
+            self.spacing,
+            self.designer,
+            self.painted.labels,
+            self.values,
+            self._guide,
+            self.survey,
+            progress,
         )
-        shared = sampler.learn(self.kernel, *self._target, progress)
-        options = replace(self.options, prior=None, prior_weight=None)
-        return Job(self.image.shape, self.spacing, shared, self.values, options, self.holes, self.survey.plan.whole)
-
-    @functools.cached_property
-    def _target(self) -> tuple[str | None, int | None]:
-        """What blocks take the seeds for (None if they learn no prior), and the background's number."""
-        plan, options = self.survey.plan, self.options
-        if plan.whole or not isinstance(options.prior, str):
-            return None, None
-        target, background = painted_target(self.painted.labels, self.values, options.target, options.background)
-        if target == "objects":
-            sizes = np.unique(self.coarse.labels[self.coarse.labels > 0], return_counts=True)[1]
-            pixels = np.median(sizes if sizes.size else 0) * math.prod(plan.factors)
-            # A block can grow only cells that fit in its margin.
-            if pixels ** (1 / sum(n > 1 for n in self.image.shape)) > max(*plan.halo, _RESOLVED * max(plan.factors)):
-                target = "regions"
-        return target, background
+        method = WeightsOnly() if plan.whole else method_for(options.target, options.prior)
+        listed = self.values.tolist()
+        background = listed.index(options.background) + 1 if options.background in listed else 0
+        shared = Shared(shape, sampler.scaled(self.kernel), method.fit(sampler, background))
+        options = replace(options, prior=None, prior_weight=None)
+        return Job(shape, self.spacing, shared, self.values, options, self.holes, plan.whole)
 
     @functools.cached_property
     def _guide(self) -> Guide:
-        plan, seeds, sketch = self.survey.plan, self.painted.labels, None
-        if self._target[0] == "regions":
-            # Designed once more, so that a live overview, which asks for no blocks, keeps no more than it shows.
-            design = self.designer.request(seeds, Options(self.options.target, self.options.background)).design
-            sketch = Sketch.of(design, seeds, self.designer.image.mask, plan.stretches, self.spacing)
+        plan = self.survey.plan
         favoured = None if self.prior is None else self.prior.favoured(self.values, plan.shape)
-        return Guide.of(self.coarse, self.values, plan, self.options, favoured, sketch)
+        return Guide.of(self.coarse, self.values, plan, self.options, favoured)

@@ -3,27 +3,29 @@
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy import ndimage
 
-from .._arrays import Array, Integers
-from .._automatic.classes import Classifier
+from .._affinity import sigma_c_of
+from .._arrays import Array, Floats, Integers
+from .._automatic import Reduced, Scene
 from .._boxes import Region, extent, split, whole, widen, within
+from .._coarse import stretch
+from .._designer import Designer
 from .._inputs import Image, checked_image
+from .._intensity import IntensityScale
 from .._kernel import Kernel
 from .._runs import Runs
 from .guide import Guide
-from .shared import Shared
+from .shared import on_scene_axes
 from .sources import Piece, Source, read_inside
 from .survey import Survey
 from .tasks import Progress
 
 # The scale is measured on about this many patches of this side, cut from at most this many boxes of this side.
 _PATCHES, _PATCH, _BOXES, _BOX_SIDES = 4000, 5, 64, {2: 256, 3: 64}
-# The classifier learns from at most this many blocks, and this many pixels of each label in each.
+# Seeds are described in at most this many blocks, and this many pixels of each label in each.
 _LESSONS, _EXAMPLES = 64, 5000
 
 
@@ -32,29 +34,48 @@ Reader = Callable[[], tuple[Image, Integers] | None]
 
 @dataclass(frozen=True)
 class Sampler:
-    """Reads samples of a job's inputs. Its seeds are `painted` on the coarse grid, and have the ascending `values`."""
+    """A job's inputs as a `Sample`. Its seeds have the ascending `values`, and are `painted` on `coarse`."""
 
     image: Source
     seeds: Source
     mask: Source | None
     spacing: tuple[float, ...]
+    coarse: Designer
     painted: Array
     values: Array
     guide: Guide
     survey: Survey
+    progress: Progress
 
-    def learn(self, kernel: Kernel | None, target: str | None, background: int | None, progress: Progress) -> Shared:
-        """Measure and learn all that the blocks share."""
-        shared = Shared.measure(self._mosaic(progress.stage(0, 0.3)), kernel, target, background)
-        if target == "classes":
-            return replace(shared, classifier=self._classifier(shared, progress.stage(0.3, 1)))
-        if target == "objects":
-            region = self._densest()
-            task = functools.partial(_statistics, shared, self._reader(region), self.guide.around(region), region)
-            return replace(shared, statistics=self.survey.workers.gather([task], progress.stage(0.3, 1))[0])
-        return shared
+    def scaled(self, kernel: Kernel | None) -> Kernel | None:
+        """Fix a kernel's scale, so that all blocks have the same."""
+        if kernel is None:
+            return None
+        return replace(kernel, sigma_c=sigma_c_of(kernel, self._mosaic.values, self._mosaic.mask))
 
-    def _mosaic(self, progress: Progress) -> Image:
+    @functools.cached_property
+    def scale(self) -> IntensityScale:
+        """Measure patches of the image at full resolution."""
+        return IntensityScale.measure(self._mosaic.values, self._mosaic.spacing, self._mosaic.mask)
+
+    @property
+    def reduced(self) -> Reduced:
+        """The coarse level."""
+        plan, mask = self.survey.plan, self.coarse.image.mask
+        seeds = Runs(self.painted if mask is None else self.painted * mask).number(self.values)
+        sides = iter(self.coarse.box)
+        box = [next(sides) if length > 1 else slice(0, 1) for length in plan.shape]
+        return Reduced(
+            self.coarse.scene,
+            self.coarse.cropped(seeds),
+            on_scene_axes(box, self.image.shape, slice(0, 1)),
+            on_scene_axes(plan.factors, self.image.shape, 1),
+            stretch(plan.stretches, self.spacing),
+            max(plan.halo),
+        )
+
+    @functools.cached_property
+    def _mosaic(self) -> Image:
         """Line up patches from all over the part of the image that has an answer, with masked rows between them."""
         shape = self.image.shape
         side = _BOX_SIDES[max(2, sum(n > 1 for n in shape))]
@@ -68,7 +89,7 @@ class Sampler:
             functools.partial(_patches, self.image.piece(box), self.mask.piece(box) if self.mask else None, int(count))
             for box, count in zip(boxes, np.ceil(_PATCHES * sizes / sizes.sum()), strict=True)
         ]
-        found = self.survey.workers.gather(tasks, progress)
+        found = self.survey.workers.gather(tasks, self.progress.stage(0, 0.3))
         # Every patch lies in a cell of its own, with a masked rim wide enough that none is compared with the next.
         cell = np.where(np.greater(shape, 1), _PATCH + 4, 1)
         axis, values, insides = int(cell.argmax()), [], []
@@ -78,7 +99,8 @@ class Sampler:
             insides += list(np.pad(inside, rim))
         return checked_image(np.concatenate(values, axis + 1), 0, self.spacing, np.concatenate(insides, axis))
 
-    def _classifier(self, shared: Shared, progress: Progress) -> tuple[Classifier, Integers]:
+    def seeded(self, describe: Callable[[Scene], list[Floats]]) -> tuple[Array, Integers]:
+        """Describe some of the seeds, in blocks that hold some of each label."""
         plan, blocks = self.survey.plan, list(split(whole(self.image.shape), self.survey.plan.block))
         holding: dict[int, list[int]] = {}
         for index, region in enumerate(blocks):
@@ -88,23 +110,11 @@ class Sampler:
         share, tasks = max(_LESSONS // len(holding), 4), []
         for index in sorted({index for some in holding.values() for index in some[:: -(-len(some) // share)]}):
             outer = widen(blocks[index], plan.halo, self.image.shape)
-            tasks.append(functools.partial(_examples, shared, self._reader(outer), within(blocks[index], outer)))
-        found = filter(None, self.survey.workers.gather(tasks, progress))
+            inner = within(blocks[index], outer)
+            tasks.append(functools.partial(_examples, describe, self.scale, self._reader(outer), inner))
+        found = filter(None, self.survey.workers.gather(tasks, self.progress.stage(0.3, 1)))
         columns, labels = (np.concatenate(each, -1) for each in zip(*found, strict=True))
-        used, places = np.unique(labels, return_inverse=True)
-        return Classifier.learn(list(columns), places + 1, len(used)), used
-
-    def _densest(self) -> Region:
-        """Find the box of the plan's `sample` shape that holds the most labels."""
-        plan, seeded = self.survey.plan, np.flatnonzero(self.painted)
-        _, which, counts = np.unique(self.painted.take(seeded), return_inverse=True, return_counts=True)
-        labels = np.zeros(plan.shape, np.float32)
-        labels.flat[seeded] = 1 / counts[which]
-        side = np.array(plan.sample)
-        density = ndimage.uniform_filter(labels, np.maximum(side // plan.factors, 1), mode="constant")
-        centre = np.add(np.unravel_index(density.argmax(), plan.shape), 0.5) * plan.factors
-        corner = (centre - side / 2).astype(int).clip(0, self.image.shape - side)
-        return tuple(map(slice, corner.tolist(), (corner + side).tolist()))
+        return columns, labels
 
     def _reader(self, region: Region) -> Reader:
         mask = self.mask.piece(region) if self.mask else None
@@ -134,7 +144,9 @@ def _read(
     return checked_image(array, 0, spacing, inside), Runs(painted).number(values)
 
 
-def _examples(shared: Shared, read: Reader, inner: Region) -> tuple[Array, Integers] | None:
+def _examples(
+    describe: Callable[[Scene], list[Floats]], scale: IntensityScale, read: Reader, inner: Region
+) -> tuple[Array, Integers] | None:
     if (found := read()) is None or not found[1][inner].any():
         return None
     numbers = np.zeros_like(found[1])
@@ -142,11 +154,5 @@ def _examples(shared: Shared, read: Reader, inner: Region) -> tuple[Array, Integ
     seeded = np.flatnonzero(numbers)
     groups = [seeded[numbers.take(seeded) == label] for label in np.unique(numbers.take(seeded))]
     where = np.sort(np.concatenate([group[:: -(-len(group) // _EXAMPLES)] for group in groups]))
-    return shared.describe(found[0], where), numbers.take(where)
-
-
-def _statistics(shared: Shared, read: Reader, guide: Guide, region: Region) -> dict[str, Any]:
-    statistics: dict[str, Any] = {}
-    if (found := read()) is not None:
-        shared.grow_clicks(*found, guide, region, statistics)
-    return statistics
+    planes = describe(Scene(*found[0].squeezed()[:3], scale))
+    return np.array([plane.take(where) for plane in planes]), numbers.take(where)

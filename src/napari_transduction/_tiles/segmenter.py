@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from .. import _inputs
 from .._arrays import Array, Bools
+from .._automatic import method_for
 from .._boxes import Region
 from .._cancel import cancellable
 from .._coarse import stretch
@@ -21,7 +22,7 @@ from .._options import LIMITS, Options
 from .._system import HEAVIEST
 from .._transduction import solve
 from .overview import Overview
-from .plan import Plan, bytes_per_pixel, make_plan, painted_target, parse_memory, scored_labels
+from .plan import Plan, bytes_per_pixel, make_plan, parse_memory, scored_labels
 from .priors import PlacedPrior
 from .refinement import Refinement
 from .sources import Piece, Source, level_factors, read_inside
@@ -124,7 +125,7 @@ class TiledSegmenter:
             coarse_pixels=coarse_pixels,
             block=block,
         )
-        self.plan: Plan = self._planner(self._cost(), self._cost())
+        self.plan: Plan = self._planner(self._cost())
         self._mask = None if mask is None else replace(self._place("mask", mask), convert=_inputs.taking_part)
         self._coarse: _CoarseImage | None = None
 
@@ -197,9 +198,9 @@ class TiledSegmenter:
     ) -> tuple[_CoarseImage, Painted]:
         """Make `plan` fit what is painted, and bring the image and the seeds to its grid."""
         before, painted = self.plan.factors, self._survey.strokes(seeds, progress.stage(0, 0.2))
-        target, _ = painted_target(painted.labels, painted.values, options.target, options.background)
-        costs = [self._cost(planes, labels) for labels in scored_labels(len(painted.values), target, planes)]
-        self.plan = self._planner(*costs, objects=target == "objects")
+        method = method_for(options.target, options.prior)
+        cost = self._cost(planes, scored_labels(len(painted.values), planes, method))
+        self.plan = self._planner(cost, objects=method.many_objects)
         if self.plan.factors != before:
             painted = self._survey.strokes(seeds, progress.stage(0.2, 0.25))
         if self._coarse is None or self._coarse.factors != self.plan.factors:

@@ -1,0 +1,76 @@
+"""Score each constant between the networks and the solver at other values, on held-out cases and generated scenes."""
+
+import argparse
+from pathlib import Path
+from unittest import mock
+
+import numpy as np
+
+from napari_transduction import InputError, segment
+from napari_transduction._trained import fusion, links, ranking, search
+
+from . import sources
+from .generator import draw_scene
+from .scene import BACKGROUND, UNKNOWN, Scene
+from .user import Painting, paint
+
+#: Each constant's module, and the factors at which to try it.
+CONSTANTS = {
+    "TEMPERATURE": (fusion, (0.8, 1.25)),
+    "PRIOR_WEIGHT": (fusion, (0.25, 4)),
+    "CUT_RESISTANCE": (links, (0, 0.25, 4)),
+    "PRECISION_POWER": (ranking, (0.1, 2)),
+    "CROSSING_COST": (search, (0, 0.33, 3)),
+    "FIRST_EFFORT": (search, (0.5, 2)),
+}
+
+
+def score(tasks: list[tuple[Scene, Painting]]) -> str:
+    """Give table cells for the mean error, and the mean share of wrong pixels with a confidence over 0.99."""
+    errors = []
+    certain = []
+    for (image, _, spacing, _, mask), (seeds, truth, background, task) in tasks:
+        options = {"target": "objects" if task.objects else "regions", "background": background or None}
+        try:
+            result = segment(image, seeds, channel_axis=0, spacing=spacing, mask=mask, **options)
+        except InputError:  # one label and no background
+            continue
+        known = truth != UNKNOWN
+        labels = np.maximum(result.labels, background)[known]
+        wanted = truth[known]
+        agreed, found, true = (
+            np.bincount(v, minlength=truth.max() + 1) for v in (wanted[labels == wanted], labels, wanted)
+        )
+        objects = np.unique(seeds[seeds > BACKGROUND])
+        errors.append(1 - np.mean(2 * agreed[objects] / np.maximum(found + true, 1)[objects]))
+        if (wrong := labels != wanted).any():
+            certain.append(np.mean(result.confidence[known][wrong] > 0.99))
+    return f"{100 * np.mean(errors):.2f} | {100 * np.mean(certain):.1f}"
+
+
+def main(words: list[str] | None = None) -> None:
+    """Print a table."""
+    parser = argparse.ArgumentParser("python -m training.tune", description=__doc__)
+    parser.add_argument("data", type=Path, help="the folder of sources that training took")
+    parser.add_argument("--ndim", type=int, choices=[2, 3], required=True)
+    parser.add_argument("--scenes", type=int, default=200)
+    parser.add_argument("--constants", nargs="+", choices=CONSTANTS, default=CONSTANTS)
+    arguments = parser.parse_args(words)
+    rng = np.random.default_rng(0)
+    held_out = sources.Sources(sources.load(arguments.data, held_out=True), arguments.ndim)
+    tasks = []
+    while len(tasks) < arguments.scenes:
+        painting = paint(rng, scene := draw_scene(rng, held_out))
+        if painting and (painting.seeds > BACKGROUND).any():
+            tasks.append((scene, painting))
+    print("| constant | value | error, % | wrong and certain, % |\n|---|---|---|---|")
+    print(f"| as shipped | | {score(tasks)} |", flush=True)
+    for name in arguments.constants:
+        module, factors = CONSTANTS[name]
+        for value in np.multiply(factors, getattr(module, name)).tolist():
+            with mock.patch.object(module, name, value):
+                print(f"| {name} | {value:.3g} | {score(tasks)} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
