@@ -19,10 +19,10 @@ import zarr
 from scipy import ndimage
 
 from napari_transduction import TiledSegmenter, segment
-from napari_transduction._boxes import split, whole
-from napari_transduction._coarse import WORKING_PIXELS
-from napari_transduction._tiles.guide import interpolate
-from napari_transduction._tiles.plan import parse_memory
+from napari_transduction._blocks.guide import interpolate
+from napari_transduction._blocks.plan import parse_memory
+from napari_transduction._grid.boxes import split, whole
+from napari_transduction._grid.coarse import WORKING_PIXELS
 
 VOLUMES = ("cardiac", "tumours", "chest", "nuclei3d")
 CHUNK = 128

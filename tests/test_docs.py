@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import napari_transduction
-from napari_transduction import _segmenter
+from napari_transduction._api import segmenter as _segmenter
 
 ROOT = Path(__file__).parent.parent
 EXAMPLE = re.compile(r"^```python\n(.*?)^```", re.DOTALL | re.MULTILINE)

@@ -8,7 +8,7 @@ import onnxruntime
 import plain
 import pytest
 
-from napari_transduction._trained import cues
+from napari_transduction._priors.trained import cues
 
 torch = pytest.importorskip("torch")
 from training import __main__ as command  # noqa: E402
@@ -57,7 +57,7 @@ def test_the_smallest_run_resumes_and_exports_what_it_learnt(folder, tmp_path, n
     planes = torch.randn(1, cues.PLANES, *(16, 48, 32)[-ndim:], generator=torch.Generator().manual_seed(0))
     exported = run(tmp_path / f"network{ndim}d.onnx", planes.numpy())
     np.testing.assert_allclose(exported, trained(planes).detach(), atol=0.01)
-    shipped = resources.files("napari_transduction._trained") / f"network{ndim}d.onnx"
+    shipped = resources.files("napari_transduction._priors.trained") / f"network{ndim}d.onnx"
     trained.load_state_dict(export.exported_weights(shipped), strict=False)
     np.testing.assert_allclose(
         run(shipped.read_bytes(), planes.numpy()), trained(planes).detach(), atol=0.01, rtol=1e-3

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from napari_transduction._trained import cues
+from napari_transduction._priors.trained import cues
 
 from . import sources
 from .examples import Example, examples

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.random import Generator
 from skimage import morphology
 
-from napari_transduction._arrays import Array, Bools, Floats
-from napari_transduction._compile import compiled
+from napari_transduction._runtime.arrays import Array, Bools, Floats
+from napari_transduction._runtime.compile import compiled
 
 from .fields import chance, log_uniform, smooth_noise
 

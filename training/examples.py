@@ -8,14 +8,14 @@ import numpy as np
 from numpy.random import Generator
 from scipy import ndimage
 
-from napari_transduction._arrays import Array, Floats, Integers
-from napari_transduction._boxes import Region, extent
-from napari_transduction._intensity import IntensityScale
-from napari_transduction._outlines import outline
-from napari_transduction._trained import cues
-from napari_transduction._trained.boxes import seed_boxes, union, with_margin
-from napari_transduction._trained.grid import Grid, average, mark
-from napari_transduction._trained.network import NETWORKS
+from napari_transduction._grid.boxes import Box, extent
+from napari_transduction._grid.outlines import outline
+from napari_transduction._priors.intensity import IntensityScale
+from napari_transduction._priors.trained import cues
+from napari_transduction._priors.trained.boxes import seed_boxes, union, with_margin
+from napari_transduction._priors.trained.grid import Grid, average, mark
+from napari_transduction._priors.trained.network import NETWORKS
+from napari_transduction._runtime.arrays import Array, Floats, Integers
 
 from .fields import chance, log_uniform
 from .generator import draw_scene
@@ -81,7 +81,7 @@ def examples(rng: Generator, sources: Sources) -> Iterator[Example]:
                 yield _example(rng, features, mask, spacing, painting, label, grid)
 
 
-def _grid(rng: Generator, tight: Region, near: Region, true: Region, spacing: tuple, shape: tuple) -> Grid:
+def _grid(rng: Generator, tight: Box, near: Box, true: Box, spacing: tuple, shape: tuple) -> Grid:
     """Choose a box as a first pass would, or a later one after a rough answer, and a shape of `SHAPES` for it."""
     ndim = 2 + (shape[0] > 1)
     first_pass = chance(rng, 0.3)

@@ -8,7 +8,7 @@ import onnx
 import torch
 from onnx import helper, numpy_helper
 
-from napari_transduction._trained import cues
+from napari_transduction._priors.trained import cues
 
 from .network import WIDTHS, UNet
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import Generator
 from scipy import ndimage
 
-from napari_transduction._arrays import Array, Floats
+from napari_transduction._runtime.arrays import Array, Floats
 
 
 def log_uniform(rng: Generator, low: float, high: float) -> float:

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.random import Generator
 
-from napari_transduction._boxes import widen
+from napari_transduction._grid.boxes import widen
 
 from . import layouts
 from .acquisition import acquire

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from napari_transduction._arrays import Array, Floats, Integers
-from napari_transduction._compile import compiled
+from napari_transduction._runtime.arrays import Array, Floats, Integers
+from napari_transduction._runtime.compile import compiled
 
 from .fields import chance, log_uniform, smooth_noise
 

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from napari_transduction._trained import cues
+from napari_transduction._priors.trained import cues
 
 #: The channels of each level, from half the resolution down, and the blocks of the last, by the number of axes.
 WIDTHS = {2: (32, 64, 96, 128), 3: (32, 64, 96)}

@@ -4,10 +4,10 @@ import numpy as np
 from numpy.random import Generator
 from scipy import ndimage
 
-from napari_transduction._arrays import Array, Floats, Integers
-from napari_transduction._boxes import extent
-from napari_transduction._outlines import outline
-from napari_transduction._trained import cues
+from napari_transduction._grid.boxes import extent
+from napari_transduction._grid.outlines import outline
+from napari_transduction._priors.trained import cues
+from napari_transduction._runtime.arrays import Array, Floats, Integers
 
 from .fields import blur, chance, log_uniform, smooth_noise
 from .scene import BACKGROUND

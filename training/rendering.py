@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 from numpy.random import Generator
 
-from napari_transduction._arrays import Array, Floats
-from napari_transduction._outlines import outline
+from napari_transduction._grid.outlines import outline
+from napari_transduction._runtime.arrays import Array, Floats
 
 from . import layouts
 from .fields import blur, chance, log_uniform, smooth_noise

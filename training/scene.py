@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from napari_transduction._arrays import Array, Bools, Floats, Integers
+from napari_transduction._runtime.arrays import Array, Bools, Floats, Integers
 
 UNKNOWN = 0
 BACKGROUND = 1

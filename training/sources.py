@@ -8,7 +8,7 @@ from numpy.random import Generator
 from scipy import ndimage
 from skimage import measure
 
-from napari_transduction._arrays import Array, Floats, Integers
+from napari_transduction._runtime.arrays import Array, Floats, Integers
 
 from .fields import chance, choose, log_uniform
 from .scene import BACKGROUND, UNKNOWN, Scene

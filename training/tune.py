@@ -7,7 +7,7 @@ from unittest import mock
 import numpy as np
 
 from napari_transduction import InputError, segment
-from napari_transduction._trained import fusion, links, ranking, search
+from napari_transduction._priors.trained import fusion, links, ranking, search
 
 from . import sources
 from .generator import draw_scene

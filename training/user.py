@@ -6,12 +6,12 @@ import numpy as np
 from numpy.random import Generator
 from scipy import ndimage
 
-from napari_transduction._arrays import Array, Floats, Integers
-from napari_transduction._boxes import widen
-from napari_transduction._compile import compiled
-from napari_transduction._outlines import outline
-from napari_transduction._trained.cues import Task
-from napari_transduction._trained.geodesic import raster_scan
+from napari_transduction._grid.boxes import widen
+from napari_transduction._grid.outlines import outline
+from napari_transduction._priors.trained.cues import Task
+from napari_transduction._priors.trained.geodesic import raster_scan
+from napari_transduction._runtime.arrays import Array, Floats, Integers
+from napari_transduction._runtime.compile import compiled
 
 from . import brushes
 from .fields import chance, choose, log_uniform

@@ -1,20 +1,20 @@
-from ._errors import Cancelled, ConvergenceError, InputError
-from ._jobs.accept import accept
-from ._jobs.measure import least_certain_place, measure
-from ._jobs.points import seeds_from_points
-from ._jobs.region import segment_region
-from ._jobs.slices import fill_between_slices
-from ._jobs.timelapse import propagate
-from ._kernel import Kernel
-from ._problem import Problem
-from ._refine import refine
-from ._relatives import graph_cut, squared_laplacian
-from ._result import Segmentation
-from ._segmenter import Segmenter, segment
-from ._settings import Settings
-from ._tiles.segmenter import TiledSegmenter
-from ._user_prior import SurePrior
-from ._warm_up import warm_up
+from ._annotation.accept import accept
+from ._annotation.measure import least_certain_place, measure
+from ._annotation.points import seeds_from_points
+from ._annotation.region import segment_region
+from ._annotation.slices import fill_between_slices
+from ._annotation.timelapse import propagate
+from ._api.graph_cut import graph_cut, squared_laplacian
+from ._api.problem import Problem
+from ._api.refine import refine
+from ._api.segmenter import Segmenter, segment
+from ._api.settings import Settings
+from ._api.warm_up import warm_up
+from ._blocks.segmenter import TiledSegmenter
+from ._paper.kernel import Kernel
+from ._paper.result import Segmentation
+from ._priors.user import SurePrior
+from ._runtime.errors import Cancelled, ConvergenceError, InputError
 from ._widget.layers import segment_layers
 from ._widget.samples import sample_layers
 

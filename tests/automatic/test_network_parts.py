@@ -7,15 +7,15 @@ import pytest
 from scipy import ndimage, sparse
 from skimage import measure
 
-from napari_transduction._boxes import whole
-from napari_transduction._trained import cues, links
-from napari_transduction._trained.boxes import seed_boxes
-from napari_transduction._trained.features import Features
-from napari_transduction._trained.geodesic import raster_scan
-from napari_transduction._trained.grid import Grid, average, mark
-from napari_transduction._trained.prediction import Prediction
-from napari_transduction._trained.ranking import rank
-from napari_transduction._trained.strokes import Strokes
+from napari_transduction._grid.boxes import whole
+from napari_transduction._priors.trained import cues, links
+from napari_transduction._priors.trained.boxes import seed_boxes
+from napari_transduction._priors.trained.features import Features
+from napari_transduction._priors.trained.geodesic import raster_scan
+from napari_transduction._priors.trained.grid import Grid, average, mark
+from napari_transduction._priors.trained.prediction import Prediction
+from napari_transduction._priors.trained.ranking import rank
+from napari_transduction._priors.trained.strokes import Strokes
 
 SHAPES = [(1, 23, 31), (7, 12, 15)]
 

@@ -12,8 +12,8 @@ import pytest
 import tifffile
 import zarr
 
-from napari_transduction import _memory
 from napari_transduction._cli import main
+from napari_transduction._runtime import memory as _memory
 
 EXTRAS = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]["optional-dependencies"]
 

@@ -111,7 +111,8 @@ def test_workqueue_threading_beside_a_wide_labels_layer():
 import numpy as np
 from napari.components import ViewerModel
 from magicgui.application import use_app
-from napari_transduction._widget import dock, samples
+from napari_transduction._widget import dock
+from napari_transduction._widget import samples
 
 app, viewer = use_app().native, ViewerModel()
 (image, _, _), (seeds, _, _) = samples.coins()

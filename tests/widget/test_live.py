@@ -10,7 +10,7 @@ import qtpy
 from qtpy.QtCore import Qt
 
 from napari_transduction import Cancelled, Segmenter, segment
-from napari_transduction._jobs import preview, scene
+from napari_transduction._annotation import preview, scene
 
 
 @pytest.fixture

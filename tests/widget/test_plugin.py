@@ -28,7 +28,7 @@ def test_the_only_widget_is_listed_under_layers_segment():
 
 
 def test_the_jobs_load_neither_napari_nor_qt():
-    code = "import sys, napari_transduction._jobs.session; assert not {'napari', 'qtpy'} & set(sys.modules)"
+    code = "import sys, napari_transduction._annotation.session; assert not {'napari', 'qtpy'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
 
 

@@ -10,12 +10,12 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from .._errors import InputError
+from .._api.options import TARGETS, THRESHOLDS
+from .._api.settings import Settings
+from .._blocks.plan import parse_memory, room
 from .._files.model import Choices
-from .._kernel import Kernel
-from .._options import TARGETS, THRESHOLDS
-from .._settings import Settings
-from .._tiles.plan import parse_memory, room
+from .._paper.kernel import Kernel
+from .._runtime.errors import InputError
 from .limits import spare_memory, within
 
 

@@ -6,9 +6,9 @@ import traceback
 from collections.abc import Callable
 from dataclasses import replace
 
-from .._errors import ConvergenceError, InputError
 from .._files import formats
 from .._files.locks import locked
+from .._runtime.errors import ConvergenceError, InputError
 from .arguments import Request
 from .folders import Folders, is_folder
 from .guard import Guard

@@ -12,14 +12,14 @@ from typing import Any
 import numpy as np
 import zarr
 
-from .._boxes import split, whole
+from .._blocks.plan import room
+from .._blocks.segmenter import TiledSegmenter
+from .._blocks.sources import Source
+from .._blocks.tasks import Progress
 from .._files import formats
 from .._files.drafts import is_zarr
 from .._files.model import Stored
-from .._tiles.plan import room
-from .._tiles.segmenter import TiledSegmenter
-from .._tiles.sources import Source
-from .._tiles.tasks import Progress
+from .._grid.boxes import split, whole
 from .inputs import Inputs
 from .summary import Outcome
 from .window import value_range

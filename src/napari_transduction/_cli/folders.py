@@ -3,8 +3,8 @@
 import unicodedata
 from pathlib import Path
 
-from .._errors import InputError
 from .._files import formats
+from .._runtime.errors import InputError
 from .arguments import Paths, Request
 
 

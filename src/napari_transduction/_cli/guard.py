@@ -3,8 +3,8 @@
 from collections.abc import Hashable, Iterable
 from pathlib import Path
 
-from .._errors import InputError
 from .._files import formats
+from .._runtime.errors import InputError
 
 
 class Guard:

@@ -5,17 +5,17 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from .._arrays import Array
-from .._errors import InputError
+from .._blocks.plan import room
+from .._blocks.sources import Source
 from .._files import formats
 from .._files.case import Case, open_beside, open_case
 from .._files.drafts import check_apart, check_replaceable
 from .._files.geometry import Geometry
 from .._files.messages import naming
 from .._files.model import Stored
-from .._tiles.plan import room
-from .._tiles.sources import Source
-from .._user_prior import SurePrior
+from .._priors.user import SurePrior
+from .._runtime.arrays import Array
+from .._runtime.errors import InputError
 from .arguments import Request
 from .guard import Guard
 from .markers import numbered

@@ -3,9 +3,9 @@
 import ctypes
 import math
 
-from .._memory import address_room, resident_room
-from .._threads import thread_limit
-from .._tiles.plan import room
+from .._blocks.plan import room
+from .._runtime.memory import address_room, resident_room
+from .._runtime.threads import thread_limit
 
 # What libraries and compiled code take after the start: in memory, in address space, and in stacks for each core.
 _LATER_RESIDENT = 150_000_000

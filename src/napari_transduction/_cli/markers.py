@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 from scipy import ndimage
 
-from .._boxes import split, whole
-from .._errors import InputError
 from .._files.model import Pixels, Stored
+from .._grid.boxes import split, whole
+from .._runtime.errors import InputError
 
 _BOX = {2: 4096, 3: 256}
 # The seeds, their mask, and 32-bit labels.

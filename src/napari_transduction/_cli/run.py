@@ -9,16 +9,16 @@ from dataclasses import replace
 import numpy as np
 from tqdm import tqdm
 
-from .._automatic import method_for
-from .._boxes import whole
-from .._extras import needs_extra
+from .._api.segmenter import Segmenter
+from .._blocks.plan import bytes_per_pixel, room, scored_labels
 from .._files import formats
 from .._files.locks import reserving
 from .._files.messages import naming
 from .._files.unfinished import draft_of, earlier_budget
-from .._inputs import checked_labels, numbers
-from .._segmenter import Segmenter
-from .._tiles.plan import bytes_per_pixel, room, scored_labels
+from .._grid.boxes import whole
+from .._grid.checks import checked_labels, numbers
+from .._priors import method_for
+from .._runtime.extras import needs_extra
 from .arguments import Request
 from .guard import Guard
 from .inputs import Inputs, open_inputs

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from .._arrays import Array
+from .._runtime.arrays import Array
 from .inputs import Inputs
 
 

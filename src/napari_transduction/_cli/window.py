@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from .._boxes import split, whole
-from .._errors import InputError
-from .._tiles.sources import Source, reading_block
+from .._blocks.sources import Source, reading_block
+from .._grid.boxes import split, whole
+from .._runtime.errors import InputError
 
 
 def value_range(image: Source, pixels: int) -> tuple[float, float] | None:

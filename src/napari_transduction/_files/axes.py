@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import TypeAlias
 
-from .._errors import InputError
+from .._runtime.errors import InputError
 from .geometry import Geometry
 from .model import SPATIAL, UNNAMED, Stored
 from .view import Along, View

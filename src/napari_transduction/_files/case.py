@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from .._errors import InputError
+from .._runtime.errors import InputError
 from . import formats
 from .axes import Layout, arrange, axes_beside, axes_of_image, layout_of
 from .geometry import Geometry

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
-from .._errors import InputError
+from .._runtime.errors import InputError
 
 
 class NotRenamed(OSError):

@@ -9,8 +9,8 @@ from types import ModuleType
 
 import numpy as np
 
-from .._errors import InputError
-from .._extras import needs_extra
+from .._runtime.errors import InputError
+from .._runtime.extras import needs_extra
 from .drafts import drafting, is_zarr, move_into_place
 from .messages import Named, decoding
 from .model import Choices, Stored

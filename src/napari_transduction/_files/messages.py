@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from .._errors import InputError
+from .._runtime.errors import InputError
 from .model import Pixels
 
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
-from .._errors import InputError
+from .._runtime.errors import InputError
 from .geometry import Geometry
 
 SPATIAL = "zyx"

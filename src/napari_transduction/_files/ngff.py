@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import zarr
 
-from .._arrays import Array
-from .._errors import InputError
+from .._runtime.arrays import Array
+from .._runtime.errors import InputError
 from .drafts import is_zarr
 from .locks import locked
 from .model import SPATIAL, UNNAMED

@@ -9,7 +9,7 @@ from typing import Any, BinaryIO
 import nrrd
 import numpy as np
 
-from .._arrays import Array
+from .._runtime.arrays import Array
 from .geometry import LPS_TO_RAS, SYMBOLS, Geometry, in_one_unit
 from .model import SPATIAL, UNNAMED, Choices, Stored
 from .slicer import merge_segments, segment_table

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import zarr
 
-from .._boxes import split, whole
-from .._errors import InputError
+from .._grid.boxes import split, whole
+from .._runtime.errors import InputError
 from .drafts import is_zarr
 from .geometry import Geometry, in_one_unit
 from .model import SPATIAL, UNNAMED, Choices, Stored

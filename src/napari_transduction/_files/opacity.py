@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .._boxes import split, whole
+from .._grid.boxes import split, whole
 from .model import Pixels
 
 _SIDE = 1024

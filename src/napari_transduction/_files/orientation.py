@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from .._errors import InputError
+from .._runtime.errors import InputError
 from .model import Choices, Stored
 from .view import Along, View
 

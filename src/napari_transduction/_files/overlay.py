@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._arrays import Array
-from .._errors import InputError
+from .._runtime.arrays import Array
+from .._runtime.errors import InputError
 from .geometry import Geometry, millimeters, scaled
 from .model import Choices, Pixels, Stored
 from .view import Along, View

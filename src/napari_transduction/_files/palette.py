@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .._arrays import Array
+from .._runtime.arrays import Array
 
 
 def palette_labels(indices: Array, colours: Array) -> tuple[Array, Array | None]:

@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 from PIL import ExifTags, Image
 
-from .._arrays import Array
-from .._errors import InputError
-from .._extras import needs_extra
+from .._runtime.arrays import Array
+from .._runtime.errors import InputError
+from .._runtime.extras import needs_extra
 from .geometry import Geometry, millimeters
 from .model import Choices, Stored
 from .orientation import oriented

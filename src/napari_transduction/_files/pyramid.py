@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import zarr
 
-from .._arrays import Array
-from .._boxes import Region
+from .._grid.boxes import Box
+from .._runtime.arrays import Array
 from .model import SPATIAL, Stored
 from .ngff import Multiscale, describe, multiscales, owner
 
@@ -38,13 +38,13 @@ class Level:
         self.shape: tuple[int, ...] = tuple(array.shape[axis] for axis in places)
         self.chunks: tuple[int, ...] = tuple(array.chunks[axis] for axis in places)
 
-    def __getitem__(self, region: Region) -> Array:
+    def __getitem__(self, region: Box) -> Array:
         return np.transpose(self._array[self._key(region)], np.argsort(np.argsort(self._places)))
 
-    def __setitem__(self, region: Region, values: Array) -> None:
+    def __setitem__(self, region: Box, values: Array) -> None:
         self._array[self._key(region)] = values.transpose(np.argsort(self._places))
 
-    def _key(self, region: Region) -> tuple[int | slice, ...]:
+    def _key(self, region: Box) -> tuple[int | slice, ...]:
         boxed = dict(zip(self._places, (slice(None),) * (len(self.shape) - len(region)) + region, strict=True))
         return tuple(boxed.get(axis, index) for axis, index in enumerate(self._fixed))
 
@@ -91,7 +91,7 @@ class Pyramid:
         describe(self._group, fields)
 
 
-def subsample(finer: Level, coarser: Level, region: Region) -> None:
+def subsample(finer: Level, coarser: Level, region: Box) -> None:
     """Fill a box of a level with the nearest pixels of the one before: labels cannot be averaged."""
     indices = []
     for part, n, m in zip(region, finer.shape, coarser.shape, strict=True):

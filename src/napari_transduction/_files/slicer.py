@@ -6,8 +6,8 @@ from typing import Any, TypeAlias
 import numpy as np
 from skimage.color.colorlabel import DEFAULT_COLORS, color_dict
 
-from .._arrays import Array
-from .._errors import InputError
+from .._runtime.arrays import Array
+from .._runtime.errors import InputError
 
 #: Each label's fields, such as Name and Color.
 Segments: TypeAlias = dict[int, dict[str, str]]

@@ -8,9 +8,9 @@ from xml.etree import ElementTree
 import numpy as np
 import tifffile
 
-from .._arrays import Array
-from .._errors import InputError
-from .._extras import needs_extra
+from .._runtime.arrays import Array
+from .._runtime.errors import InputError
+from .._runtime.extras import needs_extra
 from .geometry import SYMBOLS, Geometry, in_one_unit, millimeters, unit_name
 from .model import SPATIAL, UNNAMED, Choices, Pixels, Stored
 from .opacity import is_piecewise_constant

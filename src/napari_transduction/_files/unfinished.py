@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from .._errors import InputError
+from .._runtime.errors import InputError
 
 RECORD = "unfinished.json"
 # Recorded, but not compared: another budget does no harm if it leads to the same blocks.

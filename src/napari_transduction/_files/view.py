@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._arrays import Array
-from .._boxes import Region
+from .._grid.boxes import Box
+from .._runtime.arrays import Array
 from .model import Pixels
 
 
@@ -45,7 +45,7 @@ class View:
         chunks = getattr(self.source, "chunks", None)
         return chunks and tuple(1 if along.axis is None else chunks[along.axis] for along in self.axes)
 
-    def __getitem__(self, region: Region) -> Array:
+    def __getitem__(self, region: Box) -> Array:
         """Read a box, given as slices with no step; axes left out are whole."""
         region += (slice(None),) * (len(self.axes) - len(region))
         spans = [range(*part.indices(along.length)) for part, along in zip(region, self.axes, strict=True)]

@@ -5,8 +5,8 @@ Each works on blocks ``first`` to ``last`` of the nodes, which `bounds` delimits
 
 import numpy as np
 
-from .._arrays import Bools, Floats, Integers
-from .._compile import compiled
+from .._runtime.arrays import Bools, Floats, Integers
+from .._runtime.compile import compiled
 from .chunks import Links
 
 #: A link is strong for a node if it weighs at least this share of the node's heaviest.

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._arrays import Array, Bools, Floats, Integers
+from .._runtime.arrays import Array, Bools, Floats, Integers
 from .lanes import LANE_BITS, LANES
 
 

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays import Array, Floats
-from .._compile import compiled
+from .._runtime.arrays import Array, Floats
+from .._runtime.compile import compiled
 from .hierarchy import Level
 from .lanes import LANES, load, repeat, store
 

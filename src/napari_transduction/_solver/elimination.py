@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from .._arrays import Array, Floats
-from .._compile import compiled
+from .._runtime.arrays import Array, Floats
+from .._runtime.compile import compiled
 from .chunks import Links
 
 

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._arrays import Array, Bools, Floats, Integers
-from .._threads import in_parallel
+from .._runtime.arrays import Array, Bools, Floats, Integers
+from .._runtime.threads import in_parallel
 from .aggregation import aggregate, contract, place_rows, renumber, sort_rows, weigh
 from .chunks import Links
 from .elimination import eliminate, substitute

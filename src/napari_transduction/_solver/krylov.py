@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays import Floats
-from .._errors import ConvergenceError
-from .._threads import in_parallel
+from .._runtime.arrays import Floats
+from .._runtime.errors import ConvergenceError
+from .._runtime.threads import in_parallel
 from . import cycle
 from .elimination import substitute
 from .hierarchy import Hierarchy, Level

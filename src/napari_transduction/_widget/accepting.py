@@ -6,13 +6,13 @@ from typing import NamedTuple
 import numpy as np
 from napari.layers import Image, Labels
 
-from .._arrays import Array, Integers
-from .._boxes import Region, whole, within
-from .._errors import InputError
-from .._jobs.accept import Additions, additions, middle_seeds, spent_strokes
-from .._jobs.points import pixels_under
-from .._jobs.region import enclosing
-from .._jobs.request import Incomplete
+from .._annotation.accept import Additions, additions, middle_seeds, spent_strokes
+from .._annotation.points import pixels_under
+from .._annotation.region import enclosing
+from .._annotation.request import Incomplete
+from .._grid.boxes import Box, whole, within
+from .._runtime.arrays import Array, Integers
+from .._runtime.errors import InputError
 from .brush import Brush
 from .complete import set_aside
 from .controller import Controller
@@ -36,7 +36,7 @@ class _Held(NamedTuple):
     labels: Array
     annotation: Array
     numbers: dict[int, int]
-    box: Region
+    box: Box
 
 
 class Accepting:
@@ -101,7 +101,7 @@ class Accepting:
                 clicks += [(at, *pixel) for pixel in pixels.tolist()]
         return clicks
 
-    def _write(self, annotation: Labels, frames: Frames, labels: Array, box: Region) -> tuple[Additions, str]:
+    def _write(self, annotation: Labels, frames: Frames, labels: Array, box: Box) -> tuple[Additions, str]:
         """Write `labels`, which lie in `box`. Return what was written, and a line that says so."""
         controls = self._controls
         before = np.asarray(annotation.data[box])
@@ -200,5 +200,5 @@ class Accepting:
         return f" '{seeds.name}' is left as it is: press New for more seeds."
 
 
-def _shifted(index: tuple[Integers, ...], box: Region) -> tuple[Integers, ...]:
+def _shifted(index: tuple[Integers, ...], box: Box) -> tuple[Integers, ...]:
     return tuple(at + side.start if side.start else at for at, side in zip(index, box, strict=True))

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from napari.layers import Image, Labels, Points
 
-from .._arrays import Integers
-from .._errors import InputError
-from .._jobs.points import pixels_under
-from .._jobs.request import Incomplete
+from .._annotation.points import pixels_under
+from .._annotation.request import Incomplete
+from .._runtime.arrays import Integers
+from .._runtime.errors import InputError
 from .controls import Controls
 from .geometry import Grid
 from .hints import NO_SEEDS

@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary, WeakSet, WeakValueDictionary
 
 from napari.layers import Image, Labels, Layer
 
-from .._settings import Settings
+from .._api.settings import Settings
 from .notes import notes_of
 
 

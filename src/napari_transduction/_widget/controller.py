@@ -10,10 +10,10 @@ import numpy as np
 from napari.layers import Labels
 from qtpy.QtCore import QObject, QTimer
 
-from .._errors import InputError
-from .._jobs.fingerprint import fingerprint
-from .._jobs.request import Answer, Incomplete, Request
-from .._jobs.session import Session
+from .._annotation.fingerprint import fingerprint
+from .._annotation.request import Answer, Incomplete, Request
+from .._annotation.session import Session
+from .._runtime.errors import InputError
 from . import hints
 from .display import Display
 from .geometry import Grid

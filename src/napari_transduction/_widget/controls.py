@@ -10,7 +10,7 @@ from napari.layers import Image, Labels, Layer, Points, Shapes
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QSizePolicy
 
-from .._settings import Settings
+from .._api.settings import Settings
 from .choices import likely_image, likely_seeds
 from .method import Method
 from .parts import Fold, LayerChoice, LayersChoice, OptionalChoice, OptionalLabel, group, row, shrinkable

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from napari.layers import Image, Labels, Layer
 
-from .._arrays import Array
-from .._boxes import Region
-from .._jobs.axes import Axes
-from .._jobs.request import Answer
+from .._annotation.axes import Axes
+from .._annotation.request import Answer
+from .._grid.boxes import Box
+from .._runtime.arrays import Array
 from .controls import Controls
 from .geometry import Grid
 from .notes import notes_of
@@ -100,7 +100,7 @@ class Display:
         self.kept = None
         self.sync_layers()
 
-    def _protect(self, frame: int, box: Region | None = None) -> None:
+    def _protect(self, frame: int, box: Box | None = None) -> None:
         """Before a frame is written to, leave to the user every layer that they have changed, and go on in a copy."""
         outputs = self.outputs
         assert outputs is not None

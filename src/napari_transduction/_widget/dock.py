@@ -10,7 +10,7 @@ from napari.utils.key_bindings import coerce_keybinding
 from qtpy.QtOpenGLWidgets import QOpenGLWidget
 from qtpy.QtWidgets import QFileDialog
 
-from .._errors import InputError
+from .._runtime.errors import InputError
 from .accepting import Accepting
 from .brush import Brush
 from .complete import complete_slices_of

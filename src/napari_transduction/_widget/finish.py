@@ -5,9 +5,9 @@ from pathlib import Path
 
 from qtpy.QtWidgets import QApplication
 
-from .._jobs.measure import least_certain_place
-from .._jobs.request import Answer, Incomplete
-from .._settings import Settings
+from .._annotation.measure import least_certain_place
+from .._annotation.request import Answer, Incomplete
+from .._api.settings import Settings
 from .controller import Controller
 from .hints import NO_RESULT
 from .order import contrast_windows

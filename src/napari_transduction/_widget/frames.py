@@ -6,11 +6,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._arrays import Array, Bools
-from .._boxes import Region, within
-from .._jobs.axes import Axes
-from .._jobs.region import enclosing, padded
-from .._jobs.request import Answer
+from .._annotation.axes import Axes
+from .._annotation.region import enclosing, padded
+from .._annotation.request import Answer
+from .._grid.boxes import Box, within
+from .._runtime.arrays import Array, Bools
 from .pyramid import blank
 
 
@@ -33,7 +33,7 @@ class RunLengths:
 class Solved:
     """What is kept of a frame's `Answer`. The region is in the frame's space."""
 
-    region: Region
+    region: Box
     table: dict[str, Array]
     fingerprint: object
     carried: bool
@@ -54,7 +54,7 @@ class Solved:
 class Frame:
     """What was written into one frame."""
 
-    box: Region
+    box: Box
     """On the whole grid. The rest of the frame is 0."""
     written: RunLengths
     edits: RunLengths | None
@@ -99,7 +99,7 @@ class Frames(Mapping[int, Frame]):
         else:
             self._put(at, old.box, np.zeros_like(old.written.decoded()), None)
 
-    def _put(self, at: int, box: Region, block: Array, solved: Solved | None) -> None:
+    def _put(self, at: int, box: Box, block: Array, solved: Solved | None) -> None:
         old = self.get(at)
         block = block.astype(self.data.dtype, copy=False)
         edits = None
@@ -114,7 +114,7 @@ class Frames(Mapping[int, Frame]):
         self.data[box] = block
         self._frames[at] = Frame(box, RunLengths(block), edits, solved)
 
-    def edited(self, box: Region) -> Bools:
+    def edited(self, box: Box) -> Bools:
         """Tell which pixels hold the user's edits, in a box that encloses all that was written."""
         edited = np.zeros([side.stop - side.start for side in box], bool)
         for frame in self.values():
@@ -122,7 +122,7 @@ class Frames(Mapping[int, Frame]):
                 edited[within(frame.box, box)] = frame.edits.decoded()
         return edited
 
-    def differs(self, at: int, box: Region | None = None) -> bool:
+    def differs(self, at: int, box: Box | None = None) -> bool:
         """Tell whether the array has been edited in what was written on a frame, or in `box`."""
         if at in self:
             box = self[at].box if box is None else enclosing(box, self[at].box)
@@ -151,14 +151,14 @@ class Frames(Mapping[int, Frame]):
                 copied._frames[at] = frame if old is None else replace(frame, solved=old.solved)
         return copied
 
-    def _searched(self, data: Any) -> list[tuple[int, Region]]:
+    def _searched(self, data: Any) -> list[tuple[int, Box]]:
         """List the boxes to look for edits in, those of frames with a result first and in their order."""
         if not isinstance(data, np.ndarray):
             return [(at, frame.box) for at, frame in self.items()]
         count = 1 if self.axes.time is None else self.axes.shape[self.axes.time]
         return [(at, self.axes.box(at)) for at in dict.fromkeys([*self, *range(count)])]
 
-    def _written(self, at: int, box: Region) -> Array:
+    def _written(self, at: int, box: Box) -> Array:
         frame = self.get(at)
         if frame is None:
             return np.broadcast_to(np.uint8(0), [side.stop - side.start for side in box])

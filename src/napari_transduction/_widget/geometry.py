@@ -10,10 +10,10 @@ from napari.layers import Layer
 from napari.utils.transforms import CompositeAffine
 from numpy.typing import ArrayLike
 
-from .._arrays import Array
-from .._boxes import Region, extent
-from .._jobs.axes import Axes, possible_axes, role_of
-from .._jobs.placed import Placed
+from .._annotation.axes import Axes, possible_axes, role_of
+from .._annotation.placed import Placed
+from .._grid.boxes import Box, extent
+from .._runtime.arrays import Array
 
 _POWERS = {2: "²", 3: "³"}
 
@@ -68,7 +68,7 @@ class Grid:
         centre = np.add(start, (np.asarray(steps) - 1) / 2)
         return replace(self, shape=tuple(shape), scale=self.scale * steps, translate=_apply(self._physical, centre))
 
-    def crop(self, box: Region) -> Self:
+    def crop(self, box: Box) -> Self:
         """Return the grid of a box."""
         return self.part([side.start for side in box], extent(box))
 

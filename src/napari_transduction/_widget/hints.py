@@ -1,6 +1,6 @@
 """The one line that says what to do next."""
 
-from .._jobs.request import Answer
+from .._annotation.request import Answer
 from .controls import KEYS, Controls
 from .notes import notes_of
 

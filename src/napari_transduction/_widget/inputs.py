@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._arrays import Integers
-from .._jobs.axes import Axes
-from .._jobs.request import Incomplete
+from .._annotation.axes import Axes
+from .._annotation.request import Incomplete
+from .._runtime.arrays import Integers
 from . import hints
 from .complete import complete_slices_of
 from .display import Display

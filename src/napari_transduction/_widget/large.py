@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from napari.layers import Labels
 
-from .._boxes import Region
-from .._errors import InputError
-from .._jobs.checksum import checksum
-from .._jobs.request import Incomplete
+from .._annotation.checksum import checksum
+from .._annotation.request import Incomplete
+from .._grid.boxes import Box
+from .._runtime.errors import InputError
 from .controller import Controller
 from .geometry import Grid
 from .notes import noted
@@ -22,7 +22,7 @@ from .pyramid import BRISK_PIXELS, Level, brisk_level, is_lazy, levels
 from .runner import Job
 
 if TYPE_CHECKING:
-    from .._tiles.overview import Overview
+    from .._blocks.overview import Overview
 
 
 class Large:
@@ -101,7 +101,7 @@ class Large:
     def _start(
         self, outputs: Outputs, work: Callable[["Overview", dict[str, Any]], Any], show: Any, cancelled: str
     ) -> None:
-        from .._jobs.full_size import overview_of
+        from .._annotation.full_size import overview_of
 
         controller, answer, serial = self._controller, outputs.answer, outputs.serial
         assert answer is not None
@@ -119,7 +119,7 @@ class Large:
         controller.status.say("Solving at full resolution.")
         controller.start(Job(run, show, lambda error: controller.status.report(error, cancelled), long=True))
 
-    def _in_view(self, outputs: Outputs) -> Region:
+    def _in_view(self, outputs: Outputs) -> Box:
         viewer, grid = self._controller.viewer, Grid.of(outputs.image)
         if viewer.dims.ndisplay == 3:
             raise Incomplete("Show one slice to refine it, or export the whole volume.")

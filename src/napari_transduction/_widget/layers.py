@@ -7,11 +7,11 @@ from typing import Any, Literal
 
 from napari.layers import Image, Labels, Layer, Points, Shapes
 
-from .._boxes import Region
-from .._jobs.session import Session
-from .._kernel import Kernel
-from .._options import Target, Threshold
-from .._settings import Settings
+from .._annotation.session import Session
+from .._api.options import Target, Threshold
+from .._api.settings import Settings
+from .._grid.boxes import Box
+from .._paper.kernel import Kernel
 from .order import Order, contrast_windows
 from .outputs import Outputs
 
@@ -30,7 +30,7 @@ def segment_layers(
     axes: str | None = None,
     frames: int | Iterable[int] | None = None,
     previous: tuple[Labels, int] | None = None,
-    region: Shapes | Region | Literal["seeds"] | None = None,
+    region: Shapes | Box | Literal["seeds"] | None = None,
     grow: bool = True,
     complete_slices: Iterable[tuple[int, ...]] = (),
     done: Labels | None = None,

@@ -6,9 +6,9 @@ from typing import Any
 
 from magicgui.widgets import CheckBox, ComboBox
 
-from .._errors import InputError
-from .._kernel import Kernel
-from .._settings import Settings
+from .._api.settings import Settings
+from .._paper.kernel import Kernel
+from .._runtime.errors import InputError
 from .parts import OptionalNumber, shrinkable
 
 _PRESETS = {"automatic": Settings(), "paper": Settings.paper()}

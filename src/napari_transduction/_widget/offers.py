@@ -3,8 +3,8 @@
 from contextlib import suppress
 from typing import Any
 
-from .._errors import InputError
-from .._jobs.axes import Axes, default_axes
+from .._annotation.axes import Axes, default_axes
+from .._runtime.errors import InputError
 from .brush import Brush
 from .controls import Controls
 from .geometry import Grid

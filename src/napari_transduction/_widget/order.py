@@ -7,14 +7,14 @@ from typing import Literal
 import numpy as np
 from napari.layers import Image, Labels, Points, Shapes
 
-from .._boxes import Region
-from .._errors import InputError
-from .._jobs import request as jobs
-from .._jobs.axes import Axes, default_axes
-from .._jobs.picture import Picture
-from .._jobs.placed import Placed
-from .._jobs.points import pixels_under
-from .._settings import Settings
+from .._annotation import request as jobs
+from .._annotation.axes import Axes, default_axes
+from .._annotation.picture import Picture
+from .._annotation.placed import Placed
+from .._annotation.points import pixels_under
+from .._api.settings import Settings
+from .._grid.boxes import Box
+from .._runtime.errors import InputError
 from .geometry import Grid
 from .placing import place_channels, place_nearest, place_points, place_scores, place_seeds, place_shapes
 from .provenance import clicks_of, numbers_of, splitting_labels
@@ -37,7 +37,7 @@ class Order:
     windows: tuple[tuple[float, float] | None, ...] | None = None
     axes: str | None = None
     frames: tuple[int, ...] | None = None
-    region: Shapes | Region | Literal["seeds"] | None = None
+    region: Shapes | Box | Literal["seeds"] | None = None
     grow: bool = True
     complete_slices: tuple[tuple[int, ...], ...] = ()
     refine: bool = False
@@ -137,7 +137,7 @@ class Order:
             keep |= np.isin(labels, splitting_labels(layer))
         return jobs.Points(positions[keep], labels[keep])
 
-    def _region(self, grid: Grid, axes: Axes) -> Region | None:
+    def _region(self, grid: Grid, axes: Axes) -> Box | None:
         if isinstance(self.region, str):
             if self.region != "seeds":
                 raise InputError(f"region must be 'seeds', a Shapes layer or a tuple of slices, not {self.region!r}.")

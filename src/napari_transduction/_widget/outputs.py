@@ -10,9 +10,9 @@ from weakref import WeakKeyDictionary, WeakValueDictionary
 import numpy as np
 from napari.layers import Image, Labels, Layer
 
-from .._boxes import Region
-from .._jobs.axes import Axes
-from .._jobs.request import Answer
+from .._annotation.axes import Axes
+from .._annotation.request import Answer
+from .._grid.boxes import Box
 from .frames import Frames, Solved
 from .geometry import Grid
 from .notes import noted
@@ -120,7 +120,7 @@ class Outputs:
         """Whether the user has given the labels layer a name of their own."""
         return self.labels is not None and _plain(self.labels.name) != _plain(self._name)
 
-    def touched(self, frame: int | None = None, box: Region | None = None) -> bool:
+    def touched(self, frame: int | None = None, box: Box | None = None) -> bool:
         """Tell whether the user has changed the labels layer's pixels, name or table.
 
         With a `frame`, edits that napari has not announced are looked for only in its result and in `box`.
@@ -143,7 +143,7 @@ class Outputs:
         replaced = self.labels.data is not self.frames.data
         return replaced or self.frames[frame].edits is not None or self.frames.differs(frame, self._searched(frame))
 
-    def _searched(self, frame: int) -> Region | None:
+    def _searched(self, frame: int) -> Box | None:
         return None if self.labels is None or is_lazy(self.labels) else self.axes.box(frame)
 
     def current_frames(self) -> Frames:

@@ -6,9 +6,9 @@ import numpy as np
 from napari.layers import Image, Labels, Shapes
 from qtpy.QtCore import QTimer
 
-from .._arrays import Integers
-from .._jobs.points import pixels_under
-from .._jobs.request import Incomplete
+from .._annotation.points import pixels_under
+from .._annotation.request import Incomplete
+from .._runtime.arrays import Integers
 from .brush import Brush
 from .complete import Slice, declare
 from .controller import Controller

@@ -9,7 +9,7 @@ from magicgui.widgets.bases import ButtonWidget
 from napari.layers import Layer
 from qtpy.QtWidgets import QComboBox, QLabel, QSizePolicy
 
-from .._errors import InputError
+from .._runtime.errors import InputError
 
 
 class OptionalChoice(ComboBox):

@@ -6,13 +6,13 @@ from dataclasses import replace
 import numpy as np
 from napari.layers import Image, Labels, Layer, Points, Shapes
 
-from .._arrays import Array
-from .._boxes import Region
-from .._errors import InputError
-from .._jobs.axes import Axes
-from .._jobs.picture import Channels
-from .._jobs.placed import Placed
-from .._jobs.request import Incomplete
+from .._annotation.axes import Axes
+from .._annotation.picture import Channels
+from .._annotation.placed import Placed
+from .._annotation.request import Incomplete
+from .._grid.boxes import Box
+from .._runtime.arrays import Array
+from .._runtime.errors import InputError
 from .geometry import Grid
 from .notes import notes_of
 from .pyramid import Level, level_on, levels, stored_levels
@@ -74,7 +74,7 @@ def place_points(layer: Points, grid: Grid, axes: Axes) -> Array:
     return np.pad(grid.pixels_of(layer.data, layer), [(0, 0), (len(axes.shape) - layer.ndim, 0)])
 
 
-def place_shapes(layer: Shapes, grid: Grid, axes: Axes) -> Region:
+def place_shapes(layer: Shapes, grid: Grid, axes: Axes) -> Box:
     """Return the box round all shapes. It has no ends along an axis that they were drawn across."""
     if not layer.data:
         raise Incomplete(f"Drag a rectangle round the object in '{layer.name}'.")

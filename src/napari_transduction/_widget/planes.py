@@ -7,8 +7,8 @@ import numpy as np
 from napari.layers import Image, Layer, Points
 from napari.utils import Colormap
 
-from .._arrays import Array
-from .._jobs.request import Answer
+from .._annotation.request import Answer
+from .._runtime.arrays import Array
 from .geometry import Grid
 from .notes import noted
 

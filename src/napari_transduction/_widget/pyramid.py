@@ -9,10 +9,10 @@ import dask.array as da
 import numpy as np
 from napari.layers import Layer
 
-from .._coarse import coarse_factors
-from .._jobs.axes import Axes
-from .._jobs.session import BYTES_PER_PIXEL
-from .._memory import available_memory
+from .._annotation.axes import Axes
+from .._annotation.session import BYTES_PER_PIXEL
+from .._grid.coarse import coarse_factors
+from .._runtime.memory import available_memory
 from .geometry import Grid
 
 # A lazy image starts on the finest level with at most this many pixels in a frame, which keeps painting brisk.

@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from .._errors import Cancelled, InputError
+from .._runtime.errors import Cancelled, InputError
 
 
 class Job:

@@ -13,8 +13,8 @@ from napari.layers import Layer
 from scipy import ndimage
 from skimage import data, draw
 
-from .._arrays import Array, Bools
-from .._errors import InputError
+from .._runtime.arrays import Array, Bools
+from .._runtime.errors import InputError
 from .notes import noted
 
 LayerData = tuple[Array, dict[str, Any], str]

@@ -6,8 +6,8 @@ from typing import Any
 
 from napari.layers import Layer
 
-from .._kernel import Kernel
-from .._settings import Settings
+from .._api.settings import Settings
+from .._paper.kernel import Kernel
 from .order import Order
 
 

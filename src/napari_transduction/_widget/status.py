@@ -8,9 +8,9 @@ from functools import cache
 
 from qtpy.QtCore import QObject, QTimer
 
-from .._errors import Cancelled, ConvergenceError, InputError
-from .._jobs.request import Incomplete
-from .._warm_up import warm_up
+from .._annotation.request import Incomplete
+from .._api.warm_up import warm_up
+from .._runtime.errors import Cancelled, ConvergenceError, InputError
 from .controls import Controls
 
 # Errors whose message is meant for the user.

@@ -6,7 +6,7 @@ from weakref import WeakSet, WeakValueDictionary
 
 from napari.layers import Image, Labels, Layer
 
-from .._errors import InputError
+from .._runtime.errors import InputError
 from .choices import Choices, store, stored
 from .controller import Controller
 from .geometry import Grid

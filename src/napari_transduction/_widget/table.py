@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from napari.layers import Labels
 
-from .._arrays import Array
+from .._runtime.arrays import Array
 from .frames import Frames
 from .geometry import Grid
 

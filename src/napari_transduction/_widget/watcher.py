@@ -5,7 +5,7 @@ from typing import Any
 
 from napari.layers import Labels, Layer
 
-from .._jobs.checksum import checksum
+from .._annotation.checksum import checksum
 from .links import Links
 from .pyramid import is_lazy
 

@@ -6,8 +6,8 @@ import numpy as np
 from dask.base import is_dask_collection
 from napari.layers import Labels
 
-from .._arrays import Array, Integers
-from .._errors import InputError
+from .._runtime.arrays import Array, Integers
+from .._runtime.errors import InputError
 
 
 def is_writable(layer: Labels) -> bool:

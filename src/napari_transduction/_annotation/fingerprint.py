@@ -1,0 +1,56 @@
+"""Telling whether a request would still give a result that was solved earlier."""
+
+from typing import NamedTuple
+
+from .._grid.boxes import Box, whole
+from .checksum import checksum
+from .placed import Placed
+from .region import clip_region
+from .request import Request
+
+
+class Fingerprint(NamedTuple):
+    """Equal for two requests with the same inputs in one region of a frame. It refers to no array."""
+
+    pixels: tuple[int | None, ...]
+    mask: int | None
+    others: tuple[object, ...]
+
+
+def fingerprint(request: Request, frame: int, region: Box, *, carried: bool) -> Fingerprint:
+    """Checksum all that decides a frame's result, except for labels that are `carried` into it from another frame."""
+    picture = request.picture
+    box = picture.axes.box(frame, region)
+
+    def content(source: Placed) -> int:
+        return checksum(request.read(source, frame, region))
+
+    # Images on disk are slow to read, and nobody paints on them. Their identity stands for their content.
+    pixels = tuple(checksum(each.pixels.read(box)) if each.pixels.in_memory else None for each in picture.layers)
+    scores = request.prior_kind in ("plane", "stack")
+    planes = () if carried else request.prior
+    prior = [id(plane.data) if scores and not plane.in_memory else content(plane) for plane in planes]
+    accepted = None
+    if request.accepted is not None and (labels := request.read(request.accepted.labels, frame, region)).any():
+        accepted = checksum(labels), dict(request.accepted.numbers)
+    others = (
+        hash(picture.key),
+        request.settings,
+        request.region,
+        request.grow,
+        request.complete_in(frame, whole(picture.axes.frame_shape)),
+        checksum(request.read_seeds(frame, _seeds_region(request, region))),
+        prior,
+        scores and not carried,
+        accepted,
+    )
+    return Fingerprint(pixels, None if request.mask is None else content(request.mask), others)
+
+
+def _seeds_region(request: Request, solved: Box) -> Box:
+    """Return the region in which seeds count. A stroke outside a fitted region would enlarge it."""
+    if request.region is None or slice(None) not in request.region:
+        return solved
+    drawn = clip_region(request.region, request.picture.axes.frame_shape)
+    sides = zip(request.region, drawn, solved, strict=True)
+    return tuple(everything if asked == slice(None) else side for asked, everything, side in sides)

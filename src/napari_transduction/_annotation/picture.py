@@ -1,0 +1,77 @@
+"""The image side of a job: one or several layers' data, read as the channels of one frame."""
+
+import math
+from collections.abc import Hashable
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._api.settings import Settings
+from .._grid.boxes import Box, extent, split
+from .._runtime.arrays import Array
+from .axes import Axes
+from .placed import Placed
+
+
+@dataclass(frozen=True, eq=False)
+class Channels:
+    """One layer's pixels, with the intensity window to clip them to."""
+
+    pixels: Placed
+    key: Hashable
+    """Equal for two requests on the same array."""
+    window: tuple[float, float] | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Picture:
+    """What is to be segmented. Nothing is read until `read` asks for a box."""
+
+    layers: tuple[Channels, ...]
+    axes: Axes
+    spacing: tuple[float, ...]
+    """One step for each spatial axis."""
+
+    @property
+    def key(self) -> Hashable:
+        """Equal for two pictures that read the same arrays in the same way."""
+        return self.axes, self.spacing, tuple((layer.key, layer.pixels.steps, layer.window) for layer in self.layers)
+
+    @property
+    def window(self) -> tuple[float, float] | None:
+        """The intensity window, if there is just one."""
+        return self.layers[0].window if len(self.layers) == 1 else None
+
+    @property
+    def in_memory(self) -> bool:
+        """Whether reading is free."""
+        return all(layer.pixels.in_memory for layer in self.layers)
+
+    @property
+    def chunks(self) -> tuple[int, ...] | None:
+        """The shape in space of the pieces that the image is stored in, if it is."""
+        data = self.layers[0].pixels.data
+        chunks = getattr(data, "chunksize", None) or getattr(data, "chunks", None)
+        return tuple(chunks[axis] for axis in self.axes.space) if chunks else None
+
+    def slabs(self, region: Box) -> tuple[int, list[Box]]:
+        """Cut a region into up to twenty slabs of whole chunks. Return the axis that they are stacked along too."""
+        chunks = self.chunks or extent(region)
+        axis = int(np.argmax(np.divide(extent(region), chunks)))
+        block = [side.stop for side in region]
+        block[axis] = chunks[axis] * math.ceil(extent(region)[axis] / (20 * chunks[axis]))
+        return axis, list(split(region, block))
+
+    def read(self, frame: int, region: Box) -> tuple[Array, int | None]:
+        """Return a region of one frame, and its channel axis as `segment` takes it."""
+        space = self.axes.space
+        parts = []
+        for layer in self.layers:
+            block = layer.pixels.read(self.axes.box(frame, region), hidden=np.nan)
+            if block.ndim > len(self.axes.shape):
+                block = block[..., :3]  # alpha is no feature
+            block = np.moveaxis(block, space, range(len(space)))
+            block = block.reshape(*block.shape[: len(space)], -1)
+            parts.append(Settings(window=layer.window).intensities(block))
+        image = parts[0] if len(parts) == 1 else np.concatenate(parts, axis=-1)
+        return (image[..., 0], None) if image.shape[-1] == 1 else (image, -1)

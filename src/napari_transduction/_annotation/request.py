@@ -1,0 +1,132 @@
+"""What a job is asked, and what it answers. Both are frozen, so they can cross threads."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+
+from .._api.settings import Settings
+from .._grid.boxes import Box, extent, whole
+from .._paper.result import Segmentation
+from .._runtime.arrays import Array, Floats
+from .._runtime.errors import InputError
+from .picture import Picture
+from .placed import Placed
+from .points import seeds_from_points
+
+PriorKind = Literal["labels", "plane", "stack", "rough mask"]
+
+
+class Incomplete(InputError):
+    """The user has not painted or chosen enough yet, which is no fault."""
+
+
+@dataclass(frozen=True, eq=False)
+class Points:
+    """Clicks on the picture's grid, with all its axes."""
+
+    positions: Array
+    labels: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Accepted:
+    """The finished labels."""
+
+    labels: Placed
+    numbers: Mapping[int, int]
+    """The accepted object that each of these painted labels adds to."""
+    clicks: tuple[tuple[int, ...], ...] = ()
+    """A seed pixel of each object that was accepted from seeds, as its frame followed by its place in space."""
+
+
+@dataclass(frozen=True, eq=False)
+class Request:
+    """Everything that decides a result."""
+
+    picture: Picture
+    settings: Settings
+    seeds: Placed | None = None
+    points: Points | None = None
+    mask: Placed | None = None
+    prior: tuple[Placed, ...] = ()
+    prior_kind: PriorKind = "labels"
+    carried_from: int | None = None
+    """The frame that the prior's labels belong to, if that is not the first of `frames`."""
+    frames: tuple[int, ...] = (0,)
+    """The first is segmented, and its labels are carried through the others."""
+    region: Box | None = None
+    """In a frame's space. A side without ends is fitted round the seeds."""
+    grow: bool = True
+    complete: tuple[tuple[int, int, int], ...] = ()
+    """The frame, spatial axis and index of each fully labelled slice."""
+    accepted: Accepted | None = None
+
+    @property
+    def labels_are_classes(self) -> bool:
+        """Whether a label names a kind of pixel rather than one object."""
+        return self.settings.target == "classes" or self.prior_kind in ("plane", "stack")
+
+    def read(self, source: Placed, frame: int, region: Box) -> Array:
+        """Read a region of one frame of the seeds, the mask or a prior."""
+        axes = self.picture.axes
+        block = source.read(axes.box(frame, region))
+        if block.ndim > len(axes.shape):  # a mask that was saved in colour
+            block = block[..., :3].max(axis=-1)
+        return axes.squeeze(block)
+
+    def read_prior(self, frame: int, region: Box) -> list[Array]:
+        """Read a region of one frame of each of the prior's planes."""
+        planes = [self.read(plane, frame, region) for plane in self.prior]
+        if planes and self.prior_kind in ("plane", "stack") and self.prior[0].in_memory:
+            # A faint region alone would not show that the scores fill the range of their type.
+            scores = self.prior[0].data
+            if scores.dtype in (np.uint8, np.uint16) and 2 * int(scores.max()) > (top := np.iinfo(scores.dtype).max):
+                return [plane / np.float32(top) for plane in planes]
+        return planes
+
+    def complete_in(self, frame: int, region: Box) -> list[tuple[int, int]]:
+        """Return the axis and the index within a region of each fully labelled slice."""
+        return [
+            (axis, index - region[axis].start)
+            for at, axis, index in self.complete
+            if at == frame and region[axis].start <= index < region[axis].stop
+        ]
+
+    def read_seeds(self, frame: int, region: Box | None = None) -> Array:
+        """Return the strokes and the clicks in a region of one frame."""
+        axes = self.picture.axes
+        region = region or whole(axes.frame_shape)
+        seeds = np.zeros(extent(region), np.uint16) if self.seeds is None else self.read(self.seeds, frame, region)
+        if self.points is None:
+            return seeds
+        positions, labels = self.points.positions, self.points.labels
+        if axes.time is not None:
+            now = np.floor(positions[:, axes.time] + 0.5) == frame
+            positions, labels = positions[now], labels[now]
+        return seeds_from_points(positions[:, axes.space] - [side.start for side in region], seeds, labels=labels)
+
+
+@dataclass(frozen=True, eq=False)
+class Answer:
+    """The labels of a region of one frame. A provisional answer has nothing else."""
+
+    request: Request
+    frame: int
+    region: Box
+    labels: Array
+    result: Segmentation | None = None
+    table: dict[str, Array] = field(default_factory=dict)
+    probabilities: dict[int, Floats] = field(default_factory=dict)
+    """Each label's plane, if there are few labels."""
+    carried_from: int | None = None
+    """The frame whose labels were the prior."""
+    image: Array | None = None
+    """The pixels that were segmented."""
+    fingerprint: object = None
+    """Of the inputs that it was solved from."""
+    numbers: Mapping[int, int] | None = None
+    """The accepted object that each of these labels adds to, or None if the region holds no accepted object."""
+    split: tuple[int, ...] = ()
+    """The accepted objects that the labels take pixels from."""

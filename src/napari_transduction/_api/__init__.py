@@ -1,0 +1,1 @@
+"""The public functions for an image in memory, and their options."""

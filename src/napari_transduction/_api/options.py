@@ -1,0 +1,46 @@
+"""The options of a solve, checked in one place for the function, the widget and the command line."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal, TypeAlias, get_args
+
+from numpy.typing import ArrayLike
+
+from .._grid.checks import checked_choice, checked_label, checked_number, numbers
+from .._priors.user import UserPrior
+from .._runtime.errors import InputError
+
+Target: TypeAlias = Literal["regions", "objects", "classes"]
+Threshold: TypeAlias = Literal["fixed", "adaptive"]
+AnyPrior: TypeAlias = Literal["auto"] | UserPrior | None
+
+TARGETS: tuple[str, ...] = get_args(Target)
+THRESHOLDS: tuple[str, ...] = get_args(Threshold)
+#: The lowest and highest value of each option that is a number.
+LIMITS = {"trust": (1e-6, 1e6), "seed_weight": (1e-12, math.inf), "tolerance": (1e-5, 0.5)}
+
+
+@dataclass(frozen=True, eq=False)
+class Options:
+    """See `segment`. What has to fit the image's shape is checked against it later."""
+
+    target: Target = "regions"
+    background: int | None = None
+    prior: AnyPrior = "auto"
+    prior_weight: ArrayLike | None = None
+    trust: float = 1.0
+    seed_weight: float = math.inf
+    threshold: Threshold = "fixed"
+    tolerance: float = 0.01
+
+    def __post_init__(self) -> None:
+        checked_choice("target", self.target, TARGETS)
+        checked_choice("threshold", self.threshold, THRESHOLDS)
+        for name, (low, high) in LIMITS.items():
+            object.__setattr__(self, name, checked_number(name, getattr(self, name), low, high))
+        if self.background is not None:
+            object.__setattr__(self, "background", checked_label("background", self.background))
+        if isinstance(self.prior, str) and self.prior != "auto":
+            raise InputError(f'prior must be "auto", None or scores of your own, not {self.prior!r}.')
+        if self.prior_weight is not None and not (lowest := numbers("prior_weight", self.prior_weight).min()) >= 0:
+            raise InputError(f"prior_weight must be 0 or more everywhere, but it has the value {lowest}.")

@@ -1,0 +1,175 @@
+"""Sharing out a memory budget: how coarse the whole solve is, how large the blocks, and how many run at once."""
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numba
+import numpy as np
+import psutil
+
+from .._grid.boxes import extent, whole
+from .._grid.checks import MOST_PIXELS
+from .._grid.coarse import WORKING_PIXELS, cells, coarse_factors
+from .._paper.kernel import Kernel
+from .._priors import Method
+from .._runtime.errors import InputError
+from .._runtime.memory import available_memory
+from .sources import level_factors
+
+# What Python takes with the libraries and compiled code loaded, and the least budget that leaves room to work.
+_BASELINE, _LEAST = 400_000_000, 450_000_000
+# How far an outline may move from the coarse answer, in coarse pixels.
+_BAND = 3
+# The side of a block and its margin, by dimension. A cell that a block cuts must lie whole in the margin.
+_BLOCKS = {2: (1024, 128), 3: (128, 16)}
+_BLOCKS_OF_OBJECTS = {2: (1024, 128), 3: (96, 32)}
+_SMALLEST_BLOCK = 16
+
+
+@dataclass(frozen=True)
+class Plan:
+    """How an image will be solved. Tuples follow its spatial axes.
+
+    Attributes
+    ----------
+    level : int
+        The level of the image's pyramid from which the coarse image is averaged.
+    factors : tuple of int
+        The size of a coarse pixel, in pixels of the finest level.
+    shape : tuple of int
+        The shape of the coarse grid.
+    bytes : int
+        The memory that the coarse solve needs.
+    block, halo : tuple of int
+        The shape of a block, and the margin that is solved with it.
+    block_bytes : int
+        The memory that one block needs.
+    threads : int
+        How many blocks are solved at once without a cluster.
+    """
+
+    level: int
+    factors: tuple[int, ...]
+    shape: tuple[int, ...]
+    bytes: int
+    block: tuple[int, ...]
+    halo: tuple[int, ...]
+    block_bytes: int
+    threads: int
+
+    @property
+    def band(self) -> int:
+        """How many coarse pixels are freed on each side of an outline. A band wider than the halo would show seams."""
+        return min(max(round(max(self.halo) / max(self.factors)), 1), _BAND)
+
+    @property
+    def stretches(self) -> tuple[int, ...]:
+        """`factors` as they bear on a prior's weight, where an axis that is one pixel long must not count as fine."""
+        return tuple(f if n * f > 1 else max(self.factors) for n, f in zip(self.shape, self.factors, strict=True))
+
+    @property
+    def whole(self) -> bool:
+        """The image fits in memory as it is."""
+        return max(self.factors) == 1
+
+
+def parse_memory(memory: str | float | None) -> int:
+    """Turn a size such as "2GB" or "512 MiB" into bytes. None is half of the machine's, or what is free if less."""
+    if memory is None:
+        # In powers of two, so that a resumed run is likely to get the same plan.
+        share = min(psutil.virtual_memory().total / 2, 0.9 * available_memory() + _BASELINE)
+        return max(int(2 ** math.floor(math.log2(share))), _LEAST)
+    found = re.fullmatch(r"(\d+\.?\d*(?:e\+?\d+)?) *(?:([kmgt])(i?))?b?", str(memory).strip().lower())
+    if found is None:
+        raise InputError(f"memory must be a size such as 2GB or 512MiB, not {memory!r}.")
+    return int(float(found[1]) * (1024 if found[3] else 1000) ** " kmgt".index(found[2] or " "))
+
+
+def room(memory: int) -> int:
+    """Give what is left of a budget for pixels."""
+    if memory < _LEAST:
+        raise MemoryError(
+            f"{memory / 1e6:.4g} MB of memory is too little: Python and the libraries take up to "
+            f"{_BASELINE // 10**6} MB. Allow at least {_LEAST // 10**6}MB."
+        )
+    return memory - _BASELINE
+
+
+def bytes_per_pixel(
+    shape: Sequence[int], channels: int, kernel: Kernel | None, planes: int = 0, labels: int = 2
+) -> int:
+    """Bound what one pixel of a solve takes, with `planes` of input beside the image and scores for `labels`."""
+    radius, ndim = min((kernel and kernel.radius) or 1, math.hypot(*shape)), len(shape)
+    ball = (math.pi if ndim == 2 else 4.19) * radius**ndim
+    links = min(ball, math.prod(2 * min(int(radius), n - 1) + 1 for n in shape)) / 2
+    return 140 + 12 * (channels + labels) + 16 * planes + int(8 * max(0, links - ndim))
+
+
+def scored_labels(count: int, planes: int, method: Method) -> int:
+    """Tell for how many labels every pixel has a score, with `count` painted and `planes` of the caller's prior."""
+    return max(count, planes, 2) if planes or method.scores_every_label else 2
+
+
+def make_plan(
+    shapes: Sequence[tuple[int, ...]],
+    spacing: Sequence[float],
+    cost: int,
+    memory: int,
+    *,
+    kernel: Kernel | None = None,
+    coarse_pixels: int | None = None,
+    block: int | None = None,
+    objects: bool = False,
+) -> Plan:
+    """Plan for a pyramid of spatial `shapes`, finest first, at a cost in bytes for each pixel."""
+    shape = shapes[0]
+    most = max(1, min(room(memory) // cost, coarse_pixels or MOST_PIXELS, MOST_PIXELS))
+    if kernel is None and (block or math.prod(shape) > most):
+        most = min(most, WORKING_PIXELS)
+    level, factors, coarse = _coarse_grid(shapes, spacing, most)
+    side, widest = (_BLOCKS_OF_OBJECTS if objects else _BLOCKS)[max(2, sum(n > 1 for n in shape))]
+    reach = 1 if kernel is None else int(kernel.radius or 1) + int(kernel.patch_radius or 0)
+
+    def with_margin(side: int) -> tuple[int, tuple[int, ...]]:
+        halo = min(widest, max(8, side if objects else side // 2)) + reach - 1
+        return halo, tuple(min(side + 2 * halo, n) for n in shape)
+
+    # The coarse answer stays while the blocks are solved.
+    left = room(memory) - math.prod(coarse) * cost // 3
+    while cost * math.prod(with_margin(side)[1]) > left and side > _SMALLEST_BLOCK:
+        side //= 2
+    halo, outer = with_margin(side := block or side)
+    if (needed := cost * math.prod(outer)) > left:
+        smaller = ["block"] * bool(block) + ["radius or patch_radius"] * (reach > 1)
+        raise MemoryError(
+            f"One block with its margin needs {needed / 1e9:.3g} GB, and the program and the coarse level leave "
+            f"less of the {memory / 1e9:.3g} GB allowed. "
+            f"Allow more{''.join(f', or use a smaller {each}' for each in smaller)}."
+        )
+    return Plan(
+        level,
+        factors,
+        coarse,
+        bytes=cost * math.prod(coarse),
+        block=tuple(min(side, n) for n in shape),
+        halo=(halo,) * len(shape),
+        block_bytes=needed,
+        threads=min(numba.config.NUMBA_NUM_THREADS, left // needed),
+    )
+
+
+def _coarse_grid(
+    shapes: Sequence[tuple[int, ...]], spacing: Sequence[float], most: int
+) -> tuple[int, tuple[int, ...], tuple[int, ...]]:
+    """Choose the level to read, and the factors and shape of a grid of at `most` so many pixels."""
+    wanted = np.array(coarse_factors(shapes[0], spacing, most))
+    level, base = 0, np.ones_like(wanted)
+    for index, smaller in enumerate(shapes):
+        steps = level_factors(shapes[0], smaller)
+        # A stored level saves reading the finest, and is worth a somewhat coarser grid.
+        if steps is not None and (np.where(wanted > 1, 1.5 * wanted, 1) >= steps).all():
+            level, base = index, np.array(steps)
+    extra = coarse_factors(shapes[level], (spacing * base).tolist(), most)
+    return level, tuple((base * extra).tolist()), extent(cells(whole(shapes[level]), extra))

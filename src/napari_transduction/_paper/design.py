@@ -1,0 +1,51 @@
+"""One instance of the paper's linear system, as it passes from choosing to solving."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .._runtime.arrays import Bools, Floats, Integers
+from .graph import Graph
+
+
+class Prior(NamedTuple):
+    """The term of section 3.3 on the free pixels (unseeded, inside the mask), in raster order."""
+
+    #: Shape (rows, free pixels); each pixel's scores sum to 1, unless its weight is 0.
+    scores: Floats
+    #: The label, from 1, of each score: of the same shape, or (rows, 1). Labels that a pixel leaves out score 0.
+    labels: Integers
+    weight: float | Floats
+
+    def total(self, chosen: Bools) -> Floats:
+        """Sum each pixel's scores over the labels at which the table `chosen` is true."""
+        total = np.zeros(self.scores.shape[1], np.float32)
+        for scores, labels in zip(self.scores, self.labels, strict=True):
+            if (counted := chosen.take(labels)).any():
+                total += scores * counted
+        return total
+
+
+def leading(scores: Floats, labels: Integers, rows: int) -> tuple[Floats, Integers]:
+    """Keep each pixel's `rows` best scores, scaled to the same sum, and their labels."""
+    if len(scores) <= rows:
+        return scores, labels
+    left, order = scores.copy(), np.empty((rows, *scores.shape[1:]), np.intp)
+    for row in order:
+        np.put_along_axis(left, left.argmax(0, out=row)[None], -1, 0)
+    kept = np.take_along_axis(scores, order, 0)
+    kept *= scores.sum(0) / np.maximum(kept.sum(0), np.finfo(np.float32).tiny)
+    return kept, np.take_along_axis(np.broadcast_to(labels, scores.shape), order, 0)
+
+
+class Design(NamedTuple):
+    """A graph, seeds numbered from 1 (0 where unmarked or masked), and perhaps a prior."""
+
+    graph: Graph
+    seeds: Integers
+    prior: Prior | None = None
+
+    def free(self, mask: Bools | None) -> Bools:
+        """The pixels that are inside the mask and hold no seed."""
+        free: Bools = self.seeds == 0
+        return free if mask is None else free & mask.reshape(free.shape)

@@ -1,0 +1,86 @@
+"""The seam of the automatic design: a method is fitted to an image and its seeds once, and then designs any box.
+
+An image in memory is one box. Labels are numbered from 1, and boxes have the three axes of a `PreparedImage`.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple, Protocol
+
+from .._grid.boxes import Box
+from .._paper.design import Design
+from .._runtime.arrays import Array, Floats, Integers
+from .intensity import IntensityScale
+from .prepared import PreparedImage
+
+
+class Reduced(NamedTuple):
+    """An image and its seeds on a grid that fits in memory."""
+
+    prepared: PreparedImage
+    seeds: Integers
+    #: Where the prepared image lies on that grid, and the size of a pixel of the grid in the image's own.
+    box: Box
+    factors: tuple[int, ...]
+    #: The grid's finest step, in the image's.
+    stretch: float = 1.0
+    #: The margin in pixels that will be read with each box.
+    margin: int = 0
+
+
+class Sample(Protocol):
+    """What a method may see of an image that may not fit in memory."""
+
+    @property
+    def scale(self) -> IntensityScale:
+        """The intensity scale at full resolution."""
+
+    @property
+    def reduced(self) -> Reduced:
+        """The whole image, as finely as memory allows."""
+
+    def seeded(self, describe: Callable[[PreparedImage], list[Floats]]) -> tuple[Array, Integers]:
+        """Give the planes of `describe` at seeds of the full resolution, as columns, and those seeds' labels."""
+
+
+class Fitted(Protocol):
+    """A method's fit to one image and its seeds. It can be pickled."""
+
+    @property
+    def scale(self) -> IntensityScale:
+        """The scale of the prepared images that `design` takes."""
+
+    @property
+    def learns(self) -> bool:
+        """It gives a prior, which may contradict a coarse solution anywhere."""
+
+    @property
+    def varies(self) -> bool:
+        """Its prior may favour more than one label."""
+
+    def within(self, region: Box) -> "Fitted":
+        """Keep only what bears on a box."""
+
+    def design(self, prepared: PreparedImage, region: Box, seeds: Integers, anchors: Integers) -> Design:
+        """Design the system of the box `region`, whose pixels are `prepared`.
+
+        A label is offered only in the parts of the mask where it occurs in `anchors`.
+        """
+
+
+class Method(Protocol):
+    """A way to choose edge weights, further seeds and a prior."""
+
+    @property
+    def scores_every_label(self) -> bool:
+        """Its prior has a row for each label, and not two rows."""
+
+    @property
+    def many_objects(self) -> bool:
+        """It expects objects too small for a coarse grid, which boxes need a wide margin to hold."""
+
+    @property
+    def finds_background(self) -> bool:
+        """It needs no seeds of the background."""
+
+    def fit(self, sample: Sample, background: int) -> Fitted:
+        """Fit to a sample. `background` is the label that means "nothing here", or 0."""

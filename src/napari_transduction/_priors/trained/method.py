@@ -1,0 +1,65 @@
+"""The method for regions and objects: a trained network gives the prior and the edge weights."""
+
+from typing import NamedTuple
+
+from ..._grid.boxes import Box
+from ..._paper.design import Design
+from ..._runtime.arrays import Integers
+from ..intensity import IntensityScale
+from ..method import Sample
+from ..prepared import PreparedImage
+from .cues import Task
+from .fusion import fuse
+from .prediction import Prediction
+
+
+class Trained(NamedTuple):
+    """See `Method`."""
+
+    many_objects: bool
+    scores_every_label: bool = False
+    finds_background: bool = True
+
+    def fit(self, sample: Sample, background: int) -> "FittedNetwork":
+        """Predict each label on the reduced image."""
+        prepared, seeds, box, factors, stretch, margin = sample.reduced
+        task = Task(has_background=background > 0, objects=self.many_objects)
+        predictions = prepared.searcher.find(seeds, background, task)
+        if max(factors) == 1 and not any(part.start for part in box):
+            return FittedNetwork(prepared.scale, predictions, background, task, None)
+        if prepared.mask is not None:  # a box that holds no wall of the mask cannot tell on which side it lies
+            reach = prepared.parts.reach(seeds)
+            predictions = [each.confined(reach) for each in predictions]
+        predictions = [each.enlarged(box, factors, stretch) for each in predictions]
+        large = frozenset(each.label for each in predictions if max(each.size) > 2 * margin)
+        return FittedNetwork(prepared.scale, predictions, background, task, large)
+
+
+class FittedNetwork(NamedTuple):
+    """See `Fitted`."""
+
+    scale: IntensityScale
+    predictions: list[Prediction]
+    background: int
+    task: Task
+    #: After a fit on a coarser grid, the labels too large for a box to predict again from its own pixels.
+    large: frozenset[int] | None
+    learns: bool = True
+
+    @property
+    def varies(self) -> bool:
+        """More than one label is in reach."""
+        return len(self.predictions) + (self.background > 0) > 1
+
+    def within(self, region: Box) -> "FittedNetwork":
+        """Keep the predictions that reach into a box."""
+        return self._replace(predictions=[each for each in self.predictions if each.placed(region)])
+
+    def design(self, prepared: PreparedImage, region: Box, seeds: Integers, anchors: Integers) -> Design:
+        """Apply the predictions to the box's own pixels."""
+        predictions = {each.label: each for each in self.predictions}
+        if self.large is not None:
+            for each in prepared.searcher.find(seeds, self.background, self.task, without=self.large):
+                predictions[each.label] = each.enlarged(region, (1, 1, 1), 1)
+        reach = None if prepared.mask is None else prepared.parts.reach(anchors)
+        return fuse(list(predictions.values()), prepared.searcher.features, region, seeds, self.background, reach)

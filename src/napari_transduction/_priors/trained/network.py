@@ -1,0 +1,47 @@
+"""Run the shipped networks on ONNX Runtime."""
+
+import functools
+from importlib import resources
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..._runtime.arrays import Floats
+
+
+class Network(NamedTuple):
+    """The network for images of `ndim` axes, and the grids that it takes."""
+
+    ndim: int
+    #: Each side of a grid is a multiple of one of these.
+    multiples: tuple[int, int, int]
+    #: A box of n pixels gets ``density * n ** 0.6`` cells, and at most `most_cells`.
+    density: float
+    most_cells: int
+
+    def cells(self, pixels: int) -> float:
+        """How many cells to spend on a box."""
+        return float(min(self.density * pixels**0.6, self.most_cells))
+
+    def __call__(self, planes: Floats) -> Floats:
+        """Map the planes of `cues` to the coefficients of a `Prediction`. Both have shape (planes, z, y, x)."""
+        batch = planes.reshape(1, len(planes), *planes.shape[-self.ndim :])
+        coefficients: Floats = _session(self.ndim).run(None, {"planes": np.ascontiguousarray(batch)})[0]
+        return coefficients.reshape(-1, *planes.shape[1:])
+
+
+NETWORKS = {2: Network(2, (1, 16, 16), 22, 288**2), 3: Network(3, (8, 8, 8), 40, 72**3)}
+
+
+@functools.cache
+def _session(ndim: int) -> Any:
+    import onnxruntime  # slow to import
+
+    options = onnxruntime.SessionOptions()
+    # Labels are spread over threads instead.
+    options.intra_op_num_threads = 1
+    # Grids come in many shapes, and what is kept for each would add up.
+    options.enable_cpu_mem_arena = False
+    options.enable_mem_pattern = False
+    model = resources.files(__package__).joinpath(f"network{ndim}d.onnx").read_bytes()
+    return onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])

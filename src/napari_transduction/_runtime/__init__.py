@@ -1,0 +1,1 @@
+"""Array types, errors, numba compilation, threads, cancelling and memory checks. Nothing here knows images."""
