@@ -4,14 +4,14 @@ from ._annotation.points import seeds_from_points
 from ._annotation.region import segment_region
 from ._annotation.slices import fill_between_slices
 from ._annotation.timelapse import propagate
-from ._api.graph_cut import graph_cut, squared_laplacian
-from ._api.problem import Problem
 from ._api.refine import refine
 from ._api.segmenter import Segmenter, segment
 from ._api.settings import Settings
 from ._api.warm_up import warm_up
-from ._blocks.segmenter import TiledSegmenter
+from ._blocks.tiled import TiledSegmenter
 from ._paper.kernel import Kernel
+from ._paper.problem import Problem
+from ._paper.related_methods import graph_cut, squared_laplacian
 from ._paper.result import Segmentation
 from ._priors.user import SurePrior
 from ._runtime.errors import Cancelled, ConvergenceError, InputError

@@ -10,11 +10,11 @@ from napari_transduction import (
     segment,
     segment_region,
 )
-from napari_transduction._annotation.axes import Axes, possible_axes
 from napari_transduction._annotation.placed import Placed
 from napari_transduction._annotation.preview import Preview
 from napari_transduction._annotation.slices import complete_slices
 from napari_transduction._annotation.timelapse import anchored
+from napari_transduction._grid.axes import Axes, possible_axes
 
 
 def test_points_take_the_next_labels_and_strokes_outrank_them():

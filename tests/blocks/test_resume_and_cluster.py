@@ -16,7 +16,7 @@ from scenes import balls
 
 from napari_transduction import Cancelled, TiledSegmenter
 from napari_transduction._blocks import export, plan
-from napari_transduction._blocks.tasks import Progress, Workers
+from napari_transduction._blocks.workers import Progress, Workers
 from napari_transduction._cli import main
 from napari_transduction._runtime.threads import thread_limit
 

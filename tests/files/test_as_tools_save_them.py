@@ -10,8 +10,8 @@ from PIL import Image
 
 from napari_transduction._cli import main
 from napari_transduction._files import formats
-from napari_transduction._files.case import open_beside, open_case
-from napari_transduction._files.model import Choices
+from napari_transduction._files.case import open_auxiliary, open_case
+from napari_transduction._files.stored import ReadOptions
 
 RANDOM = np.random.default_rng(0)
 CUBE = RANDOM.integers(1, 200, (8, 8, 8), np.uint8)
@@ -36,8 +36,8 @@ def run(line):
 @pytest.fixture
 def read(here):
     def read_(image, seeds, beside=None, scores=False, **choices):
-        case = open_case(here / image, here / seeds, Choices(**choices))
-        return (open_beside(here / beside, case, scores=scores) if beside else case.image).pixels[()]
+        case = open_case(here / image, here / seeds, ReadOptions(**choices))
+        return (open_auxiliary(here / beside, case, scores=scores) if beside else case.image).pixels[()]
 
     return read_
 
@@ -72,7 +72,7 @@ def test_a_placed_plane_is_written_as_itk_can_read_it():
 
 def test_stage_positions_are_not_depth(here):
     tifffile.imwrite("p.tif", CUBE, resolution=(4, 5), resolutionunit="centimeter", metadata={"axes": "RYX"})
-    stored = formats.read(here / "p.tif", Choices(position=3))
+    stored = formats.read(here / "p.tif", ReadOptions(position=3))
     np.testing.assert_array_equal(stored.pixels[()], CUBE[3])
     assert stored.geometry.spacing == (0.2, 0.25)
 
@@ -129,7 +129,7 @@ def test_an_ome_tiff_spread_over_files(here, read):
 def test_one_level_of_an_ome_zarr_keeps_its_scale(here):
     nibabel.save(nibabel.Nifti1Image(CUBE.T, AFFINE), "i.nii")
     assert run("i.nii s.tif -o o.zarr") == 0
-    assert formats.read(here / "o.zarr/0", Choices()).geometry.spacing == pytest.approx((2, 0.7, 0.5))
+    assert formats.read(here / "o.zarr/0", ReadOptions()).geometry.spacing == pytest.approx((2, 0.7, 0.5))
 
 
 @pytest.mark.parametrize("flags", ["", "--block 8"])

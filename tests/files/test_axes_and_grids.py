@@ -12,7 +12,7 @@ from PIL import Image
 from napari_transduction._files import formats
 from napari_transduction._files.case import open_case
 from napari_transduction._files.geometry import Geometry
-from napari_transduction._files.model import Choices, Stored
+from napari_transduction._files.stored import ReadOptions, Stored
 from napari_transduction._files.view import Along, View
 
 RANDOM = np.random.default_rng(0)
@@ -27,7 +27,7 @@ def opened(tmp_path):
             if isinstance(value, np.ndarray):
                 tifffile.imwrite(tmp_path / name, value, photometric="minisblack")
         paths = [tmp_path / (v if isinstance(v, str) else n) for n, v in (("i.tif", image), ("s.tif", seeds))]
-        return open_case(*paths, Choices(**choices))
+        return open_case(*paths, ReadOptions(**choices))
 
     return open_
 

@@ -12,8 +12,8 @@ from PIL import Image, ImageOps
 
 from napari_transduction._cli import main
 from napari_transduction._files import formats
-from napari_transduction._files.case import open_beside, open_case
-from napari_transduction._files.model import Choices
+from napari_transduction._files.case import open_auxiliary, open_case
+from napari_transduction._files.stored import ReadOptions
 
 RANDOM = np.random.default_rng(0)
 NOISE = RANDOM.integers(1, 60_000, (20, 24, 4), np.uint16)
@@ -33,11 +33,11 @@ def run(line):
 
 
 def image(name, seeds="s.tif", **choices):
-    return open_case(Path(name), Path(seeds), Choices(**choices)).image.pixels[()]
+    return open_case(Path(name), Path(seeds), ReadOptions(**choices)).image.pixels[()]
 
 
 def beside(name, **options):
-    return open_beside(Path(name), open_case(Path("i.tif"), Path("s.tif"), Choices()), **options).pixels[()]
+    return open_auxiliary(Path(name), open_case(Path("i.tif"), Path("s.tif"), ReadOptions()), **options).pixels[()]
 
 
 def save_indexed(name, indices, palette, **options):
@@ -99,7 +99,7 @@ def test_a_grey_palette_in_any_order_gives_its_values(name):
 def test_a_palette_picture_is_reckoned_at_its_colours():
     save_indexed("p.png", np.zeros((1000, 1000)), [(9, 0, 0)])
     with pytest.raises(ValueError, match="Raise --memory"):
-        formats.read(Path("p.png"), Choices(room=9e6))
+        formats.read(Path("p.png"), ReadOptions(room=9e6))
 
 
 @pytest.mark.parametrize("tag", range(2, 9))

@@ -15,7 +15,7 @@ from napari_transduction import TiledSegmenter
 from napari_transduction._cli import main
 from napari_transduction._files import formats
 from napari_transduction._files.case import open_case
-from napari_transduction._files.model import Choices
+from napari_transduction._files.stored import ReadOptions
 
 TRUTH = np.ones((6, 20, 28), np.uint8)
 TRUTH[:, 4:15, 3:12] = 2
@@ -39,7 +39,7 @@ def run(line):
 
 
 def opened(image, seeds, **choices):
-    return open_case(Path(image), Path(seeds), Choices(**choices))
+    return open_case(Path(image), Path(seeds), ReadOptions(**choices))
 
 
 def steps(name):
@@ -167,7 +167,7 @@ def test_a_print_resolution_is_no_pixel_size(name, in_itk):
     assert run(f"{name} plane.tif -o o.seg.nrrd --probabilities o.tif") == 0
     assert steps("o.seg.nrrd") == pytest.approx([in_itk, in_itk, 1])
     for each in (name, "o.tif"):
-        assert formats.read(Path(each), Choices()).geometry.spacing is None
+        assert formats.read(Path(each), ReadOptions()).geometry.spacing is None
     with tifffile.TiffFile("o.tif") as file:
         assert file.pages.first.resolution == ((300, 300) if name == "p.tif" else (1, 1))
 

@@ -15,7 +15,7 @@ from scipy.spatial.transform import Rotation
 from napari_transduction._cli import main
 from napari_transduction._files import formats
 from napari_transduction._files.geometry import Geometry
-from napari_transduction._files.model import Choices, Stored
+from napari_transduction._files.stored import ReadOptions, Stored
 
 TRUTH = np.ones((5, 12, 14), np.uint8)
 TRUTH[1:4, 3:8, 2:11] = 7
@@ -39,7 +39,7 @@ def everything(stored):
 def test_volumes_round_trip(tmp_path, ending, top):
     labels = np.where(TRUTH == 7, top, np.uint32(1)).astype(np.min_scalar_type(top))
     formats.write({tmp_path / f"a{ending}": Stored(labels, "zyx", Geometry((2.0, 0.7, 0.5), "millimeter"))})
-    back = formats.read(tmp_path / f"a{ending}", Choices(), labels=True)
+    back = formats.read(tmp_path / f"a{ending}", ReadOptions(), labels=True)
     np.testing.assert_array_equal(everything(back), labels)
     assert (back.axes, back.geometry.unit) == ("zyx", "millimeter")
     assert back.geometry.spacing == pytest.approx((2, 0.7, 0.5))
@@ -49,7 +49,7 @@ def test_volumes_round_trip(tmp_path, ending, top):
 @pytest.mark.parametrize("ending", [".tif", ".ome.tif", ".nii.gz", ".nrrd", ".zarr"])
 def test_planes_round_trip(tmp_path, ending):
     formats.write({tmp_path / f"a{ending}": Stored(TRUTH[2], "yx", Geometry((0.25, 0.5), "millimeter"))})
-    back = formats.read(tmp_path / f"a{ending}", Choices(), labels=True)
+    back = formats.read(tmp_path / f"a{ending}", ReadOptions(), labels=True)
     np.testing.assert_array_equal(everything(back), TRUTH[2])
     assert back.geometry.spacing == pytest.approx((0.25, 0.5), rel=1e-4)
 
@@ -57,7 +57,7 @@ def test_planes_round_trip(tmp_path, ending):
 @pytest.mark.parametrize("ending", [".tif", ".ome.zarr"])
 def test_the_origin_round_trips(tmp_path, ending):
     formats.write({tmp_path / f"a{ending}": Stored(TRUTH, "zyx", Geometry((2, 0.5, 0.5), "micrometer", (4, -3, 10)))})
-    assert formats.read(tmp_path / f"a{ending}", Choices()).geometry.origin == pytest.approx((4, -3, 10))
+    assert formats.read(tmp_path / f"a{ending}", ReadOptions()).geometry.origin == pytest.approx((4, -3, 10))
 
 
 def test_imagej_calibration(tmp_path):

@@ -10,7 +10,8 @@ import qtpy
 from qtpy.QtCore import Qt
 
 from napari_transduction import Cancelled, Segmenter, segment
-from napari_transduction._annotation import preview, scene
+from napari_transduction._annotation import frame_solver as scene
+from napari_transduction._annotation import preview
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ from napari.components import ViewerModel
 from npe2 import PluginManager
 
 from napari_transduction import segment
-from napari_transduction._annotation import scene
+from napari_transduction._annotation import frame_solver as scene
 from napari_transduction._widget.dock import TransductionWidget
 
 LEFT = np.broadcast_to(np.arange(128) < 64, (96, 128))

@@ -240,7 +240,7 @@ class RandomUse:
                 frames=frame,
                 region=region,
                 grow=solved is None,
-                complete_slices=self.user.widget.controller.inputs.order().complete_slices,
+                complete_slices=self.user.widget.controller.builder.build().complete_slices,
                 done=controls.annotation.value,
                 target=settings.target,
                 background=settings.background,

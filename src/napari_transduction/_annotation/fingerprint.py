@@ -19,14 +19,14 @@ class Fingerprint(NamedTuple):
 
 def fingerprint(request: Request, frame: int, region: Box, *, carried: bool) -> Fingerprint:
     """Checksum all that decides a frame's result, except for labels that are `carried` into it from another frame."""
-    picture = request.picture
-    box = picture.axes.box(frame, region)
+    stack = request.image
+    box = stack.axes.box(frame, region)
 
     def content(source: Placed) -> int:
         return checksum(request.read(source, frame, region))
 
     # Images on disk are slow to read, and nobody paints on them. Their identity stands for their content.
-    pixels = tuple(checksum(each.pixels.read(box)) if each.pixels.in_memory else None for each in picture.layers)
+    pixels = tuple(checksum(each.pixels.read(box)) if each.pixels.in_memory else None for each in stack.layers)
     scores = request.prior_kind in ("plane", "stack")
     planes = () if carried else request.prior
     prior = [id(plane.data) if scores and not plane.in_memory else content(plane) for plane in planes]
@@ -34,11 +34,11 @@ def fingerprint(request: Request, frame: int, region: Box, *, carried: bool) -> 
     if request.accepted is not None and (labels := request.read(request.accepted.labels, frame, region)).any():
         accepted = checksum(labels), dict(request.accepted.numbers)
     others = (
-        hash(picture.key),
+        hash(stack.key),
         request.settings,
         request.region,
         request.grow,
-        request.complete_in(frame, whole(picture.axes.frame_shape)),
+        request.complete_in(frame, whole(stack.axes.frame_shape)),
         checksum(request.read_seeds(frame, _seeds_region(request, region))),
         prior,
         scores and not carried,
@@ -51,6 +51,6 @@ def _seeds_region(request: Request, solved: Box) -> Box:
     """Return the region in which seeds count. A stroke outside a fitted region would enlarge it."""
     if request.region is None or slice(None) not in request.region:
         return solved
-    drawn = clip_region(request.region, request.picture.axes.frame_shape)
+    drawn = clip_region(request.region, request.image.axes.frame_shape)
     sides = zip(request.region, drawn, solved, strict=True)
     return tuple(everything if asked == slice(None) else side for asked, everything, side in sides)

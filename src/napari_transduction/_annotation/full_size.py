@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from .._blocks.overview import Overview
-from .._blocks.segmenter import TiledSegmenter
+from .._blocks.tiled import TiledSegmenter
 from .._grid.boxes import Box, whole
 from .._grid.checks import taking_part
 from .._priors.user import SurePrior
@@ -43,22 +43,26 @@ def overview_of(answer: Answer, full: Request, most_pixels: int, **watch: Any) -
     """Set up the tiled solve that goes with an exact answer. `full` is its request on the finest level."""
     assert answer.result is not None
     assert answer.image is not None
-    request, frame, result = answer.request, answer.frame, answer.result
-    shape, full_shape = request.picture.axes.frame_shape, full.picture.axes.frame_shape
-    settings, options = request.settings, request.settings.options()
+    request = answer.request
+    frame = answer.frame
+    result = answer.result
+    shape = request.image.axes.frame_shape
+    full_shape = full.image.axes.frame_shape
+    settings = request.settings
+    options = request.settings.options()
     if settings.rescale:
         # Each block has to be scaled as the whole was.
-        seen = request.picture.read(frame, answer.region)[0]
+        seen = request.image.read(frame, answer.region)[0]
         seen = seen[np.isfinite(seen)]
-        settings = replace(settings, window=request.picture.window or (seen.min(), seen.max()))
+        settings = replace(settings, window=request.image.window or (seen.min(), seen.max()))
     colour = answer.image.shape[len(shape) :]
 
     def pixels(source: Request) -> _Lazy:
         def read(box: Box) -> Array:
-            return settings.intensities(source.picture.read(frame, box)[0])
+            return settings.intensities(source.image.read(frame, box)[0])
 
-        chunks = source.picture.chunks
-        return _Lazy(read, source.picture.axes.frame_shape, np.float32, colour, chunks and chunks + colour)
+        chunks = source.image.chunks
+        return _Lazy(read, source.image.axes.frame_shape, np.float32, colour, chunks and chunks + colour)
 
     def on_full(source: Placed) -> _Lazy:
         return _Lazy(partial(full.read, source, frame), full_shape, source.data.dtype)
@@ -67,10 +71,9 @@ def overview_of(answer: Answer, full: Request, most_pixels: int, **watch: Any) -
         options["background"] = int(result.label_values[-1])
 
     def seeds(box: Box) -> Array:
-        painted, slices = request.read_seeds(frame, box), request.complete_in(frame, box)
-        return (
-            complete_slices(painted, slices, options["background"], request.picture.spacing)[0] if slices else painted
-        )
+        painted = request.read_seeds(frame, box)
+        slices = request.complete_in(frame, box)
+        return complete_slices(painted, slices, options["background"], request.image.spacing)[0] if slices else painted
 
     taken = None
     if request.accepted is not None and answer.numbers is not None:
@@ -98,7 +101,7 @@ def overview_of(answer: Answer, full: Request, most_pixels: int, **watch: Any) -
     tiled = TiledSegmenter(
         levels,
         channel_axis=-1 if colour else None,
-        spacing=full.picture.spacing,
+        spacing=full.image.spacing,
         mask=None if everything and full.mask is None and taken is None else _Lazy(inside, full_shape, bool),
         kernel=settings.kernel,
         coarse_pixels=prod(shape) if shape != full_shape else most_pixels,

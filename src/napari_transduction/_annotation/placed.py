@@ -34,14 +34,16 @@ class Placed:
 
         With `exact`, also return None unless every pixel of the data is a whole number of the grid's pixels.
         """
-        linear, offsets = grid_to_data[:-1, :-1], grid_to_data[:-1, -1]
+        linear = grid_to_data[:-1, :-1]
+        offsets = grid_to_data[:-1, -1]
         sources = np.abs(linear).argmax(axis=0)
         slopes = linear[sources, np.arange(len(shape))]
         stray = np.abs(linear).sum(axis=0) - np.abs(slopes)
         if len(set(sources)) < len(shape) or np.any(stray * shape > _SLACK):
             return None
         if exact:
-            sizes, edges = 1 / np.abs(slopes), (-0.5 - offsets[sources]) / slopes + 0.5
+            sizes = 1 / np.abs(slopes)
+            edges = (-0.5 - offsets[sources]) / slopes + 0.5
             drift = np.abs(sizes - sizes.round()) * np.abs(slopes) * shape
             if np.any(drift > _SLACK) or np.any(np.abs(edges - edges.round()) > _SLACK):
                 return None
@@ -61,7 +63,9 @@ class Placed:
     def read(self, box: Box, hidden: float = 0) -> Array:
         """Return a box of the grid, with `hidden` for what a masked array hides."""
         sizes = self.data.shape[len(self.lead) :]
-        sources, targets, picks = {}, [], []
+        sources = {}
+        targets = []
+        picks = []
         for side, (source, slope, offset) in zip(box, self.steps, strict=True):
             if source is None:
                 targets.append(slice(None))

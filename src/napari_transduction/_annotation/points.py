@@ -26,7 +26,8 @@ def seeds_from_points(points: ArrayLike, seeds: ArrayLike, *, labels: ArrayLike 
     ndarray
         The seeds, in a wider type if the new labels need one.
     """
-    painted, positions = numbers("seeds", seeds), np.asarray(points, dtype=float)
+    painted = numbers("seeds", seeds)
+    positions = np.asarray(points, dtype=float)
     if not positions.size:
         return painted.copy()
     if positions.ndim != 2 or positions.shape[1] != painted.ndim:

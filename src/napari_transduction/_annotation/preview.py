@@ -42,7 +42,7 @@ class Preview:
         labels = enlarge(self._coarse, self._places)
         if self._settled is None:
             return labels
-        # Keep the fine outlines wherever the stroke changed nothing, or the whole picture would flicker.
+        # Keep the fine outlines wherever the stroke changed nothing, or the whole stack would flicker.
         exact, before = self._settled
         return np.where(enlarge(self._coarse == before, self._places), exact, labels)
 

@@ -97,7 +97,8 @@ def fit_region(seeds: Array, spacing: Sequence[float] | None = None) -> Box:
     margin = 0.1 * max((stop - start) * step for (start, stop), step in zip(ends, steps, strict=True))
     box = []
     for (start, stop), step, size in zip(ends, steps, seeds.shape, strict=True):
-        pad, unit = max(1, round(margin / step)), max(1, round(_STEP / step))
+        pad = max(1, round(margin / step))
+        unit = max(1, round(_STEP / step))
         box.append(slice(max(0, (start - pad) // unit * unit), min(size, -(-(stop + pad) // unit) * unit)))
     return tuple(box)
 

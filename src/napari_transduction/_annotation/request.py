@@ -11,7 +11,7 @@ from .._grid.boxes import Box, extent, whole
 from .._paper.result import Segmentation
 from .._runtime.arrays import Array, Floats
 from .._runtime.errors import InputError
-from .picture import Picture
+from .lazy_image import LazyImage
 from .placed import Placed
 from .points import seeds_from_points
 
@@ -24,7 +24,7 @@ class Incomplete(InputError):
 
 @dataclass(frozen=True, eq=False)
 class Points:
-    """Clicks on the picture's grid, with all its axes."""
+    """Clicks on the stack's grid, with all its axes."""
 
     positions: Array
     labels: Array
@@ -45,7 +45,7 @@ class Accepted:
 class Request:
     """Everything that decides a result."""
 
-    picture: Picture
+    image: LazyImage
     settings: Settings
     seeds: Placed | None = None
     points: Points | None = None
@@ -70,7 +70,7 @@ class Request:
 
     def read(self, source: Placed, frame: int, region: Box) -> Array:
         """Read a region of one frame of the seeds, the mask or a prior."""
-        axes = self.picture.axes
+        axes = self.image.axes
         block = source.read(axes.box(frame, region))
         if block.ndim > len(axes.shape):  # a mask that was saved in colour
             block = block[..., :3].max(axis=-1)
@@ -96,15 +96,17 @@ class Request:
 
     def read_seeds(self, frame: int, region: Box | None = None) -> Array:
         """Return the strokes and the clicks in a region of one frame."""
-        axes = self.picture.axes
+        axes = self.image.axes
         region = region or whole(axes.frame_shape)
         seeds = np.zeros(extent(region), np.uint16) if self.seeds is None else self.read(self.seeds, frame, region)
         if self.points is None:
             return seeds
-        positions, labels = self.points.positions, self.points.labels
+        positions = self.points.positions
+        labels = self.points.labels
         if axes.time is not None:
             now = np.floor(positions[:, axes.time] + 0.5) == frame
-            positions, labels = positions[now], labels[now]
+            positions = positions[now]
+            labels = labels[now]
         return seeds_from_points(positions[:, axes.space] - [side.start for side in region], seeds, labels=labels)
 
 

@@ -19,13 +19,13 @@ from .._runtime.memory import require_memory
 from .accepted import AcceptedObjects
 from .checksum import checksum
 from .fingerprint import Fingerprint, fingerprint
+from .frame_solver import FrameSolver
+from .lazy_image import LazyImage
 from .measure import measure
-from .picture import Picture
 from .region import clip_region, enclosing, fit_region, grown_region, padded
 from .request import Answer, Incomplete, Request
-from .scene import Scene
 from .slices import complete_slices
-from .timelapse import Glimpse, anchored
+from .timelapse import Thumbnail, anchored
 
 T = TypeVar("T")
 Progress = Callable[[float], None]
@@ -46,7 +46,8 @@ class _Latest(Generic[T]):
     def get(self, key: object, make: Callable[[], T]) -> T:
         if self.value is None or key != self._key:
             self.value = None
-            self.value, self._key = make(), key
+            self.value = make()
+            self._key = key
         return self.value
 
 
@@ -54,10 +55,10 @@ class Session:
     """Turns requests into answers. One thread at a time may use it."""
 
     def __init__(self) -> None:
-        self._scene: _Latest[Scene] = _Latest()
+        self._scene: _Latest[FrameSolver] = _Latest()
         self._slabs: _Latest[list[tuple[Array, int | None]]] = _Latest()
         self._pixels: _Latest[tuple[Array, int | None]] = _Latest()
-        self._glimpse: _Latest[Glimpse] = _Latest()
+        self._thumbnail: _Latest[Thumbnail] = _Latest()
         self._carried: _Latest[Array] = _Latest()
         self._grown: tuple[object, Box, Box] | None = None
         """The last frame, and its region before and after growing."""
@@ -71,15 +72,17 @@ class Session:
         cancel: threading.Event | None = None,
     ) -> Iterator[Answer]:
         """Yield an exact answer for each frame. With `provisional`, a large single frame gets a coarse one first."""
-        shape, single = request.picture.axes.frame_shape, len(request.frames) == 1
+        shape = request.image.axes.frame_shape
+        single = len(request.frames) == 1
         background = 0 if request.complete else request.settings.background
-        cancel, previous = cancel or threading.Event(), None
+        cancel = cancel or threading.Event()
+        previous = None
         for done, frame in enumerate(request.frames):
             report = partial(_report_share, progress, done, len(request.frames))
             region = start = _starting_region(request, frame, previous)
             if single and request.grow and self._grown is not None:
                 key, old_start, old_end = self._grown
-                if key == (request.picture.key, frame) and enclosing(old_start, start) == start:
+                if key == (request.image.key, frame) and enclosing(old_start, start) == start:
                     region = enclosing(old_end, start)  # or every stroke would grow it all over again
             while True:
                 for answer in self._solve(request, frame, region, previous, provisional and single, report, cancel):
@@ -88,7 +91,8 @@ class Session:
                 if not request.grow or (larger := grown_region(region, answer.labels, shape, background)) == region:
                     break
                 region = larger
-            self._grown, previous = ((request.picture.key, frame), start, region), answer
+            self._grown = ((request.image.key, frame), start, region)
+            previous = answer
             yield answer
 
     def _solve(
@@ -104,7 +108,8 @@ class Session:
         """Yield a provisional answer, perhaps, and then the exact one."""
         if cancel.is_set():
             raise Cancelled
-        picture, settings = request.picture, request.settings
+        stack = request.image
+        settings = request.settings
         # The solver counts exactly, but only once the image is read, which may take long.
         if self._scene.value is None or self._scene.value.image.size < prod(extent(region)):
             require_memory(BYTES_PER_PIXEL / 3 * prod(extent(region)), _TOO_LARGE)
@@ -114,11 +119,15 @@ class Session:
         accepted = _accepted_objects(request, frame, region, seeds)
         options: dict[str, Any] = settings.options() | {"cancel": cancel}
         if slices := request.complete_in(frame, region):
-            seeds, options["background"] = complete_slices(seeds, slices, settings.background, picture.spacing)
+            seeds, options["background"] = complete_slices(seeds, slices, settings.background, stack.spacing)
         if previous is None:
-            planes, kind, source = request.read_prior(frame, region), request.prior_kind, request.carried_from
+            planes = request.read_prior(frame, region)
+            kind = request.prior_kind
+            source = request.carried_from
         else:
-            planes, kind, source = [padded(previous.labels, previous.region, region)], "labels", previous.frame
+            planes = [padded(previous.labels, previous.region, region)]
+            kind = "labels"
+            source = previous.frame
         dtype = seeds.dtype
         if not planes:
             highest = seeds.max()
@@ -131,10 +140,10 @@ class Session:
                 raise Incomplete("Paint at least two labels: the object, and what lies round it.")
         scene = self._read(request, frame, region, inputs, progress, cancel)
         if source is not None:
-            planes = [self._carry(planes[0], picture, source, region, scene.glimpse)]
+            planes = [self._carry(planes[0], stack, source, region, scene.thumbnail)]
             seeds = anchored(seeds, planes[0])
         if len(request.frames) > 1:  # so that the next frame need not read this one again
-            self._glimpse.get((picture.key, frame, region), lambda: scene.glimpse)
+            self._thumbnail.get((stack.key, frame, region), lambda: scene.thumbnail)
 
         if provisional and (labels := scene.preview(seeds, kind, planes, **options)) is not None:
             if accepted is not None:
@@ -170,42 +179,44 @@ class Session:
         inputs: Fingerprint,
         progress: Progress,
         cancel: threading.Event,
-    ) -> Scene:
-        picture, settings = request.picture, request.settings
-        place = picture.key, frame, region
+    ) -> FrameSolver:
+        stack = request.image
+        settings = request.settings
+        place = stack.key, frame, region
 
         def from_disk() -> tuple[Array, int | None]:
             # If a new stroke cancels this, the next request goes on where it stopped.
-            (axis, slabs), parts = picture.slabs(region), self._slabs.get(place, list)
+            (axis, slabs) = stack.slabs(region)
+            parts = self._slabs.get(place, list)
             for slab in slabs[len(parts) :]:
                 if cancel.is_set():
                     raise Cancelled
-                parts.append(picture.read(frame, slab))
+                parts.append(stack.read(frame, slab))
                 progress(0.3 * len(parts) / len(slabs))
             self._slabs.value = None
             return np.concatenate([pixels for pixels, _ in parts], axis), parts[0][1]
 
-        def make() -> Scene:
+        def make() -> FrameSolver:
             mask = None if request.mask is None else taking_part(request.read(request.mask, frame, region))
-            if picture.in_memory:
-                image, channel_axis = picture.read(frame, region)
+            if stack.in_memory:
+                image, channel_axis = stack.read(frame, region)
             else:
                 image, channel_axis = self._pixels.get((place, inputs.pixels), from_disk)
-            image = replace(settings, window=picture.window).intensities(image) if settings.rescale else image
-            return Scene(image, settings.kernel, channel_axis=channel_axis, spacing=picture.spacing, mask=mask)
+            image = replace(settings, window=stack.window).intensities(image) if settings.rescale else image
+            return FrameSolver(image, settings.kernel, channel_axis=channel_axis, spacing=stack.spacing, mask=mask)
 
         # An array in memory can be edited in place, so its content is part of the key. Others are read once.
         return self._scene.get((place, inputs.pixels, inputs.mask, settings.kernel, settings.rescale), make)
 
-    def _carry(self, labels: Array, picture: Picture, source: int, region: Box, now: Glimpse) -> Array:
+    def _carry(self, labels: Array, stack: LazyImage, source: int, region: Box, now: Thumbnail) -> Array:
         """Move the labels of the frame `source` to where their pixels are `now`."""
 
-        def look_back() -> Glimpse:
-            return Glimpse.of(*picture.read(source, region), picture.spacing)
+        def look_back() -> Thumbnail:
+            return Thumbnail.of(*stack.read(source, region), stack.spacing)
 
         return self._carried.get(
             (now, source, checksum(labels)),
-            lambda: now.follow(self._glimpse.get((picture.key, source, region), look_back), labels),
+            lambda: now.follow(self._thumbnail.get((stack.key, source, region), look_back), labels),
         )
 
 
@@ -224,7 +235,7 @@ def _accepted_objects(request: Request, frame: int, region: Box, seeds: Array) -
         numbers = {label: label for label in np.unique(labels).tolist()}
     places = [click[1:] for click in request.accepted.clicks if click[0] == frame and len(click) == labels.ndim + 1]
     clicks = np.reshape(places, (-1, labels.ndim)) - [side.start for side in region]
-    return AcceptedObjects(labels, strokes, numbers, clicks, request.picture.spacing)
+    return AcceptedObjects(labels, strokes, numbers, clicks, request.image.spacing)
 
 
 def _with_labels(result: Segmentation, labels: Array, accepted: AcceptedObjects) -> Segmentation:
@@ -237,7 +248,7 @@ def _with_labels(result: Segmentation, labels: Array, accepted: AcceptedObjects)
 
 def _starting_region(request: Request, frame: int, previous: Answer | None) -> Box:
     """Fit the sides that the request leaves open round the seeds, and hold the previous frame's region."""
-    shape = request.picture.axes.frame_shape
+    shape = request.image.axes.frame_shape
     if request.region is None:
         return whole(shape)
     region = drawn = clip_region(request.region, shape)
@@ -246,7 +257,7 @@ def _starting_region(request: Request, frame: int, previous: Answer | None) -> B
         if previous is None and request.carried_from is not None:
             marked |= request.read(request.prior[0], frame, drawn) != 0
         if marked.any():
-            sides = zip(request.region, fit_region(marked, request.picture.spacing), drawn, strict=True)
+            sides = zip(request.region, fit_region(marked, request.image.spacing), drawn, strict=True)
             region = tuple(fitted if asked == slice(None) else given for asked, fitted, given in sides)
         elif previous is not None:
             return previous.region

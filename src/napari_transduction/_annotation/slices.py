@@ -81,7 +81,8 @@ def _seed_between(stack: Array, indices: list[int], thickness: float, steps: lis
         same = stack[first] == stack[last]
         values, rows = np.unique(stack[first], return_inverse=True)
         for index in range(first + 1, last):
-            share, plane = (index - first) / (last - first), stack[index]
+            share = (index - first) / (last - first)
+            plane = stack[index]
             depth = same * ((1 - share) * depths[first] + share * depths[last])
             deepest = np.zeros(len(values))
             np.maximum.at(deepest, rows.ravel(), depth.ravel())

@@ -19,7 +19,7 @@ from .._priors.user import SurePrior
 from .._runtime.arrays import Array, Floats
 
 # Motion is estimated on at most this many pixels. The solve puts the outlines right afterwards.
-_GLIMPSE_PIXELS = 80_000
+_THUMBNAIL_PIXELS = 80_000
 
 
 def propagate(
@@ -54,17 +54,18 @@ def propagate(
     result : Segmentation
         Its result.
     """
-    before: tuple[Glimpse, Array] | None = None
+    before: tuple[Thumbnail, Array] | None = None
     for frame in range(images.shape[0]) if frames is None else frames:
         image = numbers("images", images[frame], hidden=np.nan)
         segmenter = Segmenter(image, channel_axis=channel_axis, spacing=spacing, mask=mask, kernel=kernel)
-        glimpse = Glimpse.of(image, channel_axis, spacing)
+        thumbnail = Thumbnail.of(image, channel_axis, spacing)
         painted = numbers("seeds", seeds[frame])
         if before is not None:
-            carried = glimpse.follow(*before)
-            painted, options["prior"] = anchored(painted, carried), SurePrior(carried)
+            carried = thumbnail.follow(*before)
+            painted = anchored(painted, carried)
+            options["prior"] = SurePrior(carried)
         result = segmenter.segment(painted, **options)
-        before = glimpse, result.labels
+        before = thumbnail, result.labels
         yield frame, result
 
 
@@ -86,7 +87,7 @@ def anchored(seeds: Array, carried: Array) -> Array:
 
 
 @dataclass(frozen=True, eq=False)
-class Glimpse:
+class Thumbnail:
     """A small grey copy of a frame, which is enough to see what has moved."""
 
     grey: Floats
@@ -97,7 +98,7 @@ class Glimpse:
         """Average a frame down. Every channel gets the same say, and bleaching none."""
         channels = image[None] if channel_axis is None else np.moveaxis(image, channel_axis, 0)
         shape = channels.shape[1:]
-        factors = coarse_factors(shape, [1.0] * len(shape) if spacing is None else spacing, _GLIMPSE_PIXELS)
+        factors = coarse_factors(shape, [1.0] * len(shape) if spacing is None else spacing, _THUMBNAIL_PIXELS)
         grey = np.zeros(-(-np.array(shape) // factors), np.float32)
         for channel in channels:
             values = np.nan_to_num(channel.astype(np.float32), copy=False, posinf=0, neginf=0)

@@ -21,7 +21,7 @@ from .._runtime.memory import require_memory
 from .options import Options
 
 
-class Request(NamedTuple):
+class LabelledDesign(NamedTuple):
     """A design, what it was made from, and how its labels 1, 2, ... are named."""
 
     image: checks.Image
@@ -41,7 +41,8 @@ class Designer:
     def __init__(self, image: checks.Image, kernel: Kernel | None) -> None:
         if not isinstance(kernel, Kernel | None):
             raise InputError(f"kernel must be a Kernel, such as Kernel.paper(), or None, not {kernel!r}.")
-        self.image, self._squeezed = image, image.squeezed()
+        self.image = image
+        self._squeezed = image.squeezed()
         self._graph = None if kernel is None else KernelGraph(image.values, kernel, image.spacing, image.mask)
         # The latest automatic graph of `box`, and the same on the whole grid.
         self._padded: tuple[Graph, Graph] | None = None
@@ -49,7 +50,8 @@ class Designer:
     @functools.cached_property
     def box(self) -> Box:
         """The part of the squeezed image that the automatic design has to look at."""
-        shape, mask = self._squeezed.shape, self._squeezed.mask
+        shape = self._squeezed.shape
+        mask = self._squeezed.mask
         if mask is None:
             return whole(shape)
         axes = range(mask.ndim)
@@ -67,14 +69,18 @@ class Designer:
         """Bring an array of the image's shape to that of `prepared`."""
         return np.ascontiguousarray(seeds.reshape(self._squeezed.shape)[self.box]).reshape(self.prepared.shape)
 
-    def request(self, seeds: ArrayLike, options: Options) -> Request:
+    def request(self, seeds: ArrayLike, options: Options) -> LabelledDesign:
         """Check the seeds and any prior against the image, and design their system."""
-        shape, mask, prior, background = self.image.shape, self.image.mask, options.prior, options.background
+        shape = self.image.shape
+        mask = self.image.mask
+        prior = options.prior
+        background = options.background
         weight = None if options.prior_weight is None else _weight_on(shape, options.prior_weight)
         array = checks.numbers("seeds", seeds)
         runs, anywhere = checks.checked_labels("seeds", array, shape)
         runs, used = (runs, anywhere) if mask is None else checks.checked_labels("seeds", array * mask, shape)
-        used, anywhere = used[used > 0], anywhere[anywhere > 0]
+        used = used[used > 0]
+        anywhere = anywhere[anywhere > 0]
 
         if prior is None or isinstance(prior, str):
             method = method_for(options.target, prior)
@@ -94,12 +100,13 @@ class Designer:
             design = design._replace(prior=design.prior._replace(weight=design.prior.weight * options.trust))
         label_values = np.union1d(used, anywhere)
         kind = _label_type(array.dtype, int(label_values[-1]))
-        return Request(self.image, options, design, painted, used.astype(kind), label_values.astype(kind))
+        return LabelledDesign(self.image, options, design, painted, used.astype(kind), label_values.astype(kind))
 
     def _from_seeds(self, seeds: Integers, method: Method, background: int) -> Design:
         if self._graph is not None and isinstance(method, WeightsOnly):
             return Design(self._graph, seeds)
-        prepared, part = self.prepared, self.cropped(seeds)
+        prepared = self.prepared
+        part = self.cropped(seeds)
         fitted = (method if prepared.free(part).any() else WeightsOnly()).fit(WholeImage(prepared, part), background)
         graph, grown, prior = fitted.design(prepared, whole(prepared.shape), part, part)
         if self._graph is not None:
@@ -111,7 +118,8 @@ class Designer:
 
     def _pad(self, values: Array) -> Array:
         """Bring an array whose last axes are those of `prepared` to the squeezed image's shape."""
-        shape, stack = self._squeezed.shape, values.shape[:-3]
+        shape = self._squeezed.shape
+        stack = values.shape[:-3]
         values = values.reshape(stack + extent(self.box))
         if self.box == whole(shape):
             return values

@@ -48,14 +48,16 @@ def refine(
     Segmentation
         With the same label values; the background is label 0.
     """
-    checked, rough = checks.checked_image(image, channel_axis, spacing, mask), checks.numbers("labels", labels)
+    checked = checks.checked_image(image, channel_axis, spacing, mask)
+    rough = checks.numbers("labels", labels)
     runs, values = checks.checked_labels("labels", rough, checked.shape)
     if len(values) < 2:
         raise InputError(f"labels has no outline to refine: every pixel is {values[0]}.")
     width = None if width is None else checks.checked_number("width", width, 1, 1e6)
     # Numbered from 1, since the background is a label to solve for like any other.
     numbered = runs.paint((np.searchsorted(values, runs.values.astype(values.dtype)) + 1).astype(np.int32))
-    options, grid = Options(background=1 if values[0] == 0 else None, threshold=threshold), checked.squeezed()
+    options = Options(background=1 if values[0] == 0 else None, threshold=threshold)
+    grid = checked.squeezed()
     seeds = _cores(numbered.reshape(grid.shape), grid.spacing, width, background=values[0] == 0).reshape(rough.shape)
     with cancellable(cancel):
         request = Designer(checked, None).request(seeds, options)
@@ -67,7 +69,8 @@ def _cores(labels: Integers, spacing: tuple[float, ...], width: float | None, *,
     """Keep the pixels deeper than `width` in their region, and the middle of any region that has none."""
     depth = np.full(labels.shape, np.inf, np.float32)
     for axis, step in enumerate(spacing):
-        along, near = labels.swapaxes(0, axis), depth.swapaxes(0, axis)
+        along = labels.swapaxes(0, axis)
+        near = depth.swapaxes(0, axis)
         outline = along[1:] != along[:-1]
         for side in (near[1:], near[:-1]):
             side[outline] = np.minimum(side[outline], step / 2)

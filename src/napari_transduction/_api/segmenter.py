@@ -8,11 +8,11 @@ from numpy.typing import ArrayLike
 
 from .._grid.checks import checked_image
 from .._paper.kernel import Kernel
+from .._paper.problem import Problem, spell_out
 from .._paper.result import Segmentation
 from .._runtime.cancel import cancellable
 from .designer import Designer
 from .options import AnyPrior, Options, Target, Threshold
-from .problem import Problem, spell_out
 from .solve import solve
 
 

@@ -8,10 +8,10 @@ from .._grid.runs import Runs
 from .._paper.result import Segmentation
 from .._paper.system import System
 from .._paper.zones import Zones
-from .designer import Request
+from .designer import LabelledDesign
 
 
-def solve(request: Request, progress: Callable[[float], None] | None = None) -> Segmentation:
+def solve(request: LabelledDesign, progress: Callable[[float], None] | None = None) -> Segmentation:
     """Solve a request. `progress` starts from the share of the work that the design usually is."""
     image, options, design, painted, used, label_values = request
     reached = 0.0

@@ -14,20 +14,20 @@ from .._paper.design import Design
 from .._paper.result import Segmentation
 from .._paper.system import HEAVIEST
 from .._runtime.arrays import Array, Bools, Floats, Integers
-from .guide import Guide
-from .hold import rim, solve_held
+from .block_designer import BlockDesigner
+from .boundary import rim, solve_held
+from .coarse_result import CoarseResult
 from .priors import LocalOpinion, PriorPieces
-from .shared import Shared
 from .sources import Piece
 
 
 @dataclass(frozen=True)
-class Job:
+class BlockContext:
     """What all blocks have in common."""
 
     shape: tuple[int, ...]
     spacing: tuple[float, ...]
-    shared: Shared
+    shared: BlockDesigner
     #: Ascending; labels 1, 2, ... stand for these.
     values: Array
     #: Without the prior and its weight, of which each block has its own piece.
@@ -38,7 +38,7 @@ class Job:
     exact: bool
 
 
-class Solved(NamedTuple):
+class BlockResult(NamedTuple):
     """A block's result. Labels that are all alike have been shrunk to one pixel."""
 
     labels: Array
@@ -51,10 +51,10 @@ class Solved(NamedTuple):
 class Block:
     """The task of solving `region` together with its margin, `outer`."""
 
-    job: Job
+    job: BlockContext
     region: Box
     outer: Box
-    guide: Guide
+    guide: CoarseResult
     image: Piece
     seeds: Piece
     mask: Piece | None
@@ -62,21 +62,26 @@ class Block:
     prior_weight: Piece | float | None
     probabilities: bool
 
-    def __call__(self) -> Solved:
+    def __call__(self) -> BlockResult:
         """Solve. A block that is plainly one label never reads the image."""
-        job, guide, inner = self.job, self.guide, within(self.region, self.outer)
-        painted, pixels = self.seeds.read(), self.image.read() if job.holes else None
+        job = self.job
+        guide = self.guide
+        inner = within(self.region, self.outer)
+        painted = self.seeds.read()
+        pixels = self.image.read() if job.holes else None
         inside, invalid = self._inside(pixels)
         plain = guide.answer.min() == guide.answer.max() > 0 and not job.shared.fitted.varies
         if plain and self.prior is None and not self.probabilities and inside is None and not painted.any():
-            return Solved(self._values(guide.answer[(slice(1),) * len(inner)]), None, 0, 0)
+            return BlockResult(self._values(guide.answer[(slice(1),) * len(inner)]), None, 0, 0)
 
         inside = np.ones(painted.shape, bool) if inside is None else inside
         taking_part = np.count_nonzero(inside[inner])
         if self.prior is None and job.shared.kernel is None and not job.exact and not inside.all():
             inside = self._without_islands(inside, painted)
         seeds = Runs(painted * inside).number(job.values)
-        numbers, opinion, solved = guide.enlarge(guide.answer, self.outer) * inside, None, None
+        numbers = guide.enlarge(guide.answer, self.outer) * inside
+        opinion = None
+        solved = None
         if self.prior is not None and guide.favoured is not None and not job.exact:
             opinion = self.prior.read(job.values, numbers, guide.enlarge(guide.favoured, self.outer))
         free = self._free(numbers, seeds, inside, opinion)
@@ -88,7 +93,7 @@ class Block:
             np.copyto(numbers, solved.labels, where=free)
         planes = self._planes(numbers[inner], seeds[inner], free[inner], solved) if self.probabilities else None
         unreached = int(taking_part - np.count_nonzero(numbers[inner]))
-        return Solved(self._values(numbers[inner]), planes, invalid, unreached)
+        return BlockResult(self._values(numbers[inner]), planes, invalid, unreached)
 
     def _inside(self, pixels: Array | None) -> tuple[Bools | None, int]:
         """Mark the pixels that take part, unless all do, and count the region's invalid ones."""
@@ -122,7 +127,8 @@ class Block:
 
     def _planes(self, numbers: Integers, seeds: Integers, free: Bools, solved: Segmentation | None) -> Floats:
         """Give the region's probabilities: the solved ones where it was free, and the coarse ones elsewhere."""
-        guide, inner = self.guide, within(self.region, self.outer)
+        guide = self.guide
+        inner = within(self.region, self.outer)
         planes = np.zeros((len(self.job.values), *numbers.shape), np.float32)
         for label in np.unique(guide.labels[guide.scores > 0]):
             planes[label - 1] = guide.probability(label, self.region) * ((numbers > 0) & ~free)
@@ -136,7 +142,8 @@ class Block:
         return planes
 
     def _design(self, image: Image, seeds: Integers, answer: Integers, opinion: LocalOpinion | None) -> Design:
-        job, given = self.job, self.prior_weight
+        job = self.job
+        given = self.prior_weight
         design = job.shared.design(image, seeds, answer, self.outer)
         prior = design.prior if opinion is None else opinion.on(design, image.mask, weighed=given is not None)
         if prior is None:

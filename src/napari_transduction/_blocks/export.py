@@ -13,12 +13,12 @@ import numpy as np
 
 from .._files import unfinished
 from .._files.drafts import move_into_place
-from .._files.model import Stored
 from .._files.ngff import list_labels
 from .._files.pyramid import Pyramid, subsample
+from .._files.stored import Stored
 from .._grid.boxes import Box, split, whole
 from .._runtime.arrays import Array
-from .tasks import Progress, Workers
+from .workers import Progress, Workers
 
 _LOG = "unfinished.log"
 _ZARR_METADATA = ("zarr.json", ".zgroup", ".zarray", ".zattrs")

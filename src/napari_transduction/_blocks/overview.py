@@ -14,17 +14,17 @@ import numpy as np
 from .._files.drafts import check_apart
 from .._files.geometry import Geometry, unit_name
 from .._files.locks import reserving
-from .._files.model import Stored
+from .._files.stored import Stored
 from .._files.unfinished import draft_of, earlier_budget
 from .._grid.boxes import Box, extent, split, whole, within
 from .._runtime.arrays import Array
 from .._runtime.errors import InputError
 from .._runtime.extras import needs_extra
 from .._runtime.memory import require_memory
-from .block import Solved
+from .block import BlockResult
+from .factory import BlockFactory
 from .plan import room
-from .refinement import Refinement
-from .tasks import Progress
+from .workers import Progress
 
 
 class Exported(NamedTuple):
@@ -51,15 +51,21 @@ class Overview:
 
     def __init__(
         self,
-        refinement: Refinement,
+        refinement: BlockFactory,
         fingerprint: dict[str, Any],
         memory: int,
         replanned: Callable[[int, threading.Event | None], "Overview | None"],
     ) -> None:
         self._replanned = replanned
-        self.coarse, self.label_values, self.dtype = refinement.coarse, refinement.values, refinement.values.dtype
-        self._refinement, self._fingerprint, self._memory = refinement, fingerprint, memory
-        self._survey, self._plan, self._shape = refinement.survey, refinement.survey.plan, refinement.image.shape
+        self.coarse = refinement.coarse
+        self.label_values = refinement.values
+        self.dtype = refinement.values.dtype
+        self._refinement = refinement
+        self._fingerprint = fingerprint
+        self._memory = memory
+        self._survey = refinement.survey
+        self._plan = refinement.survey.plan
+        self._shape = refinement.image.shape
 
     def refine(
         self,
@@ -78,7 +84,7 @@ class Overview:
         require_memory(math.prod(extent(box)) * self.dtype.itemsize, "Refine a smaller region, or export the whole.")
         labels = np.empty(extent(box), self.dtype)
 
-        def collect(part: Box, solved: Solved) -> None:
+        def collect(part: Box, solved: BlockResult) -> None:
             labels[within(part, box)] = solved.labels
 
         parts = list(split(box, self._plan.block))
@@ -128,7 +134,9 @@ class Overview:
         with needs_extra("tiles", "Writing OME-Zarr"):
             from .._files.ngff import labels_path, spatial_axes
             from .export import Export
-        report, plan, ndim = Progress(progress, cancel), self._plan, len(self._shape)
+        report = Progress(progress, cancel)
+        plan = self._plan
+        ndim = len(self._shape)
         path = labels_path(Path(path), None)
         # The default budget follows free memory and sets the blocks, so a resumed run takes the one that it began with.
         earlier = earlier_budget(draft_of(path))
@@ -153,7 +161,8 @@ class Overview:
         geometry = Geometry(steps or self._refinement.spacing, unit_name(unit), origin)
         header = {"zarr_format": zarr_format, "frame": frame}
         like = Stored(np.broadcast_to(self.dtype.type(0), self._shape), axes, geometry, header=header)
-        outputs, workers = {path: like}, self._survey.workers
+        outputs = {path: like}
+        workers = self._survey.workers
         if probabilities is not None:
             probabilities = labels_path(Path(probabilities), None)
             check_apart(path, probabilities)
@@ -167,7 +176,7 @@ class Overview:
             missing = export.missing(regions, report.stage(0.03, 0.04))
             block = self._refinement.blocks(report.stage(0.04, 0.05), probabilities=probabilities is not None)
 
-            def collect(index: int, solved: Solved) -> None:
+            def collect(index: int, solved: BlockResult) -> None:
                 arrays = [np.broadcast_to(solved.labels, extent(regions[index])), solved.probabilities][: len(outputs)]
                 export.write(index, regions[index], arrays, (solved.invalid, solved.unreached))  # type: ignore[arg-type]
 
@@ -179,7 +188,8 @@ class Overview:
         return Exported(len(regions), len(regions) - len(missing), *export.left_out.tolist())
 
     def _threads_for_probabilities(self) -> int:
-        plan, count = self._plan, len(self.label_values)
+        plan = self._plan
+        count = len(self.label_values)
         # A block's planes are held once by its task and once on their way to disk.
         needed = plan.block_bytes + 8 * count * math.prod(plan.block)
         if needed > (left := room(self._memory) - plan.bytes // 3):
@@ -191,7 +201,8 @@ class Overview:
 
     def _record(self, like: Stored, progress: Progress) -> dict[str, Any]:
         """Name all that must be the same for a run to be resumed."""
-        plan, refinement = self._plan, self._refinement
+        plan = self._plan
+        refinement = self._refinement
         return self._fingerprint | {
             "image": self._fingerprint.get("image") or self._survey.digest(refinement.image, progress),
             "kernel": refinement.kernel,

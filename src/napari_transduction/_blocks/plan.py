@@ -19,7 +19,8 @@ from .._runtime.memory import available_memory
 from .sources import level_factors
 
 # What Python takes with the libraries and compiled code loaded, and the least budget that leaves room to work.
-_BASELINE, _LEAST = 400_000_000, 450_000_000
+_BASELINE = 400_000_000
+_LEAST = 450_000_000
 # How far an outline may move from the coarse answer, in coarse pixels.
 _BAND = 3
 # The side of a block and its margin, by dimension. A cell that a block cuts must lie whole in the margin.
@@ -101,7 +102,8 @@ def bytes_per_pixel(
     shape: Sequence[int], channels: int, kernel: Kernel | None, planes: int = 0, labels: int = 2
 ) -> int:
     """Bound what one pixel of a solve takes, with `planes` of input beside the image and scores for `labels`."""
-    radius, ndim = min((kernel and kernel.radius) or 1, math.hypot(*shape)), len(shape)
+    radius = min((kernel and kernel.radius) or 1, math.hypot(*shape))
+    ndim = len(shape)
     ball = (math.pi if ndim == 2 else 4.19) * radius**ndim
     links = min(ball, math.prod(2 * min(int(radius), n - 1) + 1 for n in shape)) / 2
     return 140 + 12 * (channels + labels) + 16 * planes + int(8 * max(0, links - ndim))
@@ -165,11 +167,13 @@ def _coarse_grid(
 ) -> tuple[int, tuple[int, ...], tuple[int, ...]]:
     """Choose the level to read, and the factors and shape of a grid of at `most` so many pixels."""
     wanted = np.array(coarse_factors(shapes[0], spacing, most))
-    level, base = 0, np.ones_like(wanted)
+    level = 0
+    base = np.ones_like(wanted)
     for index, smaller in enumerate(shapes):
         steps = level_factors(shapes[0], smaller)
         # A stored level saves reading the finest, and is worth a somewhat coarser grid.
         if steps is not None and (np.where(wanted > 1, 1.5 * wanted, 1) >= steps).all():
-            level, base = index, np.array(steps)
+            level = index
+            base = np.array(steps)
     extra = coarse_factors(shapes[level], (spacing * base).tolist(), most)
     return level, tuple((base * extra).tolist()), extent(cells(whole(shapes[level]), extra))

@@ -11,10 +11,10 @@ from .._paper.design import Design, Prior
 from .._paper.result import Segmentation
 from .._priors.user import DEFAULT_WEIGHT, Opinion, SurePrior, full_scale, read_prior
 from .._runtime.arrays import Array, Bools, Integers
-from .guide import MOST_PLANES, number
+from .coarse_result import MOST_PLANES, number
+from .downsampler import Downsampler
 from .sources import Piece, Source
-from .survey import Survey
-from .tasks import Progress
+from .workers import Progress
 
 
 class LocalOpinion(NamedTuple):
@@ -76,7 +76,8 @@ class PriorPieces:
         """Read the prior, given the coarse `answer` and the label that the coarse prior `favoured` at each pixel."""
         opinion = self.reading.opinion([part.read() for part in self.parts], answer.shape, values)
         best = opinion.favourite().reshape(answer.shape)
-        finer, chosen = best != favoured, best == answer
+        finer = best != favoured
+        chosen = best == answer
         return LocalOpinion(opinion, standing=finer | chosen, news=(best > 0) & finer & ~chosen)
 
 
@@ -126,9 +127,11 @@ class PlacedPrior:
         """How many planes of scores it has."""
         return 0 if self.form.sure else sum(1 if s.stack_axis is None else s.array.shape[0] for s in self.sources)
 
-    def survey(self, survey: Survey, painted: Array, background: int | None, progress: Progress) -> TiledPrior:
+    def survey(self, survey: Downsampler, painted: Array, background: int | None, progress: Progress) -> TiledPrior:
         """Read through it, for a job with these `painted` labels."""
-        form, sources, count = self.form, self.sources, len(self.sources)
+        form = self.form
+        sources = self.sources
+        count = len(self.sources)
         if form.sure:
             labels, values, digest = survey.sample("prior", sources[0], progress)
             return TiledPrior(sources, Reading(form, painted, background), [labels], values, digest)

@@ -1,4 +1,4 @@
-"""The command's flags, and the request that they make."""
+"""The command's flags, parsed into a `Command`."""
 
 import argparse
 import math
@@ -13,7 +13,7 @@ from typing import Any
 from .._api.options import TARGETS, THRESHOLDS
 from .._api.settings import Settings
 from .._blocks.plan import parse_memory, room
-from .._files.model import Choices
+from .._files.stored import ReadOptions
 from .._paper.kernel import Kernel
 from .._runtime.errors import InputError
 from .limits import spare_memory, within
@@ -44,12 +44,12 @@ class Paths:
 
 
 @dataclass(frozen=True)
-class Request:
+class Command:
     """All that the user asked for."""
 
     paths: Paths
     settings: Settings
-    choices: Choices
+    read_options: ReadOptions
     spacing: tuple[float, ...] | None
     memory: int
     #: The user chose `memory`; otherwise it follows what is free.
@@ -63,7 +63,7 @@ class Request:
     quiet: bool
 
 
-def parse(arguments: Sequence[str] | None) -> Request:
+def parse(arguments: Sequence[str] | None) -> Command:
     """Read the command line, or exit with a message on its usage."""
     parser, command = _parsers()
     given = vars(parser.parse_args(arguments))
@@ -82,13 +82,13 @@ def parse(arguments: Sequence[str] | None) -> Request:
         wanted = parse_memory(given["memory"])
         spare = spare_memory()
         memory = within(wanted, spare)
-        choices = Choices(**_chosen(given, Choices), room=room(memory))
+        read_options = ReadOptions(**_chosen(given, ReadOptions), room=room(memory))
     except (InputError, OSError, MemoryError) as error:
         command.error(str(error))
     paths = Paths(**_chosen(given | {"prior_weight": weight_file}, Paths), priors=priors)
     rest = {name: given[name] for name in ("spacing", "block", "scheduler", "ending", "overwrite", "quiet")}
     memory_given = given["memory"] is not None and memory == wanted
-    return Request(paths, settings, choices, memory=memory, memory_given=memory_given, spare=spare, **rest)
+    return Command(paths, settings, read_options, memory=memory, memory_given=memory_given, spare=spare, **rest)
 
 
 def _chosen(given: dict[str, Any], kind: type) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from dataclasses import replace
 from .._files import formats
 from .._files.locks import locked
 from .._runtime.errors import ConvergenceError, InputError
-from .arguments import Request
+from .arguments import Command
 from .folders import Folders, is_folder
 from .guard import Guard
 from .receipts import Receipt
@@ -19,28 +19,28 @@ from .run import run_case
 _EXPLAINED = (InputError, MemoryError, OSError, ImportError, ConvergenceError)
 
 
-def run_all(request: Request) -> int:
+def run_all(command: Command) -> int:
     """Segment every case, and give the exit status."""
-    if not is_folder(request.paths.image):
-        return int(not _attempt(lambda: run_case(request, Guard(request.paths.inputs())), ""))
-    folders = Folders(request)
-    if problem := _fault(request, found=bool(folders.names)):
+    if not is_folder(command.paths.image):
+        return int(not _attempt(lambda: run_case(command, Guard(command.paths.inputs())), ""))
+    folders = Folders(command)
+    if problem := _fault(command, found=bool(folders.names)):
         print(f"error: {problem}", file=sys.stderr)
         return 2
-    if folders.skipped and not request.quiet:
+    if folders.skipped and not command.quiet:
         print(f"Skipped, as part of no case: {', '.join(map(str, folders.skipped))}", file=sys.stderr)
     guard = Guard(folders.inputs())
     receipts: list[Receipt] = []
 
     def run(name: str) -> None:
-        case = replace(request, paths=folders.case(name))
+        case = replace(command, paths=folders.case(name))
         receipt = Receipt(case)
         receipts.append(receipt)
         with locked(case.paths.output):  # and with it the receipt
             if not receipt.finished():
                 with receipt.recording():
                     run_case(case, guard)
-            elif not request.quiet:
+            elif not command.quiet:
                 print(f"{case.paths.output}: finished by an earlier run", file=sys.stderr)
 
     failed = [name for name in folders.names if not _attempt(functools.partial(run, name), f"{name}: ")]
@@ -68,8 +68,8 @@ def _attempt(run: Callable[[], None], prefix: str) -> bool:
     return True
 
 
-def _fault(request: Request, *, found: bool) -> str | None:
-    paths = request.paths
+def _fault(command: Command, *, found: bool) -> str | None:
+    paths = command.paths
     if not found:
         return f"{paths.image} holds no images. {formats.KNOWN_ENDINGS}"
     if not is_folder(paths.seeds):

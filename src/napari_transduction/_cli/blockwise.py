@@ -13,38 +13,43 @@ import numpy as np
 import zarr
 
 from .._blocks.plan import room
-from .._blocks.segmenter import TiledSegmenter
 from .._blocks.sources import Source
-from .._blocks.tasks import Progress
+from .._blocks.tiled import TiledSegmenter
+from .._blocks.workers import Progress
 from .._files import formats
 from .._files.drafts import is_zarr
-from .._files.model import Stored
+from .._files.stored import Stored
 from .._grid.boxes import split, whole
-from .inputs import Inputs
+from .case_files import CaseFiles
 from .summary import Outcome
 from .window import value_range
 
 
-def solve_blockwise(inputs: Inputs, report: Callable[[float], None]) -> Outcome:
+def solve_blockwise(inputs: CaseFiles, report: Callable[[float], None]) -> Outcome:
     """Segment and write the outputs."""
-    request, case = inputs.request, inputs.case
-    memory = request.memory - inputs.resident
+    command = inputs.command
+    case = inputs.case
+    memory = command.memory - inputs.resident
     # Blocks go to OME-Zarr, which can be resumed. Any other format is written whole from there.
     stores = inputs.stores
-    _check_convertible(request.paths.output, math.prod(case.shape), memory)
-    with _scratch(request.paths.output) as scratch:
+    _check_convertible(command.paths.output, math.prod(case.shape), memory)
+    with _scratch(command.paths.output) as scratch:
         outcome = _export(inputs, stores, scratch, memory, Progress(report))
     hidden = {path: store for path, store in reversed(stores.items()) if store != path}
     outputs = {path: case.output(zarr.open_array(store / "0", mode="r")) for path, store in hidden.items()}
-    formats.write(outputs, overwrite=request.overwrite)
+    formats.write(outputs, overwrite=command.overwrite)
     for store in hidden.values():
         shutil.rmtree(store)
     return outcome
 
 
-def _export(inputs: Inputs, stores: dict[Path, Path], scratch: Path, memory: int, progress: Progress) -> Outcome:
-    request, case, names = inputs.request, inputs.case, itertools.count()
-    paths, settings, geometry = request.paths, request.settings, case.image.geometry
+def _export(inputs: CaseFiles, stores: dict[Path, Path], scratch: Path, memory: int, progress: Progress) -> Outcome:
+    command = inputs.command
+    case = inputs.case
+    names = itertools.count()
+    paths = command.paths
+    settings = command.settings
+    geometry = case.image.geometry
 
     def place(stored: Stored) -> Source:
         pixels = _in_blocks(stored, scratch / str(next(names)), room(memory) // 8)
@@ -53,10 +58,11 @@ def _export(inputs: Inputs, stores: dict[Path, Path], scratch: Path, memory: int
     image, seeds, facts, options = inputs.arguments(place)
     if settings.rescale and settings.window is None:
         settings = replace(settings, window=value_range(image, inputs.reading_pixels))
-    limits: dict[str, Any] = {"memory": memory, "block": request.block, "scheduler": request.scheduler}
+    limits: dict[str, Any] = {"memory": memory, "block": command.block, "scheduler": command.scheduler}
     tiled = TiledSegmenter(image.array, **facts, intensities=settings.intensities, **limits)
     overview = tiled.overview(seeds, **options, progress=progress.stage(0, 0.25))
-    count, size = len(overview.label_values), math.prod(case.shape)
+    count = len(overview.label_values)
+    size = math.prod(case.shape)
     inputs.check_outputs(overview.label_values)
     _check_convertible(paths.output, size * overview.dtype.itemsize, memory)
     if paths.probabilities:
@@ -70,10 +76,10 @@ def _export(inputs: Inputs, stores: dict[Path, Path], scratch: Path, memory: int
         scale=geometry.spacing,
         translation=geometry.translation(),
         unit=geometry.unit,
-        frame=request.choices.frame,
+        frame=command.read_options.frame,
         zarr_format=case.image.header.get("zarr_format", 3),
         probabilities=paths.probabilities and stores[paths.probabilities],
-        overwrite=request.overwrite,
+        overwrite=command.overwrite,
         progress=progress.stage(0.25, 1),
     )
     remarks = [f"{done.blocks} blocks" + (f" ({done.resumed} resumed)" if done.resumed else "")]
@@ -102,8 +108,10 @@ def _check_convertible(path: Path, size: int, memory: int) -> None:
 
 def _in_blocks(stored: Stored, folder: Path, budget: int) -> Any:
     """Give the pixels in a form that is quick to read in blocks, copying them in slabs of `budget` bytes if need be."""
-    pixels, first = stored.pixels, int("c" in stored.axes)
-    shape, size = pixels.shape, math.prod(pixels.shape) * pixels.dtype.itemsize
+    pixels = stored.pixels
+    first = int("c" in stored.axes)
+    shape = pixels.shape
+    size = math.prod(pixels.shape) * pixels.dtype.itemsize
     if stored.in_blocks:
         return pixels
     if stored.resident or size < budget // 8:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from .._files import formats
 from .._runtime.errors import InputError
-from .arguments import Paths, Request
+from .arguments import Command, Paths
 
 
 def is_folder(path: Path) -> bool:
@@ -16,9 +16,9 @@ def is_folder(path: Path) -> bool:
 class Folders:
     """The cases of a command whose IMAGE is a folder."""
 
-    def __init__(self, request: Request) -> None:
-        self._request = request
-        paths = request.paths
+    def __init__(self, command: Command) -> None:
+        self._request = command
+        paths = command.paths
         self._listings = {folder: _listing(folder) for folder in filter(is_folder, paths.inputs())}
         seeds = self._listings.get(paths.seeds, {})
         images = self._listings[paths.image]
@@ -50,7 +50,8 @@ class Folders:
                 raise InputError(f"{path} must hold one image named {name}.*, but holds {len(matches)}.")
             return matches[0]
 
-        folders, chosen = self._request.paths, self._request.ending
+        folders = self._request.paths
+        chosen = self._request.ending
         image = inside(folders.image)
         own = formats.ending(image) or ""
         end = f".{chosen.lstrip('.')}" if chosen else formats.READ_ONLY.get(own, own)

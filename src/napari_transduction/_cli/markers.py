@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from scipy import ndimage
 
-from .._files.model import Pixels, Stored
+from .._files.stored import Pixels, Stored
 from .._grid.boxes import split, whole
 from .._runtime.errors import InputError
 

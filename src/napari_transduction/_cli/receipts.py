@@ -9,7 +9,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from .._files import formats
-from .arguments import Request
+from .arguments import Command
 
 VERSION = 1
 
@@ -17,10 +17,10 @@ VERSION = 1
 class Receipt:
     """What one case was asked to do, and what stood at its outputs when it began."""
 
-    def __init__(self, request: Request) -> None:
-        self._outputs = request.paths.outputs()
-        self._path = request.paths.output.with_name(f".{request.paths.output.name}.receipt")
-        self._job = _digest(request)
+    def __init__(self, command: Command) -> None:
+        self._outputs = command.paths.outputs()
+        self._path = command.paths.output.with_name(f".{command.paths.output.name}.receipt")
+        self._job = _digest(command)
 
     def finished(self) -> bool:
         """Tell whether an earlier run of this very case, on unchanged inputs, has written all outputs."""
@@ -54,15 +54,15 @@ class Receipt:
         return [f"{path.stat().st_ino} {_stamp(path)}" if path.exists() else None for path in self._outputs]
 
 
-def _digest(request: Request) -> str:
+def _digest(command: Command) -> str:
     """Hash all that decides the outputs. Files count by their size and time of change."""
     files = []
-    for path in request.paths.inputs():
+    for path in command.paths.inputs():
         for part in formats.parts(path):
             files += sorted(part.rglob("*")) if part.is_dir() else [part]
     stamps = [(str(file.resolve()), _stamp(file)) for file in files if file.is_file()]
     asked = replace(
-        request, choices=replace(request.choices, room=0), memory=0, memory_given=False, spare=0, quiet=False
+        command, read_options=replace(command.read_options, room=0), memory=0, memory_given=False, spare=0, quiet=False
     )
     return hashlib.sha256(ascii((version("napari-transduction"), asked, stamps)).encode()).hexdigest()
 

@@ -19,9 +19,9 @@ from .._grid.boxes import whole
 from .._grid.checks import checked_labels, numbers
 from .._priors import method_for
 from .._runtime.extras import needs_extra
-from .arguments import Request
+from .arguments import Command
+from .case_files import CaseFiles, open_case_files
 from .guard import Guard
-from .inputs import Inputs, open_inputs
 from .limits import require_spare
 from .summary import Outcome, summary
 from .window import check_window
@@ -29,17 +29,18 @@ from .window import check_window
 _BAR = "{desc}: {percentage:3.0f}%|{bar}| {elapsed}"
 
 
-def run_case(request: Request, guard: Guard) -> None:
+def run_case(command: Command, guard: Guard) -> None:
     """Segment one case and write its outputs."""
-    require_spare(0, request.spare)  # or the libraries that read the files could not be loaded
-    inputs = _with_earlier_budget(open_inputs(request, guard))
+    require_spare(0, command.spare)  # or the libraries that read the files could not be loaded
+    inputs = _with_earlier_budget(open_case_files(command, guard))
     shape = inputs.case.shape
-    cost = bytes_per_pixel(shape, inputs.channels, request.settings.kernel, inputs.planes)
-    require_spare(cost * math.prod(shape), request.spare)
-    paths, window = inputs.request.paths, request.settings.window
-    hidden = request.quiet or None  # None shows the bar on a terminal only
+    cost = bytes_per_pixel(shape, inputs.channels, command.settings.kernel, inputs.planes)
+    require_spare(cost * math.prod(shape), command.spare)
+    paths = inputs.command.paths
+    window = command.settings.window
+    hidden = command.quiet or None  # None shows the bar on a terminal only
     with (
-        reserving(paths.outputs(), overwrite=request.overwrite),
+        reserving(paths.outputs(), overwrite=command.overwrite),
         tqdm(total=1.0, desc=paths.image.name, bar_format=_BAR, leave=False, disable=hidden) as bar,
     ):
         if window:
@@ -53,25 +54,28 @@ def run_case(request: Request, guard: Guard) -> None:
             with needs_extra("tiles", "Segmenting block by block, which this size or these flags call for,"):
                 from .blockwise import solve_blockwise
             outcome = solve_blockwise(inputs, progress)
-    if not request.quiet:
+    if not command.quiet:
         print(summary(inputs, outcome), file=sys.stderr)
 
 
-def _with_earlier_budget(inputs: Inputs) -> Inputs:
+def _with_earlier_budget(inputs: CaseFiles) -> CaseFiles:
     """Go on with the budget of an unfinished run, since the default follows free memory and sets the blocks."""
-    request = inputs.request
-    earlier = earlier_budget(draft_of(inputs.stores[request.paths.output]))
-    if earlier is None or request.memory_given:
+    command = inputs.command
+    earlier = earlier_budget(draft_of(inputs.stores[command.paths.output]))
+    if earlier is None or command.memory_given:
         return inputs
-    return replace(inputs, request=replace(request, memory=earlier + inputs.resident))
+    return replace(inputs, command=replace(command, memory=earlier + inputs.resident))
 
 
-def _solve_whole(inputs: Inputs, progress: Callable[[float], None]) -> Outcome | None:
+def _solve_whole(inputs: CaseFiles, progress: Callable[[float], None]) -> Outcome | None:
     """Segment in memory, or give None if that is not wanted or would not fit."""
-    request, case = inputs.request, inputs.case
-    paths, settings, allowed = request.paths, request.settings, room(request.memory) / math.prod(case.shape)
+    command = inputs.command
+    case = inputs.case
+    paths = command.paths
+    settings = command.settings
+    allowed = room(command.memory) / math.prod(case.shape)
     cost = functools.partial(bytes_per_pixel, case.shape, inputs.channels, settings.kernel, inputs.planes)
-    if cost() > allowed or request.block is not None or request.scheduler is not None:
+    if cost() > allowed or command.block is not None or command.scheduler is not None:
         return None
     image, seeds, facts, options = inputs.arguments(lambda each: inputs.source(each).piece(whole(case.shape)).read())
     painted = np.trim_zeros(checked_labels("seeds", numbers("seeds", seeds), case.shape)[1])
@@ -91,5 +95,5 @@ def _solve_whole(inputs: Inputs, progress: Callable[[float], None]) -> Outcome |
         outputs[paths.probabilities] = case.output(result.probabilities)
     # Fiji opens no 64-bit integers, and Slicer no floating-point labels.
     outputs[paths.output] = case.output(result.labels.astype(np.min_scalar_type(int(values[-1]))))
-    formats.write(outputs, overwrite=request.overwrite)
+    formats.write(outputs, overwrite=command.overwrite)
     return Outcome(values, result.invalid_pixels, result.unreached_pixels)

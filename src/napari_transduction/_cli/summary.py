@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from .._runtime.arrays import Array
-from .inputs import Inputs
+from .case_files import CaseFiles
 
 
 class Outcome(NamedTuple):
@@ -16,7 +16,7 @@ class Outcome(NamedTuple):
     remarks: Sequence[str] = ()
 
 
-def summary(inputs: Inputs, outcome: Outcome) -> str:
+def summary(inputs: CaseFiles, outcome: Outcome) -> str:
     """Name the output, with the axes, spacing and labels that went into it."""
     facts = [f"{inputs.case.axes} {' x '.join(map(str, inputs.case.shape))}"]
     if inputs.channels > 1:
@@ -29,10 +29,10 @@ def summary(inputs: Inputs, outcome: Outcome) -> str:
     ]
     if inputs.renumbered:
         facts.append("markers of one value numbered one by one")
-    if (background := inputs.request.settings.background) and background not in outcome.label_values.tolist():
+    if (background := inputs.command.settings.background) and background not in outcome.label_values.tolist():
         facts.append(f"no background, since label {background} is not painted")
     if outcome.invalid_pixels:
         facts.append(f"{outcome.invalid_pixels:,} NaN or infinite pixels left 0")
     if outcome.unreached_pixels:
         facts.append(f"{outcome.unreached_pixels:,} pixels that no seed reaches left 0")
-    return f"{inputs.request.paths.output}: {', '.join(facts)}"
+    return f"{inputs.command.paths.output}: {', '.join(facts)}"

@@ -7,12 +7,12 @@ import numpy as np
 
 from .._runtime.errors import InputError
 from . import formats
-from .axes import Layout, arrange, axes_beside, axes_of_image, layout_of
+from .axis_order import Layout, arrange, axes_of_auxiliary, axes_of_image, layout_of
 from .geometry import Geometry
 from .messages import naming
-from .model import Choices, Pixels, Stored
 from .opacity import sums_to_one
 from .overlay import overlay
+from .stored import Pixels, ReadOptions, Stored
 from .view import Along, View
 
 
@@ -22,7 +22,7 @@ class Case:
 
     image: Stored
     seeds: Stored
-    choices: Choices
+    read_options: ReadOptions
     layout: Layout
 
     @property
@@ -38,33 +38,33 @@ class Case:
     def output(self, pixels: Pixels) -> Stored:
         """Dress labels, or a stack of probabilities, so that they overlay the image."""
         axes = "c" * (len(pixels.shape) - len(self.axes)) + self.axes
-        header = {**self.image.header, "frame": self.choices.frame}
+        header = {**self.image.header, "frame": self.read_options.frame}
         return Stored(pixels, axes, self.image.geometry, header=header, legend=self.seeds.legend)
 
 
-def open_case(image_path: Path, seeds_path: Path, choices: Choices) -> Case:
+def open_case(image_path: Path, seeds_path: Path, read_options: ReadOptions) -> Case:
     """Open an image and its seeds, which tell the spatial axes of an image that names none."""
     with naming(seeds_path):
-        seeds = _grey(formats.read(seeds_path, choices, labels=True))
+        seeds = _grey(formats.read(seeds_path, read_options, labels=True))
     with naming(image_path):
-        image = formats.read(image_path, choices)
-        image = replace(image, axes=axes_of_image(image, seeds, choices.axes))
-        if choices.frame and "t" not in layout_of(image) | layout_of(seeds):
+        image = formats.read(image_path, read_options)
+        image = replace(image, axes=axes_of_image(image, seeds, read_options.axes))
+        if read_options.frame and "t" not in layout_of(image) | layout_of(seeds):
             raise InputError(
-                f"it is no time series, so it has no --frame {choices.frame}. If an axis of its shape "
+                f"it is no time series, so it has no --frame {read_options.frame}. If an axis of its shape "
                 f"{image.pixels.shape} is time, name it with --axes."
             )
-        if choices.position and image.positions == seeds.positions == 1:
-            raise InputError(f"it holds one image, so it has no --position {choices.position}. Leave that out.")
-        case = Case(arrange(image, choices.frame), seeds, choices, layout_of(image))
+        if read_options.position and image.positions == seeds.positions == 1:
+            raise InputError(f"it holds one image, so it has no --position {read_options.position}. Leave that out.")
+        case = Case(arrange(image, read_options.frame), seeds, read_options, layout_of(image))
     with naming(seeds_path):
         return replace(case, seeds=_lay(seeds, case))
 
 
-def open_beside(path: Path, case: Case, *, scores: bool = False) -> Stored:
+def open_auxiliary(path: Path, case: Case, *, scores: bool = False) -> Stored:
     """Open a mask or labels on the case's grid; with `scores`, a plane or a stack of planes, the stack's axis first."""
     with naming(path):
-        stored = formats.read(path, case.choices, labels=not scores)
+        stored = formats.read(path, case.read_options, labels=not scores)
         if scores and stored.alpha and sums_to_one(stored.pixels):
             stored = replace(stored, alpha=False)  # ilastik tags its last class as opacity
         return _lay(_grey(stored, stack=scores), case, stack=scores)
@@ -86,7 +86,9 @@ def _grey(stored: Stored, *, stack: bool = False) -> Stored:
 
 def _lay(stored: Stored, case: Case, *, stack: bool = False) -> Stored:
     """Show a file with the case's axes, on its grid or on a coarser grid of the same extent."""
-    arranged = arrange(replace(stored, axes=axes_beside(stored, case.layout, case.axes, stack)), case.choices.frame)
+    arranged = arrange(
+        replace(stored, axes=axes_of_auxiliary(stored, case.layout, case.axes, stack)), case.read_options.frame
+    )
     lengths = dict(zip(arranged.axes, arranged.pixels.shape, strict=True))
     if "c" in lengths and not stack:
         raise InputError(f"it has {lengths['c']} channels, where one label image is needed.")
@@ -95,7 +97,7 @@ def _lay(stored: Stored, case: Case, *, stack: bool = False) -> Stored:
     axes = "c" * ("c" in lengths) + case.axes
     along = [Along(arranged.axes.index(a), lengths[a]) if a in lengths else Along(None, 1) for a in axes]
     shown = replace(arranged, axes=axes, pixels=View(arranged.pixels, along))
-    pixels, placement = overlay(shown, case.shape, case.image.geometry, case.choices)
+    pixels, placement = overlay(shown, case.shape, case.image.geometry, case.read_options)
     legend = dict(stored.legend)
     if "segments" in legend and placement is not None and case.image.geometry.patient is None:
         legend["placement"] = Geometry(patient=placement)

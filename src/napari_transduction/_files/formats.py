@@ -13,7 +13,7 @@ from .._runtime.errors import InputError
 from .._runtime.extras import needs_extra
 from .drafts import drafting, is_zarr, move_into_place
 from .messages import Named, decoding
-from .model import Choices, Stored
+from .stored import ReadOptions, Stored
 
 # Longest first, so that a name's whole ending is found.
 MODULES = {
@@ -22,15 +22,15 @@ MODULES = {
     ".seg.nrrd": "nrrd",
     ".ome.tif": "tiff",
     ".nii.gz": "nifti",
-    ".jpeg": "picture",
+    ".jpeg": "png_jpeg",
     ".nhdr": "nrrd",
     ".nrrd": "nrrd",
     ".tiff": "tiff",
     ".zarr": "ome_zarr",
     ".btf": "tiff",
-    ".jpg": "picture",
+    ".jpg": "png_jpeg",
     ".nii": "nifti",
-    ".png": "picture",
+    ".png": "png_jpeg",
     ".svs": "tiff",
     ".tif": "tiff",
 }
@@ -52,12 +52,12 @@ def writes_zarr(path: Path) -> bool:
     return MODULES.get(ending(path) or "") == "ome_zarr"
 
 
-def read(path: Path, choices: Choices, *, labels: bool = False) -> Stored:
+def read(path: Path, read_options: ReadOptions, *, labels: bool = False) -> Stored:
     """Open a file, reading as few pixels as its format allows. With `labels`, palettes give indices."""
     with decoding(path):
         if not path.exists():
             raise InputError("there is no such file.")
-        stored: Stored = _module(path).read(path, choices, labels)
+        stored: Stored = _module(path).read(path, read_options, labels)
     if isinstance(stored.pixels, np.ndarray):
         return replace(stored, resident=stored.pixels.nbytes)
     return replace(stored, pixels=Named(stored.pixels, path))

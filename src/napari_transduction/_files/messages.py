@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from .._runtime.errors import InputError
-from .model import Pixels
+from .stored import Pixels
 
 
 @contextmanager

@@ -11,7 +11,7 @@ from .._runtime.arrays import Array
 from .._runtime.errors import InputError
 from .drafts import is_zarr
 from .locks import locked
-from .model import SPATIAL, UNNAMED
+from .stored import SPATIAL, UNNAMED
 
 LETTERS = {"z": "z", "y": "y", "x": "x", "c": "c", "channel": "c", "t": "t", "time": "t"}
 _TYPES = {"c": "channel", "t": "time"}

@@ -9,7 +9,7 @@ import numpy as np
 from .._runtime.arrays import Array
 from .._runtime.errors import InputError
 from .geometry import Geometry, millimeters, scaled
-from .model import Choices, Stored
+from .stored import ReadOptions, Stored
 from .view import Along, View
 
 # By the low three bits of xyzt_units. NiBabel refuses the whole byte if its time bits are undefined.
@@ -23,7 +23,9 @@ class _Scaled:
     dtype = np.dtype(np.float32)
 
     def __init__(self, proxy: Any, labels: bool) -> None:
-        self._proxy, self._labels, self.shape = proxy, labels, proxy.shape
+        self._proxy = proxy
+        self._labels = labels
+        self.shape = proxy.shape
 
     def __getitem__(self, key: Any) -> Array:
         values: Array = self._proxy[key]
@@ -33,7 +35,7 @@ class _Scaled:
         return np.where(np.abs(values - np.rint(values)) <= 0.51 * abs(self._proxy.slope), np.rint(values), values)
 
 
-def read(path: Path, choices: Choices, labels: bool) -> Stored:
+def read(path: Path, read_options: ReadOptions, labels: bool) -> Stored:
     """Open the volume and settle its spacing."""
     # nibabel.load would look for another name if the ending is in mixed case.
     with nibabel.openers.ImageOpener(str(path)) as file:

@@ -11,8 +11,8 @@ import numpy as np
 
 from .._runtime.arrays import Array
 from .geometry import LPS_TO_RAS, SYMBOLS, Geometry, in_one_unit
-from .model import SPATIAL, UNNAMED, Choices, Stored
 from .slicer import merge_segments, segment_table
+from .stored import SPATIAL, UNNAMED, ReadOptions, Stored
 
 _TO_RAS = {
     "left-posterior-superior": LPS_TO_RAS,
@@ -30,19 +30,19 @@ _SPELLINGS = SYMBOLS | {"micrometer": "microns", "angstrom": "angstrom"}
 _TEXT = ("utf-8", "surrogateescape")
 
 
-def read(path: Path, choices: Choices, labels: bool) -> Stored:
+def read(path: Path, read_options: ReadOptions, labels: bool) -> Stored:
     """Read the whole file; the layers of a Slicer segmentation are merged."""
     with path.open("rb") as file:
         header, parts = _read_header(file, path.parent)
         size = next((size for size, names in _SIZES.items() if re.search(names, header["type"])), 4)
-        choices.check_room(size * math.prod(header["sizes"].tolist()))
+        read_options.check_budget(size * math.prod(header["sizes"].tolist()))
         pixels = _read_parts(header, parts) if parts else nrrd.read_data(header, file, index_order="C")
     axes = _axes(header)
     geometry = _geometry(header, [letter in SPATIAL + UNNAMED for letter in axes[::-1]])
     legend = {}
     if "Segment0_ID" in header:
         layers = np.moveaxis(pixels, axes.index("c"), 0) if "c" in axes else pixels[None]
-        pixels, legend["segments"] = merge_segments(layers, header, choices.overlap)
+        pixels, legend["segments"] = merge_segments(layers, header, read_options.overlap)
         axes = axes.replace("c", "")
     return Stored(pixels, axes, geometry, alpha="RGBA-color" in header.get("kinds", ()), legend=legend)
 
@@ -56,7 +56,8 @@ def companions(path: Path) -> list[Path]:
 def write(path: Path, stored: Stored) -> None:
     """Write in patient space. A name that ends in .seg.nrrd gets Slicer's table of segments."""
     pixels = np.asarray(stored.pixels)
-    ndim, stack = len(stored.axes.replace("c", "")), "c" in stored.axes
+    ndim = len(stored.axes.replace("c", ""))
+    stack = "c" in stored.axes
     slicer = path.name.lower().endswith(".seg.nrrd") and not stack
     geometry = stored.geometry.for_itk()
     if slicer:
@@ -64,7 +65,8 @@ def write(path: Path, stored: Stored) -> None:
     affine = LPS_TO_RAS @ geometry.affine()
     # ITK wants as many axes as space has, so a plane that needs a third coordinate becomes a volume of one slice.
     if ndim == 2 and (slicer or affine[2, [0, 1, 3]].any()):
-        pixels, ndim = pixels[..., None, :, :], 3
+        pixels = pixels[..., None, :, :]
+        ndim = 3
     header: dict[str, Any] = {"space": "left-posterior-superior"} if ndim == 3 else {"space dimension": 2}
     header["space directions"] = np.vstack([np.full((int(stack), ndim), np.nan), affine[:ndim, :ndim].T])
     header["space origin"] = affine[:ndim, 3]
@@ -143,7 +145,8 @@ def _geometry(header: dict[str, Any], spatial: list[bool]) -> Geometry:
     if to_ras is None and np.array_equal(np.sign(directions), np.eye(ndim, world)):
         return Geometry(spacing, unit, tuple(origin[:ndim][::-1].tolist()))
     affine = np.eye(4)
-    affine[:world, :ndim], affine[:world, 3] = directions.T, origin
+    affine[:world, :ndim] = directions.T
+    affine[:world, 3] = origin
     if ndim == 2:
         normal = np.cross(affine[:3, 0], affine[:3, 1])
         affine[:3, 2] = normal / np.linalg.norm(normal)

@@ -12,12 +12,12 @@ from .._grid.boxes import split, whole
 from .._runtime.errors import InputError
 from .drafts import is_zarr
 from .geometry import Geometry, in_one_unit
-from .model import SPATIAL, UNNAMED, Choices, Stored
 from .ngff import LETTERS, Multiscale, listed_level, multiscales, ome_metadata, series
 from .pyramid import Pyramid, subsample
+from .stored import SPATIAL, UNNAMED, ReadOptions, Stored
 
 
-def read(path: Path, choices: Choices, labels: bool) -> Stored:
+def read(path: Path, read_options: ReadOptions, labels: bool) -> Stored:
     """Open the finest level of an image, the level that `path` names, or a bare array."""
     path = path.resolve()
     if any(each.suffix == ".partial" and is_zarr(each) for each in (path, path.parent)):
@@ -29,13 +29,15 @@ def read(path: Path, choices: Choices, labels: bool) -> Stored:
         stored = Stored(node, axes, in_blocks=True, header={"zarr_format": node.metadata.zarr_format})
         return _as_level(stored, *listed) if (listed := listed_level(path)) else stored
     if images := multiscales(path):
-        return _as_level(read(path / images[0].entry["datasets"][0]["path"], choices, labels), images[0], 0)
+        return _as_level(read(path / images[0].entry["datasets"][0]["path"], read_options, labels), images[0], 0)
     if inside := series(path):
-        return replace(read(path / inside[choices.position_among(len(inside))], choices, labels), positions=len(inside))
+        return replace(
+            read(path / inside[read_options.position_among(len(inside))], read_options, labels), positions=len(inside)
+        )
     inside = ome_metadata(path).get("labels") or sorted(each.name for each in path.iterdir() if is_zarr(each))
     inside = [name for name in inside if name not in ("OME", "labels")] or inside
     if len(inside) == 1:
-        return read(path / inside[0], choices, labels)
+        return read(path / inside[0], read_options, labels)
     raise InputError(f"it is a group, not an image. Give the path of one inside it: {', '.join(inside) or 'none'}.")
 
 
@@ -62,7 +64,8 @@ def _as_level(stored: Stored, image: Multiscale, level: int) -> Stored:
     """Give an array the axes and geometry that its image lists for it."""
     if "coordinateSystems" in image.entry:
         raise InputError("it is OME-Zarr 0.6 or later. Convert it to 0.5.")
-    axes, letters = image.axes, image.letters
+    axes = image.axes
+    letters = image.letters
     scale, shift = image.transform(level)
     spatial = [letters.index(letter) for letter in SPATIAL if letter in letters]
     spatial = spatial or [index for index, axis in enumerate(axes) if axis.get("type") == "space"]

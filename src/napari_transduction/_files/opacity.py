@@ -3,7 +3,7 @@
 import numpy as np
 
 from .._grid.boxes import split, whole
-from .model import Pixels
+from .stored import Pixels
 
 _SIDE = 1024
 

@@ -3,15 +3,15 @@
 from dataclasses import replace
 
 from .._runtime.errors import InputError
-from .model import Choices, Stored
+from .stored import ReadOptions, Stored
 from .view import Along, View
 
 
-def oriented(stored: Stored, tag: int | None, rows: int, choices: Choices) -> Stored:
+def oriented(stored: Stored, tag: int | None, rows: int, read_options: ReadOptions) -> Stored:
     """Flip and transpose the axes `rows` and `rows + 1` as the tag says, if the user chose so."""
-    if tag is None or not 2 <= tag <= 8 or choices.exif == "ignore":
+    if tag is None or not 2 <= tag <= 8 or read_options.exif == "ignore":
         return stored
-    if choices.exif is None:
+    if read_options.exif is None:
         raise InputError(
             "its orientation tag turns the picture, which some programs obey and others do not. Give --exif apply "
             "if the seeds were painted on the upright picture, or --exif ignore if on the stored one."

@@ -9,7 +9,7 @@ import numpy as np
 from .._runtime.arrays import Array
 from .._runtime.errors import InputError
 from .geometry import Geometry, millimeters, scaled
-from .model import Choices, Pixels, Stored
+from .stored import Pixels, ReadOptions, Stored
 from .view import Along, View
 
 # How far, in pixels, two grids may lie apart and still count as one; headers hold rounded numbers.
@@ -24,18 +24,19 @@ class Overlaid(NamedTuple):
     placement: Array | None = None
 
 
-def overlay(stored: Stored, grid: tuple[int, ...], image: Geometry, choices: Choices) -> Overlaid:
+def overlay(stored: Stored, grid: tuple[int, ...], image: Geometry, read_options: ReadOptions) -> Overlaid:
     """Show a file, whose last axes are the image's, on the image's `grid`."""
-    pixels, own = stored.pixels, stored.geometry
+    pixels = stored.pixels
+    own = stored.geometry
     shape = pixels.shape[-len(grid) :]
-    if choices.same_extent:
+    if read_options.same_extent:
         if np.greater(shape, grid).any():
             raise InputError(f"its grid {shape} is finer than the image's {grid}. {_remedy(shape, grid)}")
         return Overlaid(pixels)
     if own.patient is not None and image.patient is not None:
         if shape == grid and _same_but_for_spacing(own.patient, image.patient):
             return Overlaid(pixels)
-        found = _in_patient_space(pixels, own, grid, image, choices.transform)
+        found = _in_patient_space(pixels, own, grid, image, read_options.transform)
     elif shape == grid and (own.origin is None or image.origin is None):
         return Overlaid(pixels, own.patient)
     else:
@@ -146,10 +147,12 @@ def _is_coarser_level(steps: Array, shift: Array, shape: tuple[int, ...], grid: 
 
 def _turned(pixels: Pixels, steps: Array, shift: Array, grid: tuple[int, ...]) -> Pixels | None:
     """Flip, transpose, crop and pad."""
-    lead, shape = len(pixels.shape) - len(grid), pixels.shape[-len(grid) :]
+    lead = len(pixels.shape) - len(grid)
+    shape = pixels.shape[-len(grid) :]
     if shape == grid and not shift.any() and np.array_equal(steps, np.eye(len(grid))):
         return pixels
-    along, common = [Along(0, pixels.shape[0])] * lead, []
+    along = [Along(0, pixels.shape[0])] * lead
+    common = []
     for row, first, n in zip(steps, shift.tolist(), grid, strict=True):
         axis = int(np.flatnonzero(row)[0])
         step = int(row[axis])

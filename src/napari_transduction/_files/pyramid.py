@@ -9,8 +9,8 @@ import zarr
 
 from .._grid.boxes import Box
 from .._runtime.arrays import Array
-from .model import SPATIAL, Stored
 from .ngff import Multiscale, describe, multiscales, owner
+from .stored import SPATIAL, Stored
 
 _SMALLEST_LEVEL = 256
 
@@ -28,7 +28,7 @@ class _Layout(NamedTuple):
     fixed: list[int]
 
 
-class Level:
+class OutputLevel:
     """A stored array, read and written with the axes (c)(z)yx. A box that leaves out c takes all of it."""
 
     def __init__(self, array: Any, places: Sequence[int], fixed: Sequence[int]) -> None:
@@ -69,13 +69,13 @@ class Pyramid:
         if version == 3:
             naming = {"dimension_names": [axis["name"] for axis in layout.entry["axes"]]}
         sides = dict(zip(layout.places, (1,) * self._stack + block, strict=True))
-        self.levels: list[Level] = []
+        self.levels: list[OutputLevel] = []
         for level, shape in enumerate(layout.shapes):
             chunks = tuple(min(n, sides.get(axis, 1)) for axis, n in enumerate(shape))
             array = self._group.require_array(
                 str(level), shape=shape, dtype=like.pixels.dtype, chunks=chunks, fill_value=0, **naming
             )
-            self.levels.append(Level(array, layout.places, layout.fixed))
+            self.levels.append(OutputLevel(array, layout.places, layout.fixed))
 
     def describe(self) -> None:
         """Write the metadata, before which no program takes the draft for an image."""
@@ -91,7 +91,7 @@ class Pyramid:
         describe(self._group, fields)
 
 
-def subsample(finer: Level, coarser: Level, region: Box) -> None:
+def subsample(finer: OutputLevel, coarser: OutputLevel, region: Box) -> None:
     """Fill a box of a level with the nearest pixels of the one before: labels cannot be averaged."""
     indices = []
     for part, n, m in zip(region, finer.shape, coarser.shape, strict=True):
@@ -110,7 +110,8 @@ def _layout_within(image: Multiscale, like: Stored) -> _Layout | None:
 
     The channel axis is left out, since viewers split the image along it, and so is time unless a frame is named.
     """
-    letters, datasets = image.letters, image.entry["datasets"]
+    letters = image.letters
+    datasets = image.entry["datasets"]
     if "c" in like.axes or not set(like.axes) <= set(letters):
         return None
     full = [zarr.open_array(image.path / each["path"], mode="r").shape for each in datasets]
@@ -145,7 +146,8 @@ def _along(axes: list[int], transforms: list[dict[str, Any]]) -> list[dict[str, 
 
 
 def _own_layout(like: Stored, count: int | None) -> _Layout:
-    geometry, stack = like.geometry, "c" in like.axes
+    geometry = like.geometry
+    stack = "c" in like.axes
     ndim = len(like.axes) - stack
     scale = [1.0] * stack + list(geometry.spacing or [1.0] * ndim)
     shift = [0.0] * stack + list(geometry.translation() or [0.0] * ndim)
@@ -163,7 +165,8 @@ def _own_layout(like: Stored, count: int | None) -> _Layout:
 def _level_factors(like: Stored, count: int | None) -> list[Array]:
     """Halve the finest axes, so that thick slices come last, until there are `count` levels or the last is small."""
     spatial = np.array([letter != "c" for letter in like.axes])
-    shape, spacing = np.array(like.pixels.shape), np.ones(len(spatial))
+    shape = np.array(like.pixels.shape)
+    spacing = np.ones(len(spatial))
     spacing[spatial] = like.geometry.spacing or 1
     levels = [np.ones(len(shape), int)]
     while len(levels) < count if count else (shape / levels[-1])[spatial].max() > _SMALLEST_LEVEL:

@@ -12,10 +12,10 @@ from .._runtime.arrays import Array
 from .._runtime.errors import InputError
 from .._runtime.extras import needs_extra
 from .geometry import SYMBOLS, Geometry, in_one_unit, millimeters, unit_name
-from .model import SPATIAL, UNNAMED, Choices, Pixels, Stored
 from .opacity import is_piecewise_constant
 from .orientation import oriented
 from .palette import palette_labels
+from .stored import SPATIAL, UNNAMED, Pixels, ReadOptions, Stored
 from .view import Along, View
 
 # tifffile's axes: S (samples) and E (wavelengths) are channels too, and R and M are stage positions.
@@ -23,7 +23,8 @@ _LETTERS = {"Z": "z", "Y": "y", "X": "x", "C": "c", "S": "c", "E": "c", "T": "t"
 _POSITIONS = "RM"
 _RESOLUTION_UNITS = {2: "inch", 3: "centimeter", 4: "millimeter", 5: "micrometer"}
 # In dots per inch: what editors write by default, in either unit, and the finest that printers are set to.
-_USUAL_PRINT, _FINEST_PRINT = (72, 96, 150, 300, 600), 2400
+_USUAL_PRINT = (72, 96, 150, 300, 600)
+_FINEST_PRINT = 2400
 
 
 @dataclass(frozen=True)
@@ -73,12 +74,13 @@ class _Calibrated:
         return values.astype(self.dtype, copy=False)
 
 
-def read(path: Path, choices: Choices, labels: bool) -> Stored:
+def read(path: Path, read_options: ReadOptions, labels: bool) -> Stored:
     """Open one series at full resolution."""
     with tifffile.TiffFile(path) as file:
         positions = 1 if file.is_svs else len(file.series)  # A slide's others are its thumbnail and label.
-        index = choices.position_among(positions)
-        series, page = file.series[index], file.series[index].keyframe
+        index = read_options.position_among(positions)
+        series = file.series[index]
+        page = file.series[index].keyframe
         if page.compression not in tifffile.TIFF.DECOMPRESSORS:
             with needs_extra("files", "This TIFF's compression"):
                 import imagecodecs  # noqa: F401
@@ -102,7 +104,7 @@ def read(path: Path, choices: Choices, labels: bool) -> Stored:
         fixed = {}
         for axis, letter in enumerate(series.axes):
             if letter in _POSITIONS:
-                fixed[axis] = choices.position_among(positions := series.shape[axis])
+                fixed[axis] = read_options.position_among(positions := series.shape[axis])
         kept = [axis for axis in range(len(axes)) if axis not in fixed]
         axes = "".join(axes[axis] for axis in kept)
         geometry = replace(_geometry(file, index, "zyx" if "z" in axes or UNNAMED in axes else "yx"), itk=_in_itk(page))
@@ -111,9 +113,9 @@ def read(path: Path, choices: Choices, labels: bool) -> Stored:
         stored = Stored(pixels, axes, geometry, alpha, in_blocks=page.is_tiled, positions=positions, header=header)
         # In a microscope's file a colour map is only a way to show intensities.
         if page.colormap is not None and axes == "yx" and series.kind in ("generic", "uniform"):
-            stored = _through_palette(stored, page.colormap.T, choices, labels)
+            stored = _through_palette(stored, page.colormap.T, read_options, labels)
         rows = len(axes) - 2 - series.axes.endswith("S")
-        return oriented(stored, page.tags.valueof("Orientation"), rows, choices)
+        return oriented(stored, page.tags.valueof("Orientation"), rows, read_options)
 
 
 def companions(path: Path) -> list[Path]:
@@ -125,7 +127,9 @@ def companions(path: Path) -> list[Path]:
 
 def write(path: Path, stored: Stored) -> None:
     """Write ImageJ's kind, or OME where the name asks for it or ImageJ has no such pixel type."""
-    pixels, axes, geometry = np.asarray(stored.pixels), stored.axes.upper(), stored.geometry
+    pixels = np.asarray(stored.pixels)
+    axes = stored.axes.upper()
+    geometry = stored.geometry
     ome = ".ome." in path.name.lower() or pixels.dtype not in (np.uint8, np.uint16, np.float32) or pixels.nbytes > 2**31
     spatial = axes.replace("C", "")
     steps = dict(zip(spatial, geometry.spacing or (), strict=False))
@@ -133,7 +137,8 @@ def write(path: Path, stored: Stored) -> None:
     imagej = not ome and (bool(steps) or min(pixels.shape[:-2], default=2) > 1)
     resolution, unit = stored.header.get("print resolution", (None, "none"))
     if steps:
-        resolution, unit = (1 / steps["X"], 1 / steps["Y"]), "none"
+        resolution = (1 / steps["X"], 1 / steps["Y"])
+        unit = "none"
     metadata: dict[str, Any] = {}
     if ome:
         for letter, step in steps.items():
@@ -141,7 +146,8 @@ def write(path: Path, stored: Stored) -> None:
             metadata[f"PhysicalSize{letter}Unit"] = SYMBOLS.get(geometry.unit or "", "pixel")
     elif imagej:
         if axes == "CZYX":
-            pixels, axes = pixels.swapaxes(0, 1), "ZCYX"
+            pixels = pixels.swapaxes(0, 1)
+            axes = "ZCYX"
         if steps:
             metadata["unit"] = "micron" if geometry.unit == "micrometer" else geometry.unit or "pixel"
         if "Z" in steps:
@@ -162,12 +168,12 @@ def write(path: Path, stored: Stored) -> None:
     )
 
 
-def _through_palette(stored: Stored, palette: Array, choices: Choices, labels: bool) -> Stored:
+def _through_palette(stored: Stored, palette: Array, read_options: ReadOptions, labels: bool) -> Stored:
     """Give the colours of an indexed picture, or its labels. `palette` is (n, 3) 16-bit RGB."""
     rows, columns = stored.pixels.shape
     if labels and stored.in_blocks:
         return stored
-    choices.check_room((1 if labels else 6) * rows * columns)
+    read_options.check_budget((1 if labels else 6) * rows * columns)
     indices = stored.pixels[:, :].astype(np.min_scalar_type(len(palette) - 1), copy=False)
     if labels:
         opaque = np.insert(palette >> 8, 3, 255, axis=1).astype(np.uint8)

@@ -8,7 +8,7 @@ import numpy as np
 
 from .._grid.boxes import Box
 from .._runtime.arrays import Array
-from .model import Pixels
+from .stored import Pixels
 
 
 class Along(NamedTuple):

@@ -37,7 +37,8 @@ class Image(NamedTuple):
     def squeezed(self) -> "Image":
         """The same image without its axes of length 1."""
         axes = [axis for axis, length in enumerate(self.shape) if length > 1] or [0]
-        shape, spacing = [self.shape[axis] for axis in axes], [self.spacing[axis] for axis in axes]
+        shape = [self.shape[axis] for axis in axes]
+        spacing = [self.spacing[axis] for axis in axes]
         return self._replace(
             values=self.values.reshape(-1, *shape),
             spacing=step_ratios(spacing),

@@ -16,7 +16,8 @@ WORKING_PIXELS = 1 << 21
 
 def coarse_factors(shape: Sequence[int], spacing: Sequence[float], most: int = WORKING_PIXELS) -> tuple[int, ...]:
     """Choose the size of a coarse pixel, as near to a cube as may be, so that there are at most `most`."""
-    sides, factors = np.array(shape), np.ones(len(shape), int)
+    sides = np.array(shape)
+    factors = np.ones(len(shape), int)
     while math.prod((-(-sides // factors)).tolist()) > most:
         grown = np.where(factors < sides, (factors + 1) * np.array(spacing), np.inf)
         factors += grown <= 1.05 * grown.min()

@@ -15,12 +15,15 @@ TILE = 8
 
 def mask_walls(mask: Bools, factors: Sequence[int]) -> Bools:
     """Mark coarse pixels that would link, by themselves or with their next neighbours, what the mask keeps apart."""
-    ndim, shape = mask.ndim, -(-np.array(mask.shape) // factors)
+    ndim = mask.ndim
+    shape = -(-np.array(mask.shape) // factors)
     side = np.minimum(shape, TILE)
-    counts, reach = -(-shape // side), side + (shape > TILE)
+    counts = -(-shape // side)
+    reach = side + (shape > TILE)
     padding = ((counts - 1) * side + reach) * factors - mask.shape
     windows = sliding_window_view(np.pad(mask, [(0, n) for n in padding], "edge"), tuple(reach * factors))
-    tiles, within = windows[tuple(slice(None, None, step) for step in side * factors)], tuple(range(-ndim, 0))
+    tiles = windows[tuple(slice(None, None, step) for step in side * factors)]
+    within = tuple(range(-ndim, 0))
     mixed = tiles.any(within) & ~tiles.all(within)
     walls = np.zeros((*counts, *side), bool)
     if mixed.any():
@@ -40,10 +43,12 @@ def _in_tiles(tiles: Bools, factors: Sequence[int]) -> Bools:
         leaving[parts.take([0, -1], axis)] = True
     parts *= leaving[parts]
     # Each coarse pixel's highest and lowest part.
-    highest, lowest = parts, np.where(parts > 0, parts, count + 1)
+    highest = parts
+    lowest = np.where(parts > 0, parts, count + 1)
     for axis, factor in enumerate(factors, 1):
         views = [(slice(None),) * axis + (slice(offset, None, factor),) for offset in range(factor)]
-        highest, lowest = np.max([highest[v] for v in views], 0), np.min([lowest[v] for v in views], 0)
+        highest = np.max([highest[v] for v in views], 0)
+        lowest = np.min([lowest[v] for v in views], 0)
     walls: Bools = lowest < highest
     highest[walls] = 0
     for axis in range(1, walls.ndim):

@@ -11,7 +11,8 @@ def outline(labels: Array, axes: Iterable[int] | None = None, among: Bools | Non
     """Mark the pixels that differ from a face neighbour, perhaps only along some `axes` and `among` some pixels."""
     marked = np.zeros(labels.shape, bool)
     for axis in range(labels.ndim) if axes is None else axes:
-        values, marks = labels.swapaxes(0, axis), marked.swapaxes(0, axis)
+        values = labels.swapaxes(0, axis)
+        marks = marked.swapaxes(0, axis)
         differs = values[1:] != values[:-1]
         if among is not None:
             differs &= among.swapaxes(0, axis)[1:] & among.swapaxes(0, axis)[:-1]

@@ -9,7 +9,8 @@ class Runs:
     """The runs of an array in raster order."""
 
     def __init__(self, array: Array) -> None:
-        flat, self._shape = array.reshape(-1), array.shape
+        flat = array.reshape(-1)
+        self._shape = array.shape
         starts = np.concatenate([[0], np.flatnonzero(flat[1:] != flat[:-1]) + 1])
         self._lengths = np.diff(starts, append=flat.size)
         #: The value of each run.

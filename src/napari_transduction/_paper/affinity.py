@@ -27,7 +27,8 @@ class KernelGraph:
     """The graph of a `Kernel` on an image of shape (channels, ...), weighed only where the solver asks."""
 
     def __init__(self, image: Array, kernel: Kernel, spacing: tuple[float, ...], mask: Bools | None) -> None:
-        shape, patch = image.shape[1:], int(kernel.patch_radius or 0)
+        shape = image.shape[1:]
+        patch = int(kernel.patch_radius or 0)
         radius = kernel.radius or 1
         reach = [min(int(radius), length - 1) for length in shape]
         padding = [each + patch for each in reach]
@@ -113,7 +114,8 @@ class KernelGraph:
 
     def _normalised(self, similarities: Floats, wider: Chunks, chunks: Chunks) -> Floats:
         """Equation 3, for the pixels of `chunks`."""
-        links, scale = wider.links(similarities), np.empty(wider.size, np.float32)
+        links = wider.links(similarities)
+        scale = np.empty(wider.size, np.float32)
 
         def share(first: int, last: int) -> None:
             _degrees(first, last, links, scale)
@@ -175,12 +177,15 @@ def _exponents(
     out: Floats,
 ) -> None:
     """Write minus the scaled squared distance between patches for some chunks, or NaN where there is no link."""
-    shape, strides, padding = grid[0], grid[1], grid[2]
+    shape = grid[0]
+    strides = grid[1]
+    padding = grid[2]
     spill = np.empty(2 * LANES, np.float32)
     for chunk in range(first, last):
         lane = 0
         while lane < LANES:  # a chunk may run over the end of a row
-            rest, at = starts[chunk] + lane, 0
+            rest = starts[chunk] + lane
+            at = 0
             length = min(LANES - lane, shape[-1] - rest % shape[-1])
             for axis in range(len(shape) - 1, -1, -1):
                 at += (rest % shape[axis] + padding[axis]) * strides[axis]
@@ -216,7 +221,8 @@ def _scale(first: int, last: int, rows: Integers, links: Links, scale: Floats, o
     for chunk in range(first, last):
         row = rows[chunk]
         for link in range(len(out)):
-            weight, entry = repeat(0.0), indptr[row] + link
+            weight = repeat(0.0)
+            entry = indptr[row] + link
             if entry < indptr[row + 1]:
                 weight = load(weights, places[entry]) * load(scale, row * LANES) * load(scale, columns[entry])
             store(out, link * out.shape[1] + chunk * LANES, weight)

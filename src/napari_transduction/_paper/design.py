@@ -30,7 +30,8 @@ def leading(scores: Floats, labels: Integers, rows: int) -> tuple[Floats, Intege
     """Keep each pixel's `rows` best scores, scaled to the same sum, and their labels."""
     if len(scores) <= rows:
         return scores, labels
-    left, order = scores.copy(), np.empty((rows, *scores.shape[1:]), np.intp)
+    left = scores.copy()
+    order = np.empty((rows, *scores.shape[1:]), np.intp)
     for row in order:
         np.put_along_axis(left, left.argmax(0, out=row)[None], -1, 0)
     kept = np.take_along_axis(scores, order, 0)

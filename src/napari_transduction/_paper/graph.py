@@ -60,7 +60,8 @@ def weight_matrix(graph: Graph, shape: tuple[int, ...]) -> "csr_array":
     """Write the graph out as the paper's symmetric matrix W."""
     from scipy import sparse
 
-    chunks, size = Chunks(np.ones(shape, bool), graph.offsets), math.prod(shape)
+    chunks = Chunks(np.ones(shape, bool), graph.offsets)
+    size = math.prod(shape)
     weights = graph.weights(chunks)[:, -chunks.starts[0] :][:, :size]
     offset, rows = np.nonzero(weights)
     columns = rows + chunks.steps[offset]

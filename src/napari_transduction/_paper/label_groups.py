@@ -27,7 +27,8 @@ def share_solves(system: System, waiting: Bools) -> Iterator[Integers]:
     kind = index_type(len(waiting) - 1)
     if len(waiting) - 1 > _FEW:
         cells = _boxes(system, len(waiting)) // _CELL
-        taken, margins = np.empty(cells[:, 1].max(0) + 1, bool), np.zeros(len(waiting), np.int64)
+        taken = np.empty(cells[:, 1].max(0) + 1, bool)
+        margins = np.zeros(len(waiting), np.int64)
         # Raster order packs tightly. The largest label, which is the background if there is one, is left for last.
         largest = np.prod(np.maximum(cells[:, 1] - cells[:, 0] + 1, 0), 1).argmax()
         order = np.lexsort([*cells[:, 0].T[::-1], np.arange(len(cells)) == largest])
@@ -58,7 +59,8 @@ def separate(system: System, chosen: Bools, x: Floats, level: float) -> tuple[In
 def _boxes(system: System, size: int) -> Integers:
     """Bound what pulls for each label: its seeds near unknown pixels, and its prior. Shape (labels, 2, 3)."""
     boxes = np.empty((size, 2, 3), np.int64)
-    boxes[:, 0], boxes[:, 1] = 1 << 40, 0
+    boxes[:, 0] = 1 << 40
+    boxes[:, 1] = 0
     shape = np.array([1, 1, 1, *(length for length in system.chunks.shape if length > 1)][-3:])
     prior = system.prior
     scores, labels = prior[:2] if prior else (np.empty((0, 0), np.float32), np.empty((0, 0), system.seeds.dtype))
@@ -71,7 +73,9 @@ def _pack(cells: Integers, margins: Integers, taken: Bools) -> Bools:
     """Choose, in turn, each box that stays clear of those chosen before, margins and a cell between included."""
     chosen = np.empty(len(cells), np.bool_)
     for box in range(len(cells)):
-        low, high, margin = cells[box, 0], cells[box, 1], margins[box]
+        low = cells[box, 0]
+        high = cells[box, 1]
+        margin = margins[box]
         chosen[box] = True
         for marking in (False, True):
             for z in range(max(low[0] - margin, 0), min(high[0] + margin + 2, taken.shape[0])):
@@ -134,17 +138,23 @@ def _spread(links: Links, moving: Bools, unseen: Bools, owners: Integers, clashe
     for source in range(len(unseen)):
         if not unseen[source]:
             continue
-        patch[0], unseen[source], done, size, owner = source, False, 0, 1, 0
+        patch[0] = source
+        unseen[source] = False
+        done = 0
+        size = 1
+        owner = 0
         while done < size:
             node = patch[done]
-            chunk, lane = node // LANES, node % LANES
+            chunk = node // LANES
+            lane = node % LANES
             done += 1
             for entry in range(np.int64(indptr[chunk]) - 1, np.int64(indptr[chunk + 1])):
                 other = node if entry < indptr[chunk] else columns[entry] + lane  # the pixel itself comes first
                 if other != node and not weights[places[entry] + lane] > 0:
                     continue
                 if unseen[other]:
-                    patch[size], unseen[other] = other, False
+                    patch[size] = other
+                    unseen[other] = False
                     size += 1
                 elif owners[other] and (other == node or not moving[other]):
                     if owner and owner != owners[other]:

@@ -31,11 +31,16 @@ class Segmentation:
     def __init__(
         self, labels: Array, label_values: Array, used: Array, seeds: Integers, zones: Zones, invalid_pixels: int
     ) -> None:
-        self.labels, self.label_values, self.invalid_pixels = labels, label_values, invalid_pixels
-        self.iterations, self.unreached_pixels = zones.iterations, len(zones.unreached)
+        self.labels = labels
+        self.label_values = label_values
+        self.invalid_pixels = invalid_pixels
+        self.iterations = zones.iterations
+        self.unreached_pixels = len(zones.unreached)
         # The numbers 1, 2, ... in `seeds` and `zones` stand for the values `used`.
-        self._used, self._zones = used, zones
-        self._seeds, self._unknown = seeds.reshape(labels.shape), zones.unknown.reshape(labels.shape)
+        self._used = used
+        self._zones = zones
+        self._seeds = seeds.reshape(labels.shape)
+        self._unknown = zones.unknown.reshape(labels.shape)
 
     def __repr__(self) -> str:
         return f"<Segmentation of shape {self.labels.shape} with {len(self.label_values)} labels>"
@@ -73,9 +78,13 @@ class Segmentation:
 
 def leaders(result: Segmentation) -> tuple[Array, Integers, Floats]:
     """A result as a prior: label values, each pixel's two best as places among them, and their shares of 1."""
-    seeds, unknown, zones = result._seeds, result._unknown, result._zones
-    labels, scores = np.zeros((2, *seeds.shape), seeds.dtype), np.zeros((2, *seeds.shape), np.float32)
-    labels[0], scores[0] = seeds, seeds != 0
+    seeds = result._seeds
+    unknown = result._unknown
+    zones = result._zones
+    labels = np.zeros((2, *seeds.shape), seeds.dtype)
+    scores = np.zeros((2, *seeds.shape), np.float32)
+    labels[0] = seeds
+    scores[0] = seeds != 0
     both = np.maximum(zones.scores.sum(0), np.finfo(np.float32).tiny)
     for rank in range(2):
         labels[rank][unknown] = zones.labels[rank]

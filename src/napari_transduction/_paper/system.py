@@ -20,7 +20,8 @@ class System:
     """The matrix ``L + C`` on the unknown pixels: the free ones, and the seeds too if they are soft."""
 
     def __init__(self, design: Design, mask: Bools | None, seed_weight: float) -> None:
-        self.prior, soft = design.prior, math.isfinite(seed_weight)
+        self.prior = design.prior
+        soft = math.isfinite(seed_weight)
         free = design.free(mask)
         #: The unknown pixels, on the grid.
         self.unknown: Bools = free | (design.seeds != 0) if soft else free

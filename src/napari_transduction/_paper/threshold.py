@@ -13,7 +13,8 @@ from scipy import ndimage
 from .._runtime.arrays import Array, Bools, Integers
 from .zones import Zones
 
-_POSITION, _LOCAL_MEAN = 2.0, 2.5
+_POSITION = 2.0
+_LOCAL_MEAN = 2.5
 # A best label that leads by this much always stands, so a clear edge wins wherever in the band it lies.
 _SURE = 0.9
 
@@ -27,9 +28,11 @@ def adapt(labels: Integers, painted: Integers, zones: Zones, spacing: tuple[floa
     lead = np.ones(labels.shape, np.float32)
     lead.flat[unknown] = margin = (zones.scores[0] - zones.scores[1]) / zones.total
     doubtful = (margin < _SURE) & band.flat[unknown]
-    unknown, pairs = unknown[doubtful], np.sort(zones.labels[:, doubtful], axis=0).astype(np.int64)
+    unknown = unknown[doubtful]
+    pairs = np.sort(zones.labels[:, doubtful], axis=0).astype(np.int64)
     keys = pairs[0] * (zones.count + 1) + pairs[1]
-    order, best = np.argsort(keys, kind="stable"), labels.copy()
+    order = np.argsort(keys, kind="stable")
+    best = labels.copy()
     for group in np.split(order, np.flatnonzero(np.diff(keys[order])) + 1) if len(keys) else []:
         lower, higher = pairs[:, group[0]]
         pixels = np.array(np.unravel_index(unknown[group], labels.shape))
@@ -51,7 +54,8 @@ def _width(band: Bools, seeded: Bools, spacing: tuple[float, ...]) -> float:
     """The band's volume over half the area of its sides; 0 if it has none."""
     faces = []
     for axis, step in enumerate(spacing):
-        inside, outside = band.swapaxes(0, axis), seeded.swapaxes(0, axis)
+        inside = band.swapaxes(0, axis)
+        outside = seeded.swapaxes(0, axis)
         faces.append(np.count_nonzero(inside[1:] & outside[:-1] | inside[:-1] & outside[1:]) / step)
     # Faces of pixels overstate a curved side.
     return 2 * np.count_nonzero(band) * (0.75 + 0.25 * len(faces)) / sum(faces) if any(faces) else 0.0

@@ -31,14 +31,18 @@ class Zones:
     """The scores of labels 1 to `count` on the unknown pixels of a system."""
 
     def __init__(self, system: System, count: int, tolerance: float, report: Callable[[float], None]) -> None:
-        self.unknown, self.unreached, self.count, self.iterations = system.unknown, system.unreached, count, 0
+        self.unknown = system.unknown
+        self.unreached = system.unreached
+        self.count = count
+        self.iterations = 0
         self._size = size = int(np.count_nonzero(system.moving))
         self._system: System | None = system
         # With more than two zones, dividing by the total adds the others' errors to each.
         self._tolerance = tolerance if count <= 2 else tolerance / 2
         #: The best and second-best label of each pixel, and their scores before division by `total`.
         self.labels = np.zeros((2, size), index_type(count))
-        self.scores, self.total = np.zeros((2, size), np.float32), np.zeros(size, np.float32)
+        self.scores = np.zeros((2, size), np.float32)
+        self.total = np.zeros(size, np.float32)
         # For each solve: the labels in it, those that it settled and at what level, and their scores if there was room.
         self._solves: list[tuple[Integers, Integers, float, _Plane | None]] = []
         if size:
@@ -49,7 +53,9 @@ class Zones:
             self._system = None
 
     def _solve_all(self, system: System, report: Callable[[float], None]) -> None:
-        solver, room, done = Solver(system.hierarchy), _KEPT_BYTES * self._size, 0
+        solver = Solver(system.hierarchy)
+        room = _KEPT_BYTES * self._size
+        done = 0
         waiting = np.ones(self.count + 1, bool)
         waiting[0] = False
         # Sharing drops scores too small to trace to a label. The level falls as their sum at any pixel rises.
@@ -58,7 +64,8 @@ class Zones:
             level = max((self._tolerance - float(dropped.max())) / 3, self._tolerance / 30) if len(group) > 1 else 0.0
             last = len(group) == 1 and done == self.count - 1
             if last and self.count <= 2:
-                plane, settled = _Plane(_EVERY, group, 1 - self.total), group
+                plane = _Plane(_EVERY, group, 1 - self.total)
+                settled = group
             else:
                 start = 1 - self.total if last else None
                 x = self._solve(solver, group, start, lambda part: report((done + part) / self.count))  # noqa: B023
@@ -109,7 +116,8 @@ class Zones:
             for label in labels:
                 scores = plane.scores
                 if len(group) > 1:
-                    scores, own = np.zeros(self._size, np.float32), plane.labels == label
+                    scores = np.zeros(self._size, np.float32)
+                    own = plane.labels == label
                     scores[plane.pixels[own]] = plane.scores[own]
                 yield int(label), scores / self.total
 
@@ -131,10 +139,14 @@ def _rank(
     """Enter scores in each pixel's best two and its total. Ties go to the higher label."""
     for entry in range(np.uint32(first), np.uint32(last)):
         pixel = np.uint32(pixels[entry]) if len(pixels) else entry
-        label, score = labels[entry] if len(pixels) else labels[0], scores[entry]
+        label = labels[entry] if len(pixels) else labels[0]
+        score = scores[entry]
         total[pixel] += score
         if score > best[0, pixel] or (score == best[0, pixel] and label > leaders[0, pixel]):
-            leaders[1, pixel], best[1, pixel] = leaders[0, pixel], best[0, pixel]
-            leaders[0, pixel], best[0, pixel] = label, score
+            leaders[1, pixel] = leaders[0, pixel]
+            best[1, pixel] = best[0, pixel]
+            leaders[0, pixel] = label
+            best[0, pixel] = score
         elif score >= best[1, pixel]:
-            leaders[1, pixel], best[1, pixel] = label, score
+            leaders[1, pixel] = label
+            best[1, pixel] = score

@@ -91,7 +91,8 @@ class Classifier:
         painted = np.array([len(pixels) for pixels in own])
         own = [pixels[:: len(pixels) // _EXAMPLES + 1] for pixels in own]
         counts = np.array([len(pixels) for pixels in own])
-        labels, chosen = np.repeat(np.arange(label_count), counts), np.concatenate(own)
+        labels = np.repeat(np.arange(label_count), counts)
+        chosen = np.concatenate(own)
         samples = columns[:, chosen].astype(np.float64)
         # How much of a class was painted says something of how common it is, but not all.
         weights = (painted**0.7 / np.maximum(counts, 1))[labels]
@@ -140,6 +141,8 @@ def _add_response(
 ) -> None:
     values = plane[first:last]
     for label in range(len(slopes)):
-        out, slope, bend = evidence[label, first:last], slopes[label], bends[label]
+        out = evidence[label, first:last]
+        slope = slopes[label]
+        bend = bends[label]
         for i in range(len(values)):
             out[i] += slope * values[i] + bend * abs(values[i] - centre)

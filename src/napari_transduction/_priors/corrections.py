@@ -23,7 +23,8 @@ from .._solver import Solver
 # A window with more pixels than this is examined at a coarser step.
 _MOST_PIXELS = 60_000
 # A border's weight, as a share of what a cube of the same size would have without edges: plain, and just credible.
-_PLAIN, _CREDIBLE = 0.05, 0.5
+_PLAIN = 0.05
+_CREDIBLE = 0.5
 # The mean link across an edge, as a share of the mean link inside. Noise alone gives no less.
 _EDGE = 0.3
 
@@ -67,13 +68,16 @@ def _search(
 ) -> Mistake | None:
     """Look through ever wider windows round the pixels of `stroke`."""
     tight = tuple(slice(low, high + 1) for low, high in zip(stroke.min(0), stroke.max(0), strict=True))
-    reach, best, found = max(24.0, float((np.ptp(stroke, axis=0) * image.spacing).max())), math.inf, None
+    reach = max(24.0, float((np.ptp(stroke, axis=0) * image.spacing).max()))
+    best = math.inf
+    found = None
     while True:
         box = widen(tight, [math.ceil(reach / step) for step in image.spacing], seeds.shape)
         window = _Window(image, predicted, seeds, stroke, box)
         cut = window.weakest_border(surrounding=surrounding)
         if cut is not None and cut.merit < best:
-            best, found = cut.merit, (window, cut)
+            best = cut.merit
+            found = (window, cut)
         plain = found is not None and found[1].weight < _PLAIN
         if window.enclosed:
             if not (surrounding or plain) and (whole := window.as_a_whole()) is not None:
@@ -99,8 +103,11 @@ class _Window:
 
     def __init__(self, image: Image, predicted: Integers, seeds: Integers, stroke: Integers, box: Box) -> None:
         first = tuple(stroke[0])
-        self._box, self._label, self._wrong = box, int(seeds[first]), predicted[box] == predicted[first]
-        self.size, self._steps = self._wrong.size, np.ones(seeds.ndim, int)
+        self._box = box
+        self._label = int(seeds[first])
+        self._wrong = predicted[box] == predicted[first]
+        self.size = self._wrong.size
+        self._steps = np.ones(seeds.ndim, int)
         while np.prod(np.ceil(self._wrong.shape / self._steps)) > _MOST_PIXELS:
             self._steps[np.argmin(np.where(self._steps < self._wrong.shape, self._steps * image.spacing, np.inf))] += 1
         self._spacing = self._steps * image.spacing / (self._steps * image.spacing).min()
@@ -151,12 +158,14 @@ class _Window:
         rank = np.zeros(self._part.shape, np.intp)
         rank.flat[order] = np.arange(len(order))
         far = np.stack([np.roll(rank, -1, axis) for axis in range(rank.ndim)])
-        opens, closes = np.minimum(rank, far).ravel(), np.maximum(rank, far).ravel()
+        opens = np.minimum(rank, far).ravel()
+        closes = np.maximum(rank, far).ravel()
         cut, length = (
             np.cumsum(np.bincount(opens, each.ravel(), len(order)) - np.bincount(closes, each.ravel(), len(order)))
             for each in (self._weights, self._inside)
         )
-        count, ndim = np.arange(1, len(order) + 1), rank.ndim
+        count = np.arange(1, len(order) + 1)
+        ndim = rank.ndim
         inner = np.cumsum((self._weights.sum(0) / self._inside.sum(0).clip(1e-9)).flat[order]) / count
         volume = np.minimum(count, len(order) - count).clip(1) * self._spacing.prod()
         weight = cut * self._spacing.prod() / (inner.clip(FLOOR) * 2 * ndim * volume ** (1 - 1 / ndim))

@@ -22,7 +22,8 @@ def smooth(planes: Floats, sigma: float, spacing: Array, mask: Bools | None = No
         blurred: Array = smooth(planes * mask, sigma, spacing) / np.maximum(share, np.float32(1e-12)) * mask
         return blurred
     for axis, step in enumerate(spacing, 1):
-        size, reach = planes.shape[axis], int(2.5 * sigma / step + 0.25)
+        size = planes.shape[axis]
+        reach = int(2.5 * sigma / step + 0.25)
         if size > 1 and reach > _MOST_TAPS:
             from scipy import ndimage  # slow to import
 
@@ -74,17 +75,20 @@ def squared_slope(planes: Floats, spacing: Array) -> Floats:
 @compiled
 def _convolve(first: int, last: int, lines: Floats, taps: Floats, inner: int, out: Floats) -> None:
     """Filter along an axis whose entries are runs of `inner` values, repeating its ends."""
-    size, reach = lines.shape[1] // inner, len(taps) - 1
+    size = lines.shape[1] // inner
+    reach = len(taps) - 1
     while first < last:
         line, at = divmod(first, size)
         # Away from the ends, many runs are one stretch of memory.
         count = max(1, min(size - reach - at, last - first, 4096 // inner)) if at >= reach else 1
-        source, target = lines[line], out[line, at * inner : (at + count) * inner]
+        source = lines[line]
+        target = out[line, at * inner : (at + count) * inner]
         middle = source[at * inner :]
         for i in range(len(target)):
             target[i] = taps[0] * middle[i]
         for tap in range(1, reach + 1):
-            before, after = source[max(at - tap, 0) * inner :], source[min(at + tap, size - 1) * inner :]
+            before = source[max(at - tap, 0) * inner :]
+            after = source[min(at + tap, size - 1) * inner :]
             weight = taps[tap]
             for i in range(len(target)):
                 target[i] += weight * (before[i] + after[i])
@@ -104,14 +108,21 @@ def _denoise(
             for x in range(width):
                 move[x] = 0
             for side in range(6):
-                axis, sign = side // 2, side % 2 * 2 - 1
-                to_z, to_y, to_x = z + sign * (axis == 0), y + sign * (axis == 1), sign * (axis == 2)
+                axis = side // 2
+                sign = side % 2 * 2 - 1
+                to_z = z + sign * (axis == 0)
+                to_y = y + sign * (axis == 1)
+                to_x = sign * (axis == 2)
                 if fine[axis] and 0 <= to_z < depth and 0 <= to_y < height:
-                    here, there = max(0, -to_x), max(0, to_x)
-                    near, far = planes[plane, z, y, here:], planes[plane, to_z, to_y, there:]
-                    open_there, total = inside[to_z, to_y, there:], move[here:]
+                    here = max(0, -to_x)
+                    there = max(0, to_x)
+                    near = planes[plane, z, y, here:]
+                    far = planes[plane, to_z, to_y, there:]
+                    open_there = inside[to_z, to_y, there:]
+                    total = move[here:]
                     for x in range(width - abs(to_x)):
                         total[x] += min(max(far[x] - near[x], -limit), limit) * np.float32(open_there[x])
-            source, target = planes[plane, z, y], out[plane, z, y]
+            source = planes[plane, z, y]
+            target = out[plane, z, y]
             for x in range(width):
                 target[x] = source[x] + rate * move[x] * np.float32(open_here[x])

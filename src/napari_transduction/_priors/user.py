@@ -44,7 +44,8 @@ class Opinion(NamedTuple):
     def favourite(self) -> Integers:
         """Give each pixel's best label, or 0 where the prior has nothing to say."""
         size = self.scores.shape[1]
-        best, predicted = np.zeros(size, np.float32), np.zeros(size, self.labels.dtype)
+        best = np.zeros(size, np.float32)
+        predicted = np.zeros(size, self.labels.dtype)
         for row, label in zip(self.scores, self.labels, strict=True):
             np.copyto(predicted, label, where=row > best)
             np.maximum(best, row, out=best)
@@ -55,14 +56,16 @@ class Opinion(NamedTuple):
         from .corrections import find_mistakes
 
         predicted = self.favourite().reshape(seeds.shape) * (True if image.mask is None else image.mask)
-        weight, amended = np.full(seeds.shape, DEFAULT_WEIGHT, np.float32), self
+        weight = np.full(seeds.shape, DEFAULT_WEIGHT, np.float32)
+        amended = self
         for box, region, border, label in find_mistakes(image, predicted, seeds):
             if amended is self:
                 amended = self._replace(scores=self.scores.copy(), labels=self.labels.copy())
             scores = amended.scores.reshape(-1, *seeds.shape)[:, *box]
             scores[:, region] = 0
             if self.labels.shape == self.scores.shape:
-                scores[0][region], amended.labels[0].reshape(seeds.shape)[box][region] = 1, label
+                scores[0][region] = 1
+                amended.labels[0].reshape(seeds.shape)[box][region] = label
             else:
                 scores[label - 1][region] = 1
             weight[box][border] = 0

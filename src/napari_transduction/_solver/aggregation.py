@@ -16,7 +16,8 @@ LOOSE = 0.5
 #: The aggregate of a node that is fixed, or left to the smoother.
 NONE = -1
 _WAITING = -2
-_WINDOW, _LONGEST = 1024, 62
+_WINDOW = 1024
+_LONGEST = 62
 
 
 @compiled
@@ -28,7 +29,9 @@ def weigh(
     for node in range(np.uint32(bounds[first]), np.uint32(bounds[last])):
         row = np.uint32(node >> shift)
         lane = np.uint32(node - (row << shift))
-        diagonal, linked, heaviest = ground[node], np.float32(0), np.float32(0)
+        diagonal = ground[node]
+        linked = np.float32(0)
+        heaviest = np.float32(0)
         if free[node]:
             for entry in range(indptr[row], indptr[row + 1]):
                 weight = weights[np.uint64(places[entry] + lane) if shift else np.uint64(entry)]
@@ -50,7 +53,9 @@ def aggregate(
     """
     indptr, columns, places, weights, shift = links
     for block in range(first, last):
-        low, high, count = np.uint32(bounds[block]), np.uint32(bounds[block + 1]), 0
+        low = np.uint32(bounds[block])
+        high = np.uint32(bounds[block + 1])
+        count = 0
         for node in range(low, high):
             aggregates[node] = _WAITING if bar[node] > 0 else NONE
         # A node whose strong neighbours are all unclaimed becomes a root, and claims those that it is strong for.
@@ -77,14 +82,16 @@ def aggregate(
                 continue
             row = np.uint32(node >> shift)
             lane = np.uint32(node - (row << shift))
-            leader, best = np.int64(-1), np.float32(0)
+            leader = np.int64(-1)
+            best = np.float32(0)
             for entry in range(indptr[row], indptr[row + 1]):
                 other = columns[entry] + lane
                 weight = weights[np.uint64(places[entry] + lane) if shift else np.uint64(entry)]
                 if weight >= bar[node] and low <= other < high:
                     merit = weight if aggregates[other] >= 0 else STRONG * weight * (bar[other] > weight)
                     if merit > best:
-                        leader, best = np.int64(other), np.float32(merit)
+                        leader = np.int64(other)
+                        best = np.float32(merit)
             aggregates[node] = _WAITING - 1 - (node if leader < 0 else leader)
         for node in range(low, high):
             end = np.int64(node)
@@ -102,7 +109,8 @@ def aggregate(
 def renumber(first: int, last: int, bounds: Integers, starts: Integers, aggregates: Integers) -> None:
     """Number the aggregates of each block from its entry in `starts`."""
     for block in range(first, last):
-        part, start = aggregates[bounds[block] : bounds[block + 1]], starts[block]
+        part = aggregates[bounds[block] : bounds[block + 1]]
+        start = starts[block]
         for node in range(len(part)):
             part[node] += start if part[node] >= 0 else 0
 
@@ -134,7 +142,9 @@ def contract(
             heads[aggregates[member] - start] = member
     filled = 0
     for index in range(len(heads)):
-        begin, grounded, node = filled, 0.0, np.int64(heads[index])
+        begin = filled
+        grounded = 0.0
+        node = np.int64(heads[index])
         while node >= 0:
             grounded += ground[node]
             row = np.uint32(node >> shift)
@@ -148,10 +158,13 @@ def contract(
                     if slots[other] >= begin:
                         coarse_weights[np.uint32(slots[other])] += weight
                     else:
-                        slots[other], coarse_columns[filled], coarse_weights[filled] = filled, other, weight
+                        slots[other] = filled
+                        coarse_columns[filled] = other
+                        coarse_weights[filled] = weight
                         filled += 1
             node = np.int64(following[node - low])
-        coarse_indptr[index], coarse_ground[start + index] = filled - begin, grounded
+        coarse_indptr[index] = filled - begin
+        coarse_ground[start + index] = grounded
 
 
 @compiled
@@ -184,7 +197,8 @@ def place_rows(start: int, part: Links, ranks: Integers, coarse: Links, aggregat
     for index in range(len(lengths)):
         rank = ranks[start + index]
         for entry in range(indptr[rank], indptr[rank + 1]):
-            coarse_columns[entry], coarse_weights[entry] = ranks[columns[source]], weights[source]
+            coarse_columns[entry] = ranks[columns[source]]
+            coarse_weights[entry] = weights[source]
             source += np.uint64(1)
     for node in range(len(aggregates)):
         if aggregates[node] >= 0:

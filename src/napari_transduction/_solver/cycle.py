@@ -26,7 +26,9 @@ def _chunk_product(level: Level, x: Floats, chunk: int) -> Any:
 @compiled
 def _multiply(block: int, level: Level, x: Floats, out: Floats) -> None:
     indptr, columns, _, weights, shift = level.links
-    low, high, ground = np.uint32(level.bounds[block]), np.uint32(level.bounds[block + 1]), level.ground
+    low = np.uint32(level.bounds[block])
+    high = np.uint32(level.bounds[block + 1])
+    ground = level.ground
     if shift:
         for chunk in range(low // LANES, high // LANES):
             store(out, chunk * LANES, _chunk_product(level, x, chunk))
@@ -78,7 +80,8 @@ def gauss_seidel(first: int, last: int, level: Level, b: Floats, x: Floats, out:
             out[turn] = x[turn] if len(x) else 0
         for turn in range(low, high):
             node = np.uint32(high - 1 - (turn - low) if len(x) else turn)
-            total, entry = b[node], np.uint64(indptr[node])
+            total = b[node]
+            entry = np.uint64(indptr[node])
             while entry < indptr[node + np.uint32(1)]:
                 other = columns[entry]
                 # Other blocks count as they were before the sweep, whichever thread has them.
@@ -123,7 +126,9 @@ def products(first: int, last: int, level: Level, z: Floats, r: Floats, q: Float
             z_az += value * az[node]
             z_r += value * r[node]
             z_q += value * q[node]
-        sums[block, 0], sums[block, 1], sums[block, 2] = z_az, z_r, z_q
+        sums[block, 0] = z_az
+        sums[block, 1] = z_r
+        sums[block, 2] = z_q
 
 
 @compiled

@@ -26,7 +26,8 @@ def _eliminate(table: Array, ground: Array) -> None:
         table[node, node] = pivot
         for other in range(len(row)):
             if row[other] > 0:
-                share, target = row[other] / pivot, table[node + 1 + other, node + 1 :]
+                share = row[other] / pivot
+                target = table[node + 1 + other, node + 1 :]
                 ground[node + 1 + other] += share * ground[node]
                 for third in range(len(row)):
                     target[third] += share * row[third]
@@ -38,12 +39,15 @@ def substitute(table: Array, b: Floats, scratch: Array, x: Floats) -> None:
     for node in range(len(b)):
         scratch[node] = b[node]
     for node in range(len(b)):
-        row, rest = table[node, node + 1 :], scratch[node + 1 :]
+        row = table[node, node + 1 :]
+        rest = scratch[node + 1 :]
         share = scratch[node] / table[node, node] if table[node, node] else 0.0
         for other in range(len(row)):
             rest[other] += share * row[other]
     for node in range(len(b) - 1, -1, -1):
-        row, rest, total = table[node, node + 1 :], scratch[node + 1 :], scratch[node]
+        row = table[node, node + 1 :]
+        rest = scratch[node + 1 :]
+        total = scratch[node]
         for other in range(len(row)):
             total += row[other] * rest[other]
         x[node] = scratch[node] = total / table[node, node] if table[node, node] else 0.0

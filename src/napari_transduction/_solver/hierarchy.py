@@ -74,7 +74,9 @@ def find_floating(hierarchy: Hierarchy) -> Bools:
 
 def _aggregate(links: Links, ground: Floats, free: Bools, blocks: int) -> Level:
     bounds = (np.arange(blocks + 1) * (len(ground) >> links.shift) // blocks) << links.shift
-    inverse, bar, aggregates = np.empty_like(ground), np.empty_like(ground), np.empty(len(ground), np.int32)
+    inverse = np.empty_like(ground)
+    bar = np.empty_like(ground)
+    aggregates = np.empty(len(ground), np.int32)
     starts = np.zeros(blocks + 1, np.int64)
 
     def share(first: int, last: int) -> None:
@@ -89,17 +91,24 @@ def _aggregate(links: Links, ground: Floats, free: Bools, blocks: int) -> Level:
 
 
 def _contract(level: Level) -> tuple[Links, Floats]:
-    links, bounds, starts = level.links, level.bounds, level.coarse_bounds
-    size, blocks = starts[-1], len(bounds) - 1
-    ground, ranks, indptr = np.empty(size, np.float32), np.empty(size, np.uint32), np.zeros(size + 1, np.uint32)
+    links = level.links
+    bounds = level.bounds
+    starts = level.coarse_bounds
+    size = starts[-1]
+    blocks = len(bounds) - 1
+    ground = np.empty(size, np.float32)
+    ranks = np.empty(size, np.uint32)
+    indptr = np.zeros(size + 1, np.uint32)
     parts: dict[int, Links] = {}
 
     def sum_links(first: int, last: int) -> None:
         for block in range(first, last):
-            (low, high), (start, stop) = bounds[block : block + 2], starts[block : block + 2]
+            (low, high) = bounds[block : block + 2]
+            (start, stop) = starts[block : block + 2]
             room = int(links.indptr[high >> links.shift] - links.indptr[low >> links.shift]) << links.shift
             part = _rows(np.empty(stop - start, np.uint32), room)
-            heads, slots = np.full(stop - start, -1, np.int32), np.full(size, -1, np.int32)
+            heads = np.full(stop - start, -1, np.int32)
+            slots = np.full(size, -1, np.int32)
             following = np.empty(high - low, np.int32)
             contract(low, high, start, links, level.ground, level.aggregates, heads, following, slots, part, ground)
             sort_rows(start, part.indptr, ranks, indptr[1:])

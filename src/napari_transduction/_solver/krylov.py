@@ -35,7 +35,8 @@ class Solver:
 
         `report` gets the share of the work done after each iteration, and may raise. Returns the iterations taken.
         """
-        stage, moves = self._finest, []
+        stage = self._finest
+        moves = []
         for iteration in range(1, MOST_ITERATIONS + 1):
             # The true residual, since an updated one drifts by more than a nearly cut-off pocket contributes.
             stage.run(cycle.residual, target, x, stage.r, iteration == 1)
@@ -83,8 +84,10 @@ class _Stage:
     """One level's vectors, and conjugate-gradient steps on its residual `r`."""
 
     def __init__(self, level: Level, coarser: "_Stage | _Coarsest") -> None:
-        self._level, self._coarser = level, coarser
-        size, self._blocks = len(level.ground), len(level.bounds) - 1
+        self._level = level
+        self._coarser = coarser
+        size = len(level.ground)
+        self._blocks = len(level.bounds) - 1
         self.r, self.z, self.p, self._q, self._spare = (np.zeros(size, np.float32) for _ in range(5))
         self._x = _ZERO if level.links.shift else np.empty(size, np.float32)
         self._sums = np.empty((self._blocks, 3))

@@ -71,7 +71,9 @@ def _define(operation: Any, instruction: str) -> None:
     overload(operation)(lambda a, b: (lambda a, b: apply(a, b)) if a == b == _lanes else None)
 
 
-load, store, repeat = intrinsic(_load), intrinsic(_store), intrinsic(_repeat)
+load = intrinsic(_load)
+store = intrinsic(_store)
+repeat = intrinsic(_repeat)
 _define(operator.add, "fadd")
 _define(operator.sub, "fsub")
 _define(operator.mul, "fmul")

@@ -17,13 +17,13 @@ from .brush import Brush
 from .complete import set_aside
 from .controller import Controller
 from .frames import Frames
-from .geometry import Grid
 from .hints import NO_IMAGE, NO_RESULT, count
+from .levels import empty_labels, is_lazy
 from .notes import note, noted, notes_of
 from .outputs import Outputs
 from .painting import Painting
 from .provenance import note_clicks, note_numbers, note_splitting, numbers_of, splitting_labels
-from .pyramid import blank, is_lazy
+from .world_grid import WorldGrid
 from .writing import is_writable, write
 
 # Seeds that cover more than this share of the image are no mere strokes.
@@ -95,7 +95,7 @@ class Accepting:
         for at, frame in frames.items():
             if frame.solved is not None:
                 region = frame.solved.region
-                seeds = self._controller.inputs.order(frame=at).request()[0].read_seeds(at, region)
+                seeds = self._controller.builder.build(frame=at).freeze()[0].read_seeds(at, region)
                 labels = frames.axes.squeeze(np.asarray(frames.data[frames.axes.box(at, region)]))
                 pixels = middle_seeds(seeds, labels) + [side.start for side in region]
                 clicks += [(at, *pixel) for pixel in pixels.tolist()]
@@ -139,7 +139,7 @@ class Accepting:
         layer = self._controls.annotation.value
         if layer is None:
             assert outputs.labels is not None
-            data = blank(outputs.grid.shape, np.promote_types(outputs.labels.dtype, np.uint16))
+            data = empty_labels(outputs.grid.shape, np.promote_types(outputs.labels.dtype, np.uint16))
             name = f"{outputs.image.name} accepted"
             layer = Labels(data, name=name, opacity=0.6, metadata=noted(output=True), **outputs.grid.placement)
             self._display.add_under_seeds(layer, under_result=True)  # or it would hide a split
@@ -151,7 +151,7 @@ class Accepting:
                 f"Accept never changes earlier objects, so it cannot correct '{layer.name}' in place. "
                 "Choose a new layer under Accept into."
             )
-        if not Grid.of(layer).same_as(outputs.grid):
+        if not WorldGrid.of(layer).same_as(outputs.grid):
             raise InputError(
                 f"'{layer.name}' does not lie on the result's pixels. Give it the same shape, scale and position, "
                 "or choose another under Accept into."
@@ -160,7 +160,7 @@ class Accepting:
             raise InputError(f"'{layer.name}' cannot be written to. Choose another layer under Accept into.")
         return layer
 
-    def _clear_strokes(self, seeds: Labels, grid: Grid, frames: Frames, held: _Held) -> str:
+    def _clear_strokes(self, seeds: Labels, grid: WorldGrid, frames: Frames, held: _Held) -> str:
         """Erase the strokes that the accepted labels hold, and return anything to say about it.
 
         The background's stay, since the next object needs them too.
@@ -168,7 +168,7 @@ class Accepting:
         if not is_writable(seeds):
             return self._leave(seeds)
         labels = held.labels
-        own = held.box if Grid.of(seeds).same_as(grid) else whole(seeds.data.shape)
+        own = held.box if WorldGrid.of(seeds).same_as(grid) else whole(seeds.data.shape)
         painted = np.asarray(seeds.data[own])
         strokes = np.nonzero(painted)
         index = _shifted(strokes, own)
@@ -186,8 +186,9 @@ class Accepting:
             # A layer that the plugin did not make may be someone's only copy of their scribbles, or of finished masks.
             if seeds.source.path or is_lazy(seeds) or len(used) > _MOST_STROKES * labels.size:
                 return self._leave(seeds)
-            name, look = f"{seeds.name} (before Accept)", {"visible": False, "metadata": noted(output=True)}
-            self._display.add_under_seeds(Labels(seeds.data.copy(), name=name, **look, **Grid.of(seeds).placement))
+            name = f"{seeds.name} (before Accept)"
+            look = {"visible": False, "metadata": noted(output=True)}
+            self._display.add_under_seeds(Labels(seeds.data.copy(), name=name, **look, **WorldGrid.of(seeds).placement))
             note(seeds, erasable=True)
             remark = f" The erased strokes are kept in '{name}'."
         if len(used):

@@ -10,13 +10,13 @@ from .._annotation.points import pixels_under
 from .._annotation.request import Incomplete
 from .._runtime.arrays import Integers
 from .._runtime.errors import InputError
+from .connections import Connection, Connections
 from .controls import Controls
-from .geometry import Grid
 from .hints import NO_SEEDS
-from .links import Link, Links
-from .order import POINT_LABELS
+from .layer_request import POINT_LABELS
+from .levels import is_lazy
 from .provenance import note_splitting, splitting_labels
-from .pyramid import is_lazy
+from .world_grid import WorldGrid
 from .writing import write
 
 _QUICK_TO_READ = 1 << 25
@@ -26,8 +26,9 @@ class Brush:
     """Hands out labels for the seeds layer and the points layer."""
 
     def __init__(self, viewer: Any, controls: Controls) -> None:
-        self._viewer, self._controls = viewer, controls
-        self._links = Links()
+        self._viewer = viewer
+        self._controls = controls
+        self._connections = Connections()
         self._seeds: Labels | None = None
         self._points: Points | None = None
         self._numbered = 0
@@ -51,12 +52,16 @@ class Brush:
 
     def follow(self, seeds: Labels | None, points: Points | None) -> None:
         """Look after these layers."""
-        links: list[Link] = []
+        connections: list[Connection] = []
         if seeds is not None:
-            links = [(seeds.events.paint, self._on_paint), (seeds.events.selected_label, self._on_selected)]
-        self._links.replace(links if points is None else [*links, (points.events.data, self._on_points)])
+            connections = [(seeds.events.paint, self._on_paint), (seeds.events.selected_label, self._on_selected)]
+        self._connections.replace(
+            connections if points is None else [*connections, (points.events.data, self._on_points)]
+        )
         if seeds is not self._seeds:
-            self._seeds, self._highest, self._object = seeds, 0, None
+            self._seeds = seeds
+            self._highest = 0
+            self._object = None
             if seeds is not None and is_lazy(seeds) and not seeds.multiscale and seeds.data.size <= _QUICK_TO_READ:
                 self._highest = int(np.asarray(seeds.data).max())
         if points is not self._points:
@@ -77,7 +82,8 @@ class Brush:
 
     def swap(self) -> None:
         """Swap the brush between the background and the object."""
-        seeds, background = self.seeds, self._controls.background.number
+        seeds = self.seeds
+        background = self._controls.background.number
         if background is None:
             raise Incomplete("Choose a background label first, under Painting.")
         if seeds.selected_label != background:
@@ -100,7 +106,8 @@ class Brush:
 
     def take_next_label(self, above: int = 0) -> None:
         """Put an unused label on the brush. From now on, labels up to `above` count as used."""
-        self._highest, self._object = max(self._highest, above), None
+        self._highest = max(self._highest, above)
+        self._object = None
         if self._seeds is not None:
             self.select(self.next_label())
 
@@ -113,7 +120,9 @@ class Brush:
 
     def fit_background(self) -> None:
         """Give the empty part of a Labels prior a label that none of its objects has, so that it can be painted."""
-        prior, background, seeds = self._controls.prior.value, self._controls.background.number, self._seeds
+        prior = self._controls.prior.value
+        background = self._controls.background.number
+        seeds = self._seeds
         if not isinstance(prior, Labels) or is_lazy(prior) or prior.data.all():
             return
         painted = seeds is not None and not is_lazy(seeds) and (seeds.data == background).any()
@@ -138,7 +147,8 @@ class Brush:
             seeds.mode = mode
 
     def _on_paint(self) -> None:
-        seeds, label = self.seeds, self.seeds.selected_label
+        seeds = self.seeds
+        label = self.seeds.selected_label
         if self.clicking and seeds.mode != "erase" and label not in (0, self._controls.background.number):
             if is_lazy(seeds):
                 self._highest = max(self._highest, label)
@@ -163,7 +173,7 @@ class Brush:
         self._number_points()
         if self._numbered <= before or annotation is None or is_lazy(annotation) or annotation.ndim != points.ndim:
             return
-        grid = Grid.of(annotation)
+        grid = WorldGrid.of(annotation)
         inside, index = pixels_under(grid.pixels_of(points.data[before:], points), grid.shape)
         labels = np.asarray(points.features[POINT_LABELS])[before:][inside]
         note_splitting(points, splitting_labels(points) + labels[annotation.data[index] != 0].tolist())
@@ -171,7 +181,8 @@ class Brush:
     def _number_points(self) -> None:
         points = self._points
         assert points is not None
-        count, features = len(points.data), points.features
+        count = len(points.data)
+        features = points.features
         self._numbered = min(self._numbered, count) if POINT_LABELS in features else 0
         if self._numbered == count or len(features) != count:
             return

@@ -16,12 +16,12 @@ from .._annotation.session import Session
 from .._runtime.errors import InputError
 from . import hints
 from .display import Display
-from .geometry import Grid
-from .inputs import Inputs
-from .order import Order
+from .layer_request import LayerRequest
+from .request_builder import RequestBuilder
 from .runner import Job, Runner
 from .status import Status
 from .watcher import Watcher
+from .world_grid import WorldGrid
 
 # A job quicker than this many seconds shows no progress bar, which would only flicker.
 _PATIENCE = 0.3
@@ -31,12 +31,16 @@ class Controller:
     """Runs one job at a time, and keeps the result layers and the status line up to date."""
 
     def __init__(self, display: Display, parent: QObject) -> None:
-        self.viewer, self.controls, self.display = display.viewer, display.controls, display
-        self.inputs, self.status = Inputs(display), Status(self.controls, parent)
+        self.viewer = display.viewer
+        self.controls = display.controls
+        self.display = display
+        self.builder = RequestBuilder(display)
+        self.status = Status(self.controls, parent)
         self.watcher = Watcher(self.viewer.dims, self.changed, self._perhaps_changed)
         self.stale = False
         """Whether something has changed that the result does not show yet."""
-        self._runner, self._session = Runner(), Session()
+        self._runner = Runner()
+        self._session = Session()
         self._segmenting: Job | None = None
         self._afterwards: Callable[[], None] | None = None
         self._seen: Request | None = None
@@ -46,7 +50,9 @@ class Controller:
         self._began = 0.0
         self._checked_frame: int | None = None
         """The frame in view, once it is known to be up to date."""
-        self._soon, self._poll, self._patrol = QTimer(parent), QTimer(parent), QTimer(parent)
+        self._soon = QTimer(parent)
+        self._poll = QTimer(parent)
+        self._patrol = QTimer(parent)
         self._soon.setSingleShot(True)
         self._soon.timeout.connect(self._follow)
         self._poll.timeout.connect(self._on_poll)
@@ -58,7 +64,7 @@ class Controller:
         return self._runner.job is None and not self._soon.isActive()
 
     def segment(self, *, asked: bool = True, **which: Any) -> None:
-        """Start on the order that `Inputs.order` gives for `which`. `asked` is false when Live does it."""
+        """Start on the request that `RequestBuilder.build` gives for `which`. `asked` is false when Live does it."""
         self._soon.stop()
         self._runner.drop()
         afterwards = self._afterwards
@@ -66,9 +72,9 @@ class Controller:
         self._deferred = False
         with self.status.reporting():
             try:
-                order = self.inputs.order(**which)
-                self.display.follow_image(order.level().grid)
-                request, grid = order.request()
+                layer_request = self.builder.build(**which)
+                self.display.follow_image(layer_request.level().grid)
+                request, grid = layer_request.freeze()
             except InputError:
                 self._withdraw(which.get("frame"))
                 raise
@@ -79,7 +85,7 @@ class Controller:
             self._afterwards = afterwards
             self._segmenting = Job(
                 lambda job: session.answers(request, provisional=True, progress=job.progress, cancel=job.cancel),
-                partial(self._show, order, grid),
+                partial(self._show, layer_request, grid),
                 partial(self._segmented, request),
                 long=len(request.frames) > 1,
             )
@@ -88,7 +94,7 @@ class Controller:
     def carry(self) -> None:
         """Carry the labels from the frame in view to the one under To frame, with any edits of its result."""
         outputs = self.display.outputs
-        view = self.inputs.view()
+        view = self.builder.view()
         last = self.controls.last_frame.value
         edited = outputs is not None and outputs.axes == view.axes and outputs.has_edits(view.frame)
         if not edited or last == view.frame:
@@ -101,11 +107,12 @@ class Controller:
             self.segment(frame=following, last_frame=last, source=view.frame)
 
     def _painted(self, frame: int) -> bool:
-        return bool(self.inputs.order(frame=frame).request()[0].read_seeds(frame).any())
+        return bool(self.builder.build(frame=frame).freeze()[0].read_seeds(frame).any())
 
     def start(self, job: Job, if_slow: str | None = None) -> None:
         """Run a job in place of the current one."""
-        self._began, self.status.if_slow = time.perf_counter(), if_slow
+        self._began = time.perf_counter()
+        self.status.if_slow = if_slow
         self._runner.start(job)
         self._poll.start(4)
 
@@ -145,8 +152,8 @@ class Controller:
         if outputs is None or solved is None:
             return False
         try:
-            request, grid = self.inputs.order(frame=frame, refine=solved.refined).request()
-            if request.picture.axes != outputs.axes or not grid.identical_to(outputs.grid):
+            request, grid = self.builder.build(frame=frame, refine=solved.refined).freeze()
+            if request.image.axes != outputs.axes or not grid.identical_to(outputs.grid):
                 return True
             if request.carried_from is not None and not solved.carried:
                 return True
@@ -162,7 +169,7 @@ class Controller:
         frame = display.frame_in_view() if frame is None else frame
         if not self.outdated(frame):
             return
-        if self.inputs.has_seeds_or_prior or display.can_be_solved_again():
+        if self.builder.has_seeds_or_prior or display.can_be_solved_again():
             display.clear(frame)
         else:
             display.leave_labels()  # with its seeds gone, it could not be solved again
@@ -180,14 +187,18 @@ class Controller:
     def cancel(self) -> None:
         """Stop the job. What it has finished is still shown."""
         self._soon.stop()
-        self._deferred, self._afterwards = False, None
+        self._deferred = False
+        self._afterwards = None
         if self._runner.job is not None:
             self._runner.job.cancel.set()
 
     def drop(self) -> None:
         """Stop the job and forget all that it and earlier ones held. This touches nothing of Qt."""
         self._runner.drop()
-        self._session, self._seen, self._afterwards, self._segmenting = Session(), None, None, None
+        self._session = Session()
+        self._seen = None
+        self._afterwards = None
+        self._segmenting = None
 
     def changed(self) -> None:
         """Take note that the result may be out of date. Some events come before their edit, so look a moment later."""
@@ -209,17 +220,19 @@ class Controller:
         self.stale = False
         self.watcher.settle()
         with suppress(InputError):  # the seeds may have been let go of
-            self._seen = self.inputs.order().request()[0]
+            self._seen = self.builder.build().freeze()[0]
 
     def _follow(self) -> None:
-        controls, job, outputs = self.controls, self._runner.job, self.display.outputs
+        controls = self.controls
+        job = self._runner.job
+        outputs = self.display.outputs
         if job is not None and (job.long or not controls.live.value):
             self._deferred = True
         elif controls.live.value:
             self.segment(asked=False)
         else:
             with self.status.reporting():
-                self._seen = self.inputs.order().request()[0]
+                self._seen = self.builder.build().freeze()[0]
                 solved = outputs is not None and len(outputs.frames) > 0
                 self.status.say(hints.before_solving(controls, solved=solved))
 
@@ -229,7 +242,7 @@ class Controller:
         seen = self._seen
         if layer is self.controls.seeds.value and seen and seen.seeds and seen.seeds.in_memory:
             with self.status.reporting():
-                now = self.inputs.order().request()[0]
+                now = self.builder.build().freeze()[0]
                 if not (now.frames == seen.frames and now.seeds and np.array_equal(now.seeds.data, seen.seeds.data)):
                     self.changed()
         else:
@@ -237,10 +250,11 @@ class Controller:
 
     def _on_patrol(self) -> None:
         # Undo on a hidden layer emits no event at all.
-        seeds, seen = self.controls.seeds.value, self._seen
+        seeds = self.controls.seeds.value
+        seen = self._seen
         if seeds is not None and not seeds.visible and seen and seen.seeds and seen.seeds.in_memory:
             with self.status.reporting():
-                if seen.frames == (self.inputs.view().frame,):
+                if seen.frames == (self.builder.view().frame,):
                     self._perhaps_changed(seeds)
 
     def _on_poll(self) -> None:
@@ -257,8 +271,8 @@ class Controller:
         elif time.perf_counter() - self._began > _PATIENCE:
             self.status.show_progress(job.share)
 
-    def _show(self, order: Order, grid: Grid, answer: Answer) -> None:
-        self.display.show(order, grid, answer)
+    def _show(self, layer_request: LayerRequest, grid: WorldGrid, answer: Answer) -> None:
+        self.display.show(layer_request, grid, answer)
         self._checked_frame = answer.frame
         if answer.result is None:
             self.status.say("This is a provisional result. The exact one is on its way.")
@@ -283,7 +297,7 @@ class Controller:
             return
         frame = request.frames[0]
         if outputs is not None and (outputs.provisional == frame or isinstance(error, InputError)):
-            self._withdraw(frame if outputs.axes == request.picture.axes else None)
+            self._withdraw(frame if outputs.axes == request.image.axes else None)
             display.show_planes()
         self._checked_frame = frame
         if isinstance(error, Incomplete) and not request.region:

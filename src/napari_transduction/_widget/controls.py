@@ -11,9 +11,9 @@ from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QSizePolicy
 
 from .._api.settings import Settings
-from .choices import likely_image, likely_seeds
-from .method import Method
-from .parts import Fold, LayerChoice, LayersChoice, OptionalChoice, OptionalLabel, group, row, shrinkable
+from .dock_state import likely_image, likely_seeds
+from .elements import Fold, LayerChoice, LayersChoice, OptionalChoice, OptionalLabel, group, row, shrinkable
+from .method_controls import MethodControls
 
 KEYS = {
     "segment": "Shift-S",
@@ -126,7 +126,7 @@ class Controls:
         self.refine_view = _button("Refine this view", "Solve what is on screen at full resolution.")
         self.export = _button("Export…", "Solve everything at full resolution, into an OME-Zarr on disk.")
 
-        self.method = Method()
+        self.method = MethodControls()
 
         self.annotation = LayerChoice(
             of(Labels), none="a new layer", name="annotation", label="Accept into", tooltip="Your finished labels."

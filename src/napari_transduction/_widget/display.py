@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 from napari.layers import Image, Labels, Layer
 
-from .._annotation.axes import Axes
 from .._annotation.request import Answer
+from .._grid.axes import Axes
 from .._grid.boxes import Box
 from .._runtime.arrays import Array
 from .controls import Controls
-from .geometry import Grid
+from .layer_request import LayerRequest
 from .notes import notes_of
-from .order import Order
 from .outputs import Outputs
+from .world_grid import WorldGrid
 
 
 class Display:
@@ -24,8 +24,8 @@ class Display:
     def __init__(self, viewer: Any) -> None:
         self.viewer = viewer
         self.outputs: Outputs | None = None
-        self.shown: Order | None = None
-        """The order behind the result on show."""
+        self.shown: LayerRequest | None = None
+        """The request behind the result on show."""
         self.changing = False
         """Whether the plugin is changing layers at this moment."""
         self.kept: str | None = None
@@ -41,32 +41,33 @@ class Display:
     @contextmanager
     def own_change(self) -> Iterator[None]:
         """Keep what the plugin does to layers from passing for the user's edits."""
-        before, self.changing = self.changing, True
+        before = self.changing
+        self.changing = True
         try:
             yield
         finally:
             self.changing = before
 
-    def show(self, order: Order, grid: Grid, answer: Answer) -> None:
+    def show(self, layer_request: LayerRequest, grid: WorldGrid, answer: Answer) -> None:
         """Show an answer's labels, with the user's edits on top."""
         with self.own_change():
-            axes = answer.request.picture.axes
-            outputs = self._outputs_for(order.images[0], grid, axes)
+            axes = answer.request.image.axes
+            outputs = self._outputs_for(layer_request.images[0], grid, axes)
             self._protect(answer.frame, axes.box(answer.frame, answer.region))
-            outputs.show_labels(answer, order.seeds)
-            self.shown = order
+            outputs.show_labels(answer, layer_request.seeds)
+            self.shown = layer_request
             self.sync_layers()
             if len(answer.request.frames) > 1:
                 self.go_to(answer.frame)
 
-    def follow_image(self, grid: Grid) -> None:
+    def follow_image(self, grid: WorldGrid) -> None:
         """If the image has been calibrated or moved, move its result along, and finished labels that we made."""
         outputs = self.outputs
         if outputs is None or outputs.grid.shape != grid.shape or outputs.grid.identical_to(grid):
             return
         with self.own_change():
             accepted = self.controls.annotation.value
-            if notes_of(accepted).get("output") and Grid.of(accepted).same_as(outputs.grid):
+            if notes_of(accepted).get("output") and WorldGrid.of(accepted).same_as(outputs.grid):
                 grid.put(accepted)
             outputs.move_to(grid)
 
@@ -121,7 +122,7 @@ class Display:
         released = self.outputs.planes.release_renamed()
         self._added = [layer for layer in self._added if layer not in released]
 
-    def _outputs_for(self, image: Image, grid: Grid, axes: Axes) -> Outputs:
+    def _outputs_for(self, image: Image, grid: WorldGrid, axes: Axes) -> Outputs:
         """Go on with the same layers wherever that loses nothing."""
         outputs = self.outputs
         if outputs is not None and outputs.image is image and outputs.grid.shape == grid.shape:
@@ -150,7 +151,9 @@ class Display:
     def go_to(self, frame: int, place: Sequence[int] = ()) -> Array:
         """Move the sliders to a frame of the result, and perhaps to a place in it. Return that pixel."""
         assert self.outputs is not None
-        dims, grid, axes = self.viewer.dims, self.outputs.grid, self.outputs.axes
+        dims = self.viewer.dims
+        grid = self.outputs.grid
+        axes = self.outputs.axes
         pixel = grid.from_viewer(dims.point, self.viewer)
         pixel[list(axes.space[: len(place)])] = place
         if axes.time is not None:
@@ -185,7 +188,8 @@ class Display:
     def sync_layers(self) -> None:
         """Add the outputs that are new, and remove those that are over."""
         wanted = [] if self.outputs is None else self.outputs.layers
-        added, self._added = self._added, wanted
+        added = self._added
+        self._added = wanted
         if over := [layer for layer in added if layer not in wanted and layer in self.viewer.layers]:
             self.remove(over)
         for layer in wanted:
@@ -195,7 +199,9 @@ class Display:
     def add_under_seeds(self, layer: Layer, *, under_result: bool = False) -> None:
         """Add a layer above the image but under the strokes. An Image layer always goes under the result too."""
         assert self.outputs is not None
-        layers, seeds, result = self.viewer.layers, self.controls.seeds.value, self.outputs.labels
+        layers = self.viewer.layers
+        seeds = self.controls.seeds.value
+        result = self.outputs.labels
         place = len(layers)
         if seeds in layers and layers.index(seeds) > layers.index(self.outputs.image):
             place = layers.index(seeds)
@@ -215,7 +221,8 @@ class Display:
     @contextmanager
     def _keeping_selection(self) -> Iterator[None]:
         selection = self.viewer.layers.selection
-        before, active = list(selection), selection.active
+        before = list(selection)
+        active = selection.active
         yield
         if active in self.viewer.layers:
             selection.active = active

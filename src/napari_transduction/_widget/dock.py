@@ -14,14 +14,14 @@ from .._runtime.errors import InputError
 from .accepting import Accepting
 from .brush import Brush
 from .complete import complete_slices_of
+from .connections import Connection, Connections
 from .controller import Controller
 from .controls import KEYS
+from .defaults import Defaults
 from .display import Display
-from .finish import Finish
-from .large import Large
-from .links import Link, Links
-from .offers import Offers
+from .multiscale import MultiscaleActions
 from .painting import Painting
+from .result_actions import ResultActions
 from .switching import Switching
 from .version import too_old
 
@@ -45,16 +45,18 @@ class TransductionWidget(Container[Widget]):
             notice.native.setWordWrap(True)
             self.append(notice)
             return
-        self._viewer_links, self._layer_links = Links(), Links()
+        self._viewer_connections = Connections()
+        self._layer_connections = Connections()
         self._display = Display(viewer)
         self.controls = self._display.controls
         self.controller = Controller(self._display, self.native)
         self._brush = Brush(viewer, self.controls)
-        self._offers = Offers(viewer, self.controls, self._brush)
+        self._defaults = Defaults(viewer, self.controls, self._brush)
         self._painting = Painting(self.controller, self._brush)
         self._accepting = Accepting(self.controller, self._brush, self._painting)
         self._switching = Switching(self.controller)
-        self._finish, self._large = Finish(self.controller), Large(self.controller)
+        self._result_actions = ResultActions(self.controller)
+        self._multiscale = MultiscaleActions(self.controller)
         self.extend(self.controls.lay_out())
         self.native.layout().setSpacing(4)
         self.native.setMinimumWidth(290)
@@ -66,7 +68,7 @@ class TransductionWidget(Container[Widget]):
         # Qt holds a bound method weakly. It would call a closure even after Python has collected it, and crash.
         self.native.destroyed.connect(self._detach)
         self._attach()
-        self._offers.on_seeds()
+        self._defaults.on_seeds()
 
     @property
     def idle(self) -> bool:
@@ -81,7 +83,10 @@ class TransductionWidget(Container[Widget]):
 
     def _actions(self) -> list[tuple[Any, Callable[[], None]]]:
         """List what each control does. A control with several actions does them in this order."""
-        controls, controller, offers, finish = self.controls, self.controller, self._offers, self._finish
+        controls = self.controls
+        controller = self.controller
+        defaults = self._defaults
+        finish = self._result_actions
         inputs = [*controls.layer_choices, controls.window, controls.axes]
         settings = [controls.target, controls.background, controls.grow, controls.trust, *controls.method.widgets]
         return [
@@ -99,19 +104,25 @@ class TransductionWidget(Container[Widget]):
             (controls.copy, finish.copy_as_python),
             (controls.save, partial(self._with_path, finish.save_settings, "Settings (*.json)", "settings.json")),
             (controls.load, partial(self._with_path, finish.load_settings, "Settings (*.json)")),
-            (controls.export, partial(self._with_path, self._large.export, "OME-Zarr (*.zarr)", "labels.ome.zarr")),
-            (controls.refine_view, self._large.refine_view),
-            (controls.level, self._large.describe),
+            (
+                controls.export,
+                partial(self._with_path, self._multiscale.export, "OME-Zarr (*.zarr)", "labels.ome.zarr"),
+            ),
+            (controls.refine_view, self._multiscale.refine_view),
+            (controls.level, self._multiscale.describe),
             (controls.image, self._switching.on_image),
-            (controls.axes, offers.note_axes),
-            (controls.seeds, offers.on_seeds),
+            (controls.axes, defaults.note_axes),
+            (controls.seeds, defaults.on_seeds),
             (controls.seeds, self._painting.cancel_merge),
-            (controls.points, offers.on_points),
-            *((each, partial(offers.not_seeds, each)) for each in (controls.prior, controls.mask, controls.annotation)),
+            (controls.points, defaults.on_points),
+            *(
+                (each, partial(defaults.not_seeds, each))
+                for each in (controls.prior, controls.mask, controls.annotation)
+            ),
             (controls.prior, self._brush.fit_background),
             (controls.target, self._brush.begin_cells),
-            (controls.target, offers.note_painting),
-            (controls.background, offers.note_painting),
+            (controls.target, defaults.note_painting),
+            (controls.background, defaults.note_painting),
             *((control, self._on_inputs) for control in inputs),
             *((control, controller.changed) for control in settings),
             *((each, self._switching.remember) for each in (*inputs, *settings, controls.advance, controls.confidence)),
@@ -126,7 +137,7 @@ class TransductionWidget(Container[Widget]):
             ("pick", self._painting.pick),
             ("merge", self._painting.merge),
             ("complete", self.controls.complete.native.toggle),
-            ("uncertain", self._finish.go_to_least_certain),
+            ("uncertain", self._result_actions.go_to_least_certain),
         ]
 
     def _reporting(self, action: Callable[[], Any]) -> Callable[..., None]:
@@ -144,8 +155,9 @@ class TransductionWidget(Container[Widget]):
 
     def _attach(self) -> None:
         self._attached = True
-        layers, dims = self._viewer.layers.events, self._viewer.dims.events
-        self._viewer_links.replace(
+        layers = self._viewer.layers.events
+        dims = self._viewer.dims.events
+        self._viewer_connections.replace(
             [
                 (layers.inserted, self._on_inserted),
                 (layers.removing, self._before_removal),
@@ -175,8 +187,8 @@ class TransductionWidget(Container[Widget]):
         self._display.turn_to(None)
         self._switching.forget()
         self._brush.follow(None, None)
-        self._viewer_links.replace([])
-        self._layer_links.replace([])
+        self._viewer_connections.replace([])
+        self._layer_connections.replace([])
         for key, action in self._keys.items():
             if self._viewer.keymap.get(key) is action:
                 self._viewer.bind_key(key, None)
@@ -213,8 +225,10 @@ class TransductionWidget(Container[Widget]):
     def _on_inputs(self) -> None:
         if not self._attached:
             return
-        controller, controls = self.controller, self.controls
-        image, seeds = controls.image.value, controls.seeds.value
+        controller = self.controller
+        controls = self.controls
+        image = controls.image.value
+        seeds = controls.seeds.value
         controls.channels.reset_choices()
         chosen = [choice.value for choice in controls.layer_choices]
         layers = [layer for layer in self._viewer.layers if layer in chosen or layer in controls.channels.value]
@@ -222,10 +236,12 @@ class TransductionWidget(Container[Widget]):
             controller.drop()  # its answer would belong to layers that are no longer chosen
         controller.watcher.watch(layers, seeds, contrast=controls.window.value)
         self._brush.follow(seeds, controls.points.value)
-        links: list[Link] = [] if seeds is None else [(seeds.events.selected_label, self._display.follow_brush)]
+        connections: list[Connection] = (
+            [] if seeds is None else [(seeds.events.selected_label, self._display.follow_brush)]
+        )
         if image is not None:
-            links += [(image.events[name], self._describe) for name in ("data", "units", "axis_labels")]
-        self._layer_links.replace(links)
+            connections += [(image.events[name], self._describe) for name in ("data", "units", "axis_labels")]
+        self._layer_connections.replace(connections)
         self._describe()
         controller.changed()
 
@@ -236,12 +252,13 @@ class TransductionWidget(Container[Widget]):
             self.controller.changed()
 
     def _describe(self) -> None:
-        self._offers.fit_image()
-        self._large.describe()
+        self._defaults.fit_image()
+        self._multiscale.describe()
         self._on_view()
 
     def _on_view(self) -> None:
-        declared, here = complete_slices_of(self.controls.seeds.value), None
+        declared = complete_slices_of(self.controls.seeds.value)
+        here = None
         if declared:
             with suppress(InputError):
                 here = self._painting.slice_in_view()

@@ -6,12 +6,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._annotation.axes import Axes
 from .._annotation.region import enclosing, padded
 from .._annotation.request import Answer
+from .._grid.axes import Axes
 from .._grid.boxes import Box, within
 from .._runtime.arrays import Array, Bools
-from .pyramid import blank
+from .levels import empty_labels
 
 
 class RunLengths:
@@ -30,7 +30,7 @@ class RunLengths:
 
 
 @dataclass(frozen=True, eq=False)
-class Solved:
+class FrameRecord:
     """What is kept of a frame's `Answer`. The region is in the frame's space."""
 
     region: Box
@@ -59,7 +59,7 @@ class Frame:
     written: RunLengths
     edits: RunLengths | None
     """True at the pixels that hold the user's edits, which no solve overwrites."""
-    solved: Solved | None
+    solved: FrameRecord | None
     """None if the frame holds edits only."""
 
 
@@ -68,7 +68,7 @@ class Frames(Mapping[int, Frame]):
 
     def __init__(self, axes: Axes, dtype: Any) -> None:
         self.axes = axes
-        self.data = blank(axes.shape, dtype)
+        self.data = empty_labels(axes.shape, dtype)
         self.sources: dict[int, int] = {}
         """The frame that each frame's labels are carried from."""
         self._frames: dict[int, Frame] = {}
@@ -85,7 +85,7 @@ class Frames(Mapping[int, Frame]):
     def write(self, answer: Answer) -> None:
         """Replace a frame's result, round the edits."""
         box = self.axes.box(answer.frame, answer.region)
-        self._put(answer.frame, box, self.axes.expand(answer.labels), Solved.of(answer))
+        self._put(answer.frame, box, self.axes.expand(answer.labels), FrameRecord.of(answer))
         self.sources.pop(answer.frame, None)
         if answer.carried_from is not None:
             self.sources[answer.frame] = answer.carried_from
@@ -99,7 +99,7 @@ class Frames(Mapping[int, Frame]):
         else:
             self._put(at, old.box, np.zeros_like(old.written.decoded()), None)
 
-    def _put(self, at: int, box: Box, block: Array, solved: Solved | None) -> None:
+    def _put(self, at: int, box: Box, block: Array, solved: FrameRecord | None) -> None:
         old = self.get(at)
         block = block.astype(self.data.dtype, copy=False)
         edits = None

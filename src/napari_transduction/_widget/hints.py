@@ -34,7 +34,8 @@ def about_edits(kept: str | None, *, edited: bool) -> str:
 
 def what_to_paint(controls: Controls) -> str:
     """Say how to begin."""
-    target, background = controls.target.value, controls.background.number
+    target = controls.target.value
+    background = controls.background.number
     around = f"with label {background} ({KEYS['swap']} swaps)"
     if target == "objects" and background:
         return f"Stroke the background {around}, and click once in each cell."
@@ -50,7 +51,9 @@ def what_to_paint(controls: Controls) -> str:
 def summary(answer: Answer, seconds: float) -> str:
     """Say what came of a job, and what may be amiss."""
     assert answer.result is not None
-    result, settings, frames = answer.result, answer.request.settings, len(answer.request.frames)
+    result = answer.result
+    settings = answer.request.settings
+    frames = len(answer.request.frames)
     text = f"{count(len(answer.table['label']), 'label')} in {seconds:.2g} s."
     if frames > 1:
         text = f"Carried through {frames} frames in {seconds:.1f} s."

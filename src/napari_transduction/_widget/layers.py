@@ -12,7 +12,7 @@ from .._api.options import Target, Threshold
 from .._api.settings import Settings
 from .._grid.boxes import Box
 from .._paper.kernel import Kernel
-from .order import Order, contrast_windows
+from .layer_request import LayerRequest, contrast_windows
 from .outputs import Outputs
 
 
@@ -118,7 +118,7 @@ def segment_layers(
         tolerance=tolerance,
         rescale=rescale,
     )
-    order = Order(
+    layer_request = LayerRequest(
         images,
         settings,
         seeds,
@@ -135,8 +135,8 @@ def segment_layers(
         previous=previous,
         done=done,
     )
-    request, grid = order.request()
-    outputs = Outputs(images[0], grid, request.picture.axes)
+    request, grid = layer_request.freeze()
+    outputs = Outputs(images[0], grid, request.image.axes)
     for answer in Session().answers(request):
         outputs.show_labels(answer, seeds)
     outputs.show_planes(None if seeds is None else seeds.selected_label, confidence=confidence)

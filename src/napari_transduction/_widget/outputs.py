@@ -10,15 +10,15 @@ from weakref import WeakKeyDictionary, WeakValueDictionary
 import numpy as np
 from napari.layers import Image, Labels, Layer
 
-from .._annotation.axes import Axes
 from .._annotation.request import Answer
+from .._grid.axes import Axes
 from .._grid.boxes import Box
-from .frames import Frames, Solved
-from .geometry import Grid
+from .frames import FrameRecord, Frames
+from .levels import is_lazy
 from .notes import noted
 from .planes import Planes
-from .pyramid import is_lazy
 from .table import Table
+from .world_grid import WorldGrid
 
 _PROVISIONAL = " (provisional)"
 _SERIALS = count(1)
@@ -28,7 +28,7 @@ class _Suspended(NamedTuple):
     """All that `Outputs` needs to go on in a labels layer. It keeps no layer alive."""
 
     image_id: object
-    grid: Grid
+    grid: WorldGrid
     frames: Frames
     table: Table
     name: str
@@ -45,7 +45,7 @@ class Outputs:
     It makes and updates layers. Whoever owns it adds `layers` to a viewer.
     """
 
-    def __init__(self, image: Image, grid: Grid, axes: Axes) -> None:
+    def __init__(self, image: Image, grid: WorldGrid, axes: Axes) -> None:
         self.image = image
         self.grid = grid
         self.labels: Labels | None = None
@@ -111,7 +111,7 @@ class Outputs:
         scores = [layer for layer in planes.values() if layer not in marks]
         return [layer for layer in (self.labels, *scores, *marks) if layer is not None]
 
-    def solved(self, frame: int) -> Solved | None:
+    def solved(self, frame: int) -> FrameRecord | None:
         """Return what a frame was solved from, if it holds a result."""
         return self.frames[frame].solved if frame in self.frames else None
 
@@ -168,7 +168,7 @@ class Outputs:
         self._mark(provisional)
         self._show_table()
 
-    def move_to(self, grid: Grid) -> None:
+    def move_to(self, grid: WorldGrid) -> None:
         """Follow the image to another place or scale. The planes do so with the next answer."""
         self.grid = grid
         if self.labels is not None:

@@ -13,30 +13,37 @@ from .brush import Brush
 from .complete import Slice, declare
 from .controller import Controller
 from .controls import KEYS
-from .geometry import Grid
+from .layer_request import POINT_LABELS
+from .levels import empty_labels, interactive_level, is_lazy, levels
 from .notes import noted
-from .order import POINT_LABELS
 from .provenance import note_numbers
-from .pyramid import blank, brisk_level, is_lazy, levels
+from .world_grid import WorldGrid
 
 
 class Painting:
     """Helps to make seeds."""
 
     def __init__(self, controller: Controller, brush: Brush) -> None:
-        self._controller, self._brush = controller, brush
-        self._viewer, self._controls, self._inputs = controller.viewer, controller.controls, controller.inputs
+        self._controller = controller
+        self._brush = brush
+        self._viewer = controller.viewer
+        self._controls = controller.controls
+        self._builder = controller.builder
         self._merging: tuple[tuple[int, ...], int, tuple[Integers, ...]] | None = None
         """For a half-made merge: the result's shape, the first object, and the pixel that was pointed at."""
 
     def new_seeds(self) -> None:
         """Add a seeds layer that matches the image, with the brush ready."""
-        controls, brush = self._controls, self._brush
-        letters, image, prior = self._inputs.view().axes.letters, controls.image.value, controls.prior.value
-        found, number = levels(image, letters), controls.level.value
-        grid = (brisk_level(found, letters) if number is None else found[number]).grid
+        controls = self._controls
+        brush = self._brush
+        letters = self._builder.view().axes.letters
+        image = controls.image.value
+        prior = controls.prior.value
+        found = levels(image, letters)
+        number = controls.level.value
+        grid = (interactive_level(found, letters) if number is None else found[number]).grid
         top = int(prior.data.max()) if isinstance(prior, Labels) and not is_lazy(prior) else 0
-        data = blank(grid.shape, np.uint32 if top > 60_000 else np.uint16)
+        data = empty_labels(grid.shape, np.uint32 if top > 60_000 else np.uint16)
         layer = Labels(data, name=f"{image.name} seeds", opacity=1, metadata=noted(erasable=True), **grid.placement)
         layer.brush_size = max(2, round(min(grid.shape[-2:]) / 80))
         controls.seeds.value = self._viewer.add_layer(layer)
@@ -69,7 +76,7 @@ class Painting:
 
     def draw_region(self) -> None:
         """Add a Shapes layer for the region of interest, with the rectangle tool ready."""
-        grid = self._inputs.view().grid
+        grid = self._builder.view().grid
         look = {"face_color": "transparent", "edge_color": "cyan", "edge_width": max(grid.shape[-2:]) / 300}
         layer = Shapes(name="region", ndim=len(grid.shape), **look, **grid.placement)
         self._controls.region.value = self._viewer.add_layer(layer)
@@ -87,7 +94,7 @@ class Painting:
         label = self._under_cursor()
         annotation = self._controls.annotation.value
         if not label and annotation is not None and not annotation.multiscale:
-            label = _label_at(annotation, self._cursor_on(Grid.of(annotation)))
+            label = _label_at(annotation, self._cursor_on(WorldGrid.of(annotation)))
             if label:
                 note_numbers(self._brush.seeds, annotation, {label: label})
         label = label or self._controls.background.number or 0
@@ -109,11 +116,12 @@ class Painting:
         if kept is None or kept == label:
             self._merging = outputs.grid.shape, label, self._cursor_on(outputs.grid)
             raise Incomplete(f"Now point at the object to merge with {label}, and press {KEYS['merge']} again.")
-        seeds, points = self._controls.seeds.value, self._controls.points.value
-        request = self._inputs.order().request()[0]
+        seeds = self._controls.seeds.value
+        points = self._controls.points.value
+        request = self._builder.build().freeze()[0]
         if label not in request.read_seeds(request.frames[0]):
             # The object comes from a prior or from another frame, which one seed overturns.
-            self._brush.repaint(self._brush.seeds, self._cursor_on(Grid.of(self._brush.seeds)), kept)
+            self._brush.repaint(self._brush.seeds, self._cursor_on(WorldGrid.of(self._brush.seeds)), kept)
             return
         if seeds is not None:
             self._brush.repaint(seeds, np.nonzero(np.asarray(seeds.data) == label), kept)
@@ -126,7 +134,8 @@ class Painting:
 
     def slice_in_view(self) -> Slice | None:
         """Return the frame, spatial axis and index of the slice on screen, if it is a slice of a volume."""
-        view, dims = self._inputs.view(), self._viewer.dims
+        view = self._builder.view()
+        dims = self._viewer.dims
         lacking = dims.ndim - len(view.axes.shape)
         across = [axis for axis in view.axes.space if axis + lacking not in dims.displayed]
         if len(view.axes.space) != 3 or len(across) != 1:
@@ -135,13 +144,14 @@ class Painting:
 
     def declare_complete(self, complete: bool) -> None:
         """Say whether the slice on screen is fully labelled."""
-        seeds, here = self._brush.seeds, self.slice_in_view()
+        seeds = self._brush.seeds
+        here = self.slice_in_view()
         if here is None:
             raise Incomplete("Show one slice of a volume, then declare it fully labelled.")
         declare(seeds, here, complete)
         self._controller.changed()
 
-    def _cursor_on(self, grid: Grid) -> tuple[Integers, ...]:
+    def _cursor_on(self, grid: WorldGrid) -> tuple[Integers, ...]:
         if self._viewer.dims.ndisplay == 3:
             raise Incomplete("Show one slice to point at an object.")
         return pixels_under(grid.from_viewer(self._viewer.cursor.position, self._viewer)[None], grid.shape)[1]

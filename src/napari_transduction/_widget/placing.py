@@ -6,19 +6,19 @@ from dataclasses import replace
 import numpy as np
 from napari.layers import Image, Labels, Layer, Points, Shapes
 
-from .._annotation.axes import Axes
-from .._annotation.picture import Channels
+from .._annotation.lazy_image import Channels
 from .._annotation.placed import Placed
 from .._annotation.request import Incomplete
+from .._grid.axes import Axes
 from .._grid.boxes import Box
 from .._runtime.arrays import Array
 from .._runtime.errors import InputError
-from .geometry import Grid
+from .levels import PyramidLevel, level_on, levels, stored_levels
 from .notes import notes_of
-from .pyramid import Level, level_on, levels, stored_levels
+from .world_grid import WorldGrid
 
 
-def place_channels(layer: Image, level: Level, axes: Axes, window: tuple[float, float] | None) -> Channels:
+def place_channels(layer: Image, level: PyramidLevel, axes: Axes, window: tuple[float, float] | None) -> Channels:
     """Place the image, or a further channel."""
     own = level_on(level.grid, levels(layer, axes.letters)) if layer.ndim == len(axes.shape) else None
     if own is not None:
@@ -27,10 +27,11 @@ def place_channels(layer: Image, level: Level, axes: Axes, window: tuple[float, 
     return Channels(pixels, _Same(pixels.data), window)
 
 
-def place_seeds(layer: Labels, level: Level, axes: Axes) -> Placed:
+def place_seeds(layer: Labels, level: PyramidLevel, axes: Axes) -> Placed:
     """Place strokes, of which each pixel must be a whole number of the level's."""
     data = layer.data[0] if layer.multiscale else layer.data
-    source, grid = Grid.of(layer), level.grid
+    source = WorldGrid.of(layer)
+    grid = level.grid
     if level_on(source, [level]):
         return Placed.as_is(data, layer.ndim)
     placed = grid.place(data, source, exact=True) if _lacks_only_channels(layer, axes) else None
@@ -42,14 +43,14 @@ def place_seeds(layer: Labels, level: Level, axes: Axes) -> Placed:
     return placed
 
 
-def place_nearest(layer: Image | Labels, grid: Grid) -> Placed:
+def place_nearest(layer: Image | Labels, grid: WorldGrid) -> Placed:
     """Place a layer that covers the grid. One on another grid gives its nearest pixel."""
-    if np.prod(Grid.of(layer).shape[: -len(grid.shape)]) > 1:
+    if np.prod(WorldGrid.of(layer).shape[: -len(grid.shape)]) > 1:
         raise InputError(f"'{layer.name}' has more axes than the image. Split it into one layer for each plane.")
     return _nearest(layer, grid)
 
 
-def place_scores(layer: Image, grid: Grid, axes: Axes) -> tuple[Placed, ...]:
+def place_scores(layer: Image, grid: WorldGrid, axes: Axes) -> tuple[Placed, ...]:
     """Place a plane of scores, or each of a stack with labels first."""
     if layer.rgb or layer.ndim > len(grid.shape) + 1:
         raise InputError(f"The prior '{layer.name}' must be one plane of scores, or a stack with labels first.")
@@ -65,7 +66,7 @@ def place_scores(layer: Image, grid: Grid, axes: Axes) -> tuple[Placed, ...]:
     return (placed,)
 
 
-def place_points(layer: Points, grid: Grid, axes: Axes) -> Array:
+def place_points(layer: Points, grid: WorldGrid, axes: Axes) -> Array:
     """Return the points' positions, with all the grid's axes."""
     if not _lacks_only_channels(layer, axes):
         raise InputError(
@@ -74,7 +75,7 @@ def place_points(layer: Points, grid: Grid, axes: Axes) -> Array:
     return np.pad(grid.pixels_of(layer.data, layer), [(0, 0), (len(axes.shape) - layer.ndim, 0)])
 
 
-def place_shapes(layer: Shapes, grid: Grid, axes: Axes) -> Box:
+def place_shapes(layer: Shapes, grid: WorldGrid, axes: Axes) -> Box:
     """Return the box round all shapes. It has no ends along an axis that they were drawn across."""
     if not layer.data:
         raise Incomplete(f"Drag a rectangle round the object in '{layer.name}'.")
@@ -87,7 +88,7 @@ def place_shapes(layer: Shapes, grid: Grid, axes: Axes) -> Box:
     return tuple(box[axis] for axis in axes.space)
 
 
-def _nearest(layer: Image | Labels, grid: Grid) -> Placed:
+def _nearest(layer: Image | Labels, grid: WorldGrid) -> Placed:
     """Place the coarsest level that is fine enough, and the first plane along any axes that the grid lacks."""
     shared = min(layer.ndim, len(grid.shape))
     *_, level = (
@@ -102,7 +103,7 @@ def _nearest(layer: Image | Labels, grid: Grid) -> Placed:
     raise InputError(f"'{layer.name}' does not lie on the image. Give both layers the same shape, scale and position.")
 
 
-def _ends(placed: Placed, grid: Grid) -> Iterator[tuple[float, float, int]]:
+def _ends(placed: Placed, grid: WorldGrid) -> Iterator[tuple[float, float, int]]:
     """Along each axis: where the grid's first and last pixels fall in the data, and the data's length."""
     sizes = placed.data.shape[len(placed.lead) :]
     for (source, slope, offset), size in zip(placed.steps, grid.shape, strict=True):

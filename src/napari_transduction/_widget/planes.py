@@ -9,8 +9,8 @@ from napari.utils import Colormap
 
 from .._annotation.request import Answer
 from .._runtime.arrays import Array
-from .geometry import Grid
 from .notes import noted
+from .world_grid import WorldGrid
 
 # Where the result is sure, the image shows through.
 _DOUBT = Colormap([(1, 1, 0, 1), (1, 0.4, 0, 0.6), (1, 0, 0, 0)], name="doubt")
@@ -28,10 +28,10 @@ class Planes:
     def _scores(self) -> dict[int | str, Image]:
         return {role: layer for role, layer in self.by_role.items() if role not in ("region", "ring")}
 
-    def show(self, answer: Answer, grid: Grid, selected: int | None, *, confidence: bool) -> None:
+    def show(self, answer: Answer, grid: WorldGrid, selected: int | None, *, confidence: bool) -> None:
         """Show each label's probability, or only the `selected` one's if there are many, and perhaps the confidence."""
         assert answer.result is not None
-        axes = answer.request.picture.axes
+        axes = answer.request.image.axes
         planes: dict[int | str, tuple[str, Array]] = {
             label: (f"probability {label}", plane) for label, plane in answer.probabilities.items()
         }
@@ -56,7 +56,7 @@ class Planes:
                 look |= {"contrast_limits": (0, 1), "opacity": 0.8, "metadata": noted(output=True)}
                 self.by_role[role] = Image(np.array(data), name=name, rgb=False, **look, **grid.placement)
                 continue
-            if Grid.of(layer).identical_to(grid):
+            if WorldGrid.of(layer).identical_to(grid):
                 # Assigning to `data` would make the viewer work out its extents again, on every stroke.
                 layer.data[...] = data
                 layer.refresh(extent=False)
@@ -65,7 +65,7 @@ class Planes:
             if role == "selected":
                 layer.name = name
 
-    def show_region(self, grid: Grid | None) -> None:
+    def show_region(self, grid: WorldGrid | None) -> None:
         """Outline a box, or none."""
         if grid is None:
             self.by_role.pop("region", None)
@@ -79,10 +79,10 @@ class Planes:
             layer.bounding_box.visible = True
             layer.bounding_box.line_color = "cyan"
             layer.bounding_box.points = False
-        elif not Grid.of(layer).identical_to(grid):
+        elif not WorldGrid.of(layer).identical_to(grid):
             _replace_data(layer, tint, grid)
 
-    def show_ring(self, pixel: Array, grid: Grid) -> None:
+    def show_ring(self, pixel: Array, grid: WorldGrid) -> None:
         """Draw a ring round a pixel."""
         if (layer := self.by_role.get("ring")) is None:
             look = {"face_color": "transparent", "border_color": "yellow", "border_width": 0.06, "size": 24}
@@ -111,7 +111,7 @@ class Planes:
         return [self.by_role.pop(role) for role in renamed]
 
 
-def _replace_data(layer: Image, data: Array, grid: Grid) -> None:
+def _replace_data(layer: Image, data: Array, grid: WorldGrid) -> None:
     grid.put(layer)
     layer.data = data
     layer.translate = grid.translate  # since new data alone leaves a hidden layer its old extent

@@ -22,8 +22,12 @@ class Job:
         *,
         long: bool = False,
     ) -> None:
-        self._work, self.on_result, self.on_end, self.long = work, on_result, on_end, long
-        self.cancel, self.ended = threading.Event(), threading.Event()
+        self._work = work
+        self.on_result = on_result
+        self.on_end = on_end
+        self.long = long
+        self.cancel = threading.Event()
+        self.ended = threading.Event()
         self.share = 0.0
         self.results: deque[Any] = deque()
         self.error: Exception | None = None

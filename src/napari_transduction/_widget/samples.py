@@ -152,7 +152,7 @@ def nuclei(centres: Array, shape: tuple[int, int], radius: float) -> Array:
 
 
 def microscope(labels: Array, rng: np.random.Generator) -> Array:
-    """Return a noisy picture of nuclei, darker at their rims."""
+    """Return a noisy image of nuclei, darker at their rims."""
     rim = ndimage.maximum_filter(labels, 3) != ndimage.minimum_filter(labels, 3)
     glow = (labels > 0) * (150 + 13.0 * (labels % 7)) * np.where(rim, 0.6, 1)
     grain = 1 + 0.5 * ndimage.gaussian_filter(rng.normal(size=labels.shape), 1.5)

@@ -1,4 +1,4 @@
-"""An order written as Python."""
+"""A request written as Python."""
 
 import math
 from dataclasses import fields
@@ -8,36 +8,40 @@ from napari.layers import Layer
 
 from .._api.settings import Settings
 from .._paper.kernel import Kernel
-from .order import Order
+from .layer_request import LayerRequest
 
 
-def as_python(order: Order) -> str:
-    """Return a script for napari's console that repeats an order on the viewer's layers."""
-    settings, defaults = order.settings, Settings()
+def as_python(layer_request: LayerRequest) -> str:
+    """Return a script for napari's console that repeats a request on the viewer's layers."""
+    settings = layer_request.settings
+    defaults = Settings()
     options: dict[str, Any] = {
-        "points": order.points,
-        "mask": order.mask,
-        "window": order.windows,
-        "axes": order.axes,
-        "previous": order.previous,
-        "region": order.region,
-        "complete_slices": order.complete_slices or None,
-        "done": order.done,
-        "refine": order.refine or None,
-        "grow": None if order.grow or order.region is None else False,
+        "points": layer_request.points,
+        "mask": layer_request.mask,
+        "window": layer_request.windows,
+        "axes": layer_request.axes,
+        "previous": layer_request.previous,
+        "region": layer_request.region,
+        "complete_slices": layer_request.complete_slices or None,
+        "done": layer_request.done,
+        "refine": layer_request.refine or None,
+        "grow": None if layer_request.grow or layer_request.region is None else False,
     }
-    if order.frames is not None:
-        first, last = order.frames[0], order.frames[-1]
+    if layer_request.frames is not None:
+        first, last = layer_request.frames[0], layer_request.frames[-1]
         step = 1 if last >= first else -1
         options["frames"] = first if first == last else range(first, last + step, step)
     options = {name: value for name, value in options.items() if value is not None}
-    if order.prior is not None or not settings.learn_prior:
-        options["prior"] = order.prior
+    if layer_request.prior is not None or not settings.learn_prior:
+        options["prior"] = layer_request.prior
     for field in fields(settings):
         value = getattr(settings, field.name)
         if field.name not in ("learn_prior", "window") and value != getattr(defaults, field.name):
             options[field.name] = value
-    arguments = [_source(order.images[0] if len(order.images) == 1 else order.images), _source(order.seeds)]
+    arguments = [
+        _source(layer_request.images[0] if len(layer_request.images) == 1 else layer_request.images),
+        _source(layer_request.seeds),
+    ]
     arguments += [f"{name}={_source(value)}" for name, value in options.items()]
     return (
         f"import napari\nfrom napari_transduction import {'Kernel, ' * ('kernel' in options)}segment_layers\n\n"

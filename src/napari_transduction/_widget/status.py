@@ -39,8 +39,10 @@ class Status:
 
     def say(self, text: str, *, fault: bool = False) -> None:
         """Put a line under the buttons."""
-        line, style = self._controls.status, _FAULT * fault
-        line.value, self.if_slow = text, None
+        line = self._controls.status
+        style = _FAULT * fault
+        line.value = text
+        self.if_slow = None
         if style != line.native.styleSheet():
             line.native.setStyleSheet(style)
         # The layout would cut a long message off. Three lines at least keep the folds from jumping with every stroke.

@@ -7,10 +7,10 @@ from weakref import WeakSet, WeakValueDictionary
 from napari.layers import Image, Labels, Layer
 
 from .._runtime.errors import InputError
-from .choices import Choices, store, stored
 from .controller import Controller
-from .geometry import Grid
+from .dock_state import DockState, store, stored
 from .notes import drop_notes, notes_of
+from .world_grid import WorldGrid
 
 # The seeds are not among these: they are restored last, so that nothing else changes their notes or their brush.
 _LAYERS = ("points", "mask", "region", "prior", "annotation")
@@ -38,7 +38,7 @@ class Switching:
         settings = None if earlier is None else earlier.settings
         with suppress(InputError):  # a field that is being typed in
             settings = controls.settings()
-        store(self._image, Choices(layers, WeakSet(controls.channels.value), others, settings))
+        store(self._image, DockState(layers, WeakSet(controls.channels.value), others, settings))
 
     def on_image(self) -> None:
         """Leave the last image's layers alone, and go back to those of the one that is chosen now."""
@@ -80,7 +80,7 @@ class Switching:
             seeds.mode = "paint"
         controls.seeds.value = seeds
 
-    def _restore(self, choices: Choices | None, last: Image | None) -> None:
+    def _restore(self, choices: DockState | None, last: Image | None) -> None:
         controls = self._controls
         seeds = controls.seeds.value
         if last is not None and not self._fits_only_this_image(seeds, last):
@@ -105,7 +105,7 @@ class Switching:
     def _fits_only_this_image(self, seeds: Labels | None, last: Image) -> bool:
         if seeds is None or self._image is None:
             return False
-        return Grid.of(last).shape != Grid.of(seeds).shape == Grid.of(self._image).shape
+        return WorldGrid.of(last).shape != WorldGrid.of(seeds).shape == WorldGrid.of(self._image).shape
 
 
 def _choose(choice: Any, value: Any) -> None:

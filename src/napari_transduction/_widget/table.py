@@ -7,7 +7,7 @@ from napari.layers import Labels
 
 from .._runtime.arrays import Array
 from .frames import Frames
-from .geometry import Grid
+from .world_grid import WorldGrid
 
 _COLUMNS = ("index", "frame", "label", "pixels", "size", "mean_confidence", "unit")
 
@@ -32,7 +32,7 @@ class Table:
         if self.edited(layer) and "label" in keys:
             self._added = features[keys + added].drop_duplicates(keys) if added else None
 
-    def show(self, layer: Labels, frames: Frames, grid: Grid) -> None:
+    def show(self, layer: Labels, frames: Frames, grid: WorldGrid) -> None:
         """Replace a layer's table."""
         tables = {at: frame.solved.table for at, frame in sorted(frames.items()) if frame.solved and frame.solved.table}
         columns: dict[str, Array] = {}

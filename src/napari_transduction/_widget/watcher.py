@@ -6,8 +6,8 @@ from typing import Any
 from napari.layers import Labels, Layer
 
 from .._annotation.checksum import checksum
-from .links import Links
-from .pyramid import is_lazy
+from .connections import Connections
+from .levels import is_lazy
 
 _CHANGES = ("data", "paint", "scale", "translate", "rotate", "shear", "affine", "units", "axis_labels")
 
@@ -19,8 +19,10 @@ class Watcher:
     """
 
     def __init__(self, dims: Any, changed: Callable[[], None], perhaps: Callable[[Labels], None]) -> None:
-        self._dims, self._changed, self._perhaps = dims, changed, perhaps
-        self._links = Links()
+        self._dims = dims
+        self._changed = changed
+        self._perhaps = perhaps
+        self._connections = Connections()
         self.layers: list[Layer] = []
         self._slices: dict[Layer, object] = {}
         self._checksums: dict[Layer, int | None] = {}
@@ -28,13 +30,14 @@ class Watcher:
     def watch(self, layers: list[Layer], seeds: Labels | None = None, *, contrast: bool = False) -> None:
         """Watch these layers and no others. The caller has a copy of the `seeds` to compare them with."""
         labels = [layer for layer in layers if isinstance(layer, Labels)]
-        self.layers, self._slices = layers, {layer: self._slice_of(layer) for layer in labels}
+        self.layers = layers
+        self._slices = {layer: self._slice_of(layer) for layer in labels}
         self._checksums = {layer: checksum(layer.data) for layer in labels if layer is not seeds and not is_lazy(layer)}
-        links = [(layer.events.set_data, self._on_redraw) for layer in labels]
+        connections = [(layer.events.set_data, self._on_redraw) for layer in labels]
         for layer in layers:
             names = _CHANGES if layer in labels else (*_CHANGES, "features", *["contrast_limits"] * contrast)
-            links += [(layer.events[name], self._on_change) for name in names if name in layer.events]
-        self._links.replace(links)
+            connections += [(layer.events[name], self._on_change) for name in names if name in layer.events]
+        self._connections.replace(connections)
 
     def settle(self) -> None:
         """Take the layers as they are now for unchanged."""
@@ -42,7 +45,8 @@ class Watcher:
 
     def _slice_of(self, layer: Layer) -> object:
         """Describe the view along the layer's own axes, since only those make napari redraw it."""
-        dims, lacking = self._dims, self._dims.ndim - layer.ndim
+        dims = self._dims
+        lacking = self._dims.ndim - layer.ndim
         order = [(axis - lacking, axis in dims.displayed) for axis in dims.order if axis >= lacking]
         return dims.point[-layer.ndim :], order
 
@@ -53,7 +57,8 @@ class Watcher:
 
     def _on_redraw(self, event: Any) -> None:
         layer = event.source
-        before, self._slices[layer] = self._slices[layer], self._slice_of(layer)
+        before = self._slices[layer]
+        self._slices[layer] = self._slice_of(layer)
         if before != self._slices[layer] or layer.multiscale:
             return  # scrolling through slices redraws too, and must stay free
         if layer not in self._checksums or is_lazy(layer):

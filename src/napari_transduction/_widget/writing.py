@@ -28,9 +28,12 @@ def write(layer: Labels, index: tuple[Integers, ...], values: Array | int, viewe
         return
     # In other units than the viewer's it takes the wrong slice for that one, and so copies one slice's labels into
     # another. For contours it leaves the slice alone, and those of a hidden layer are not computed.
-    visible, contour = layer.visible, layer.contour
-    layer.visible, layer.contour = False, 1
+    visible = layer.visible
+    contour = layer.contour
+    layer.visible = False
+    layer.contour = 1
     try:
         layer.data_setitem(index, values, refresh=False)
     finally:
-        layer.contour, layer.visible = contour, visible
+        layer.contour = contour
+        layer.visible = visible

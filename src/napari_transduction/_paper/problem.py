@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .._paper.graph import weight_matrix
+from .._api.designer import LabelledDesign
 from .._runtime.arrays import Array, Floats
-from .designer import Request
+from .graph import weight_matrix
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -44,16 +44,18 @@ class Problem:
     seed_weight: float
 
 
-def spell_out(request: Request) -> Problem:
+def spell_out(request: LabelledDesign) -> Problem:
     """Turn a design into whole matrices and planes, with the caller's label values."""
     image, options, design, _, used, label_values = request
-    shape, seed_weight = image.shape, options.seed_weight
+    shape = image.shape
+    seed_weight = options.seed_weight
     weights = weight_matrix(design.graph, design.seeds.shape)
     seeds = np.insert(used, 0, 0)[design.seeds].reshape(shape)
     if design.prior is None:
         return Problem(weights, seeds, label_values, None, 0.0, seed_weight)
     free = design.free(image.mask).reshape(shape)
-    prior, prior_weight = np.zeros((len(label_values), *shape), np.float32), np.zeros(shape, np.float32)
+    prior = np.zeros((len(label_values), *shape), np.float32)
+    prior_weight = np.zeros(shape, np.float32)
     for index, plane in enumerate(np.searchsorted(label_values, used), 1):
         prior[plane][free] = design.prior.total(np.arange(len(used) + 1) == index)
     prior_weight[free] = design.prior.weight

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._api.settings import Settings
+from .._grid.axes import Axes
 from .._grid.boxes import Box, extent, split
 from .._runtime.arrays import Array
-from .axes import Axes
 from .placed import Placed
 
 
@@ -24,7 +24,7 @@ class Channels:
 
 
 @dataclass(frozen=True, eq=False)
-class Picture:
+class LazyImage:
     """What is to be segmented. Nothing is read until `read` asks for a box."""
 
     layers: tuple[Channels, ...]

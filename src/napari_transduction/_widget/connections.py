@@ -3,19 +3,19 @@
 from collections.abc import Callable, Iterable
 from typing import Any
 
-Link = tuple[Any, Callable[..., None]]
+Connection = tuple[Any, Callable[..., None]]
 
 
-class Links:
+class Connections:
     """Pairs of an emitter and a callback."""
 
     def __init__(self) -> None:
-        self._links: list[Link] = []
+        self._connections: list[Connection] = []
 
-    def replace(self, links: Iterable[Link]) -> None:
+    def replace(self, connections: Iterable[Connection]) -> None:
         """Connect these, and disconnect all that were connected before."""
-        for emitter, callback in self._links:
+        for emitter, callback in self._connections:
             emitter.disconnect(callback)
-        self._links = list(links)
-        for emitter, callback in self._links:
+        self._connections = list(connections)
+        for emitter, callback in self._connections:
             emitter.connect(callback)

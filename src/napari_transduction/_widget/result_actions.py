@@ -10,31 +10,36 @@ from .._annotation.request import Answer, Incomplete
 from .._api.settings import Settings
 from .controller import Controller
 from .hints import NO_RESULT
-from .order import contrast_windows
+from .layer_request import contrast_windows
 from .runner import Job
 from .script import as_python
 
 
-class Finish:
+class ResultActions:
     """The actions that follow a result."""
 
     def __init__(self, controller: Controller) -> None:
-        self._controller, self._controls = controller, controller.controls
+        self._controller = controller
+        self._controls = controller.controls
         self._visited: list[tuple[int, ...]] = []
         self._visited_in = 0
         """The serial number of the answer that those places are in."""
 
     def go_to_least_certain(self) -> None:
         """Move the view to where the result is least sure. On the same result, go on to the next such place."""
-        controller, outputs = self._controller, self._controller.display.outputs
+        controller = self._controller
+        outputs = self._controller.display.outputs
         if controller.postponed(self.go_to_least_certain):
             return
         if outputs is None or outputs.answer is None or outputs.answer.result is None:
             raise Incomplete(NO_RESULT)
-        answer, result = outputs.answer, outputs.answer.result
+        answer = outputs.answer
+        result = outputs.answer.result
         if self._visited_in != outputs.serial:
-            self._visited, self._visited_in = [], outputs.serial
-        spacing, skip = answer.request.picture.spacing, tuple(self._visited)
+            self._visited = []
+            self._visited_in = outputs.serial
+        spacing = answer.request.image.spacing
+        skip = tuple(self._visited)
         controller.start(
             Job(
                 lambda job: [least_certain_place(result, spacing=spacing, skip=skip)],
@@ -46,7 +51,8 @@ class Finish:
     def _go_to(self, answer: Answer, place: tuple[int, ...]) -> None:
         assert answer.result is not None
         self._visited.append(place)
-        display, viewer = self._controller.display, self._controller.viewer
+        display = self._controller.display
+        viewer = self._controller.viewer
         pixel = display.go_to(answer.frame, [at + side.start for at, side in zip(place, answer.region, strict=True)])
         viewer.scene.camera.center = tuple(viewer.dims.point[axis] for axis in viewer.dims.displayed)
         display.show_ring(pixel)
@@ -60,12 +66,20 @@ class Finish:
         controller = self._controller
         clipboard = QApplication.clipboard()
         assert clipboard is not None
-        order, outputs = None if controller.stale else controller.display.shown, controller.display.outputs
+        layer_request = None if controller.stale else controller.display.shown
+        outputs = controller.display.outputs
         answer = None if outputs is None else outputs.answer
-        if order is not None and order.region is not None and answer is not None and len(answer.request.frames) == 1:
-            order = replace(order, region=answer.region, grow=False)  # it may have grown over several strokes
-        clipboard.setText(as_python(order or controller.inputs.order()))
-        what = "this result again" if order else "what Segment would give now"
+        if (
+            layer_request is not None
+            and layer_request.region is not None
+            and answer is not None
+            and len(answer.request.frames) == 1
+        ):
+            layer_request = replace(
+                layer_request, region=answer.region, grow=False
+            )  # it may have grown over several strokes
+        clipboard.setText(as_python(layer_request or controller.builder.build()))
+        what = "this result again" if layer_request else "what Segment would give now"
         controller.status.say(f"Copied. Paste it into napari's console to get {what}.")
 
     def save_settings(self, path: str | Path) -> None:
@@ -79,7 +93,8 @@ class Finish:
 
     def load_settings(self, path: str | Path) -> None:
         """Set the controls from a file. Its intensity window becomes the image's contrast limits."""
-        controls, settings = self._controls, Settings.load(path)
+        controls = self._controls
+        settings = Settings.load(path)
         if settings.window is not None:
             if controls.image.value is None:
                 raise Incomplete("Choose the image first: these settings set its contrast limits.")

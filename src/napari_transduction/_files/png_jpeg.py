@@ -9,14 +9,14 @@ from .._runtime.arrays import Array
 from .._runtime.errors import InputError
 from .._runtime.extras import needs_extra
 from .geometry import Geometry, millimeters
-from .model import Choices, Stored
 from .orientation import oriented
 from .palette import palette_labels
+from .stored import ReadOptions, Stored
 
 Image.MAX_IMAGE_PIXELS = None  # The limit is the memory allowed.
 
 
-def read(path: Path, choices: Choices, labels: bool) -> Stored:
+def read(path: Path, read_options: ReadOptions, labels: bool) -> Stored:
     """Read the whole picture."""
     with Image.open(path) as picture:
         depth = _bit_depth(path) if picture.format == "PNG" else 8
@@ -26,7 +26,7 @@ def read(path: Path, choices: Choices, labels: bool) -> Stored:
             picture.info["transparency"] *= 255 // (2**depth - 1)  # older Pillow stretches only the pixels to 8 bits
         # Pillow holds four bytes for a pixel of several bands, and converting CMYK takes a copy more.
         bands = 1 if picture.mode in ("1", "L", "I;16") and not keyed else 5 if picture.mode == "CMYK" else 4
-        choices.check_room(picture.width * picture.height * bands * (2 if deep else 1))
+        read_options.check_budget(picture.width * picture.height * bands * (2 if deep else 1))
         if labels and picture.format != "PNG":
             raise InputError(f"{picture.format} compression alters label values. Save the labels as PNG or TIFF.")
         if getattr(picture, "is_animated", False) and picture.format == "PNG":
@@ -46,7 +46,7 @@ def read(path: Path, choices: Choices, labels: bool) -> Stored:
             pixels = np.asarray(picture.convert("RGB") if picture.mode == "CMYK" else picture)
         alpha = pixels.shape[2:] in ((2,), (4,))
         stored = Stored(pixels, "yxc"[: pixels.ndim], _geometry(picture), alpha, resident=pixels.nbytes, legend=legend)
-        return oriented(stored, picture.getexif().get(ExifTags.Base.Orientation), 0, choices)
+        return oriented(stored, picture.getexif().get(ExifTags.Base.Orientation), 0, read_options)
 
 
 def write(path: Path, stored: Stored) -> None:

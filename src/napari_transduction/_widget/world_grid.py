@@ -10,8 +10,8 @@ from napari.layers import Layer
 from napari.utils.transforms import CompositeAffine
 from numpy.typing import ArrayLike
 
-from .._annotation.axes import Axes, possible_axes, role_of
 from .._annotation.placed import Placed
+from .._grid.axes import Axes, possible_axes, role_of
 from .._grid.boxes import Box, extent
 from .._runtime.arrays import Array
 
@@ -19,7 +19,7 @@ _POWERS = {2: "²", 3: "³"}
 
 
 @dataclass(frozen=True, eq=False)
-class Grid:
+class WorldGrid:
     """A shape, and the transforms that put it in the world."""
 
     shape: tuple[int, ...]
@@ -75,7 +75,8 @@ class Grid:
     def pixels_to(self, other: Self) -> Array:
         """Return the homogeneous matrix from these pixels to another grid's, on the last axes that both have."""
         shared = min(len(self.scale), len(other.scale)) + 1
-        mine, theirs = self.to_world()[-shared:, -shared:], other.to_world(self.units)[-shared:, -shared:]
+        mine = self.to_world()[-shared:, -shared:]
+        theirs = other.to_world(self.units)[-shared:, -shared:]
         return np.asarray(np.linalg.solve(theirs, mine))
 
     def identical_to(self, other: Self) -> bool:
@@ -98,7 +99,7 @@ class Grid:
 
     def pixels_of(self, positions: ArrayLike, layer: Layer) -> Array:
         """Convert positions in a layer's own coordinates to these pixels, on the last axes that both have."""
-        matrix = Grid.of(layer).pixels_to(self)
+        matrix = WorldGrid.of(layer).pixels_to(self)
         return _apply(matrix, np.asarray(positions, dtype=float)[..., 1 - len(matrix) :])
 
     def from_viewer(self, position: Sequence[float], viewer: Any) -> Array:

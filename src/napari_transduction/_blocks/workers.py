@@ -125,7 +125,8 @@ class Workers:
             threads = None
             try:
                 while True:
-                    before, threads = threads, sum(client.nthreads().values())
+                    before = threads
+                    threads = sum(client.nthreads().values())
                     if threads == 0 and before != 0:
                         # No error, since a queued or adaptive cluster starts its workers late.
                         _log.warning("The scheduler at %s has no workers. Waiting for one.", client.scheduler.address)

@@ -15,26 +15,28 @@ from .._runtime.arrays import Array, Bools
 from .._runtime.errors import InputError
 from .preview import PREVIEW_PIXELS, Preview
 from .request import PriorKind
-from .timelapse import Glimpse
+from .timelapse import Thumbnail
 
 # A preview pays for more pixels than this, or if the last solve took more seconds than this.
 PREVIEW_ABOVE = 1_500_000
 _SLOW = 0.2
 
 
-class Scene:
+class FrameSolver:
     """Keeps all that depends on the pixels alone. `facts` are the `channel_axis`, `spacing` and `mask` of `segment`."""
 
     def __init__(self, image: Array, kernel: Kernel | None, **facts: Any) -> None:
-        self.image, self._kernel, self._facts = image, kernel, facts
+        self.image = image
+        self._kernel = kernel
+        self._facts = facts
         self.mask: Bools | None = facts["mask"]
         self._preview: Preview | None = None
         self._seconds = 0.0
 
     @cached_property
-    def glimpse(self) -> Glimpse:
+    def thumbnail(self) -> Thumbnail:
         """What labels are carried into this frame by, and out of it."""
-        return Glimpse.of(self.image, self._facts["channel_axis"], self._facts["spacing"])
+        return Thumbnail.of(self.image, self._facts["channel_axis"], self._facts["spacing"])
 
     @cached_property
     def _segmenter(self) -> Segmenter:
@@ -56,7 +58,8 @@ class Scene:
         """Solve exactly, with `planes` as the prior if there are any."""
         if kind == "rough mask":
             return refine(self.image, planes[0], progress=options["progress"], cancel=options["cancel"], **self._facts)
-        segmenter, began = self._segmenter, time.perf_counter()
+        segmenter = self._segmenter
+        began = time.perf_counter()
         result = segmenter.segment(seeds, **options | _prior(kind, planes))
         self._seconds = time.perf_counter() - began
         if self._preview is not None:

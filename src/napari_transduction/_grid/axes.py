@@ -6,9 +6,9 @@ from itertools import product
 
 import numpy as np
 
-from .._grid.boxes import Box, whole
 from .._runtime.arrays import Array
 from .._runtime.errors import InputError
+from .boxes import Box, whole
 
 _NAMES = {
     "t": {"t", "time", "frame", "frames", "timepoint"},

@@ -21,13 +21,13 @@ from .._priors import method_for
 from .._runtime.arrays import Array, Bools
 from .._runtime.cancel import cancellable
 from .._runtime.errors import InputError
+from .downsampler import CoarseLabels, Downsampler
+from .factory import BlockFactory
 from .overview import Overview
 from .plan import Plan, bytes_per_pixel, make_plan, parse_memory, scored_labels
 from .priors import PlacedPrior
-from .refinement import Refinement
 from .sources import Piece, Source, level_factors, read_inside
-from .survey import Painted, Survey
-from .tasks import Progress, Workers
+from .workers import Progress, Workers
 
 
 class _CoarseImage(NamedTuple):
@@ -111,10 +111,13 @@ class TiledSegmenter:
         self._levels = [
             Source(each, shape, axis, convert=intensities) for each, shape in zip(levels, shapes, strict=True)
         ]
-        steps, long = np.array(checks.checked_spacing(spacing, len(shapes[0]))), np.greater(shapes[0], 1)
+        steps = np.array(checks.checked_spacing(spacing, len(shapes[0])))
+        long = np.greater(shapes[0], 1)
         steps[~long] = steps.min(where=long, initial=steps.max())  # an axis of length 1 has no step
-        self._spacing, self._kernel = checks.checked_spacing(steps, len(steps)), kernel
-        self._memory, self._scheduler = parse_memory(memory), scheduler
+        self._spacing = checks.checked_spacing(steps, len(steps))
+        self._kernel = kernel
+        self._memory = parse_memory(memory)
+        self._scheduler = scheduler
         self._cost = functools.partial(bytes_per_pixel, shapes[0], 1 if axis is None else levels[0].shape[axis], kernel)
         self._planner = functools.partial(
             make_plan,
@@ -130,8 +133,8 @@ class TiledSegmenter:
         self._coarse: _CoarseImage | None = None
 
     @property
-    def _survey(self) -> Survey:
-        return Survey(self.plan, Workers(self.plan.threads, self._scheduler))
+    def _survey(self) -> Downsampler:
+        return Downsampler(self.plan, Workers(self.plan.threads, self._scheduler))
 
     def overview(
         self,
@@ -142,7 +145,8 @@ class TiledSegmenter:
         **options: Any,
     ) -> Overview:
         """Solve the coarse level, with the `options` of `Segmenter.segment`. Later calls reuse the coarse image."""
-        report, marks = Progress(progress, cancel), self._place("seeds", seeds)
+        report = Progress(progress, cancel)
+        marks = self._place("seeds", seeds)
         remake = self._with_memory
         given = dict(options)
 
@@ -160,7 +164,9 @@ class TiledSegmenter:
         fingerprint |= image.digests | {"seeds": painted.digest}
 
         # A coarse pixel stands for many, and so does its prior.
-        area, coarse_options, prior = stretch(self.plan.stretches, self._spacing) ** 2, chosen, None
+        area = stretch(self.plan.stretches, self._spacing) ** 2
+        coarse_options = chosen
+        prior = None
         if placed is not None:
             prior = placed.survey(self._survey, painted.values, chosen.background, report.stage(0.6, 0.7))
             fingerprint |= {"prior": prior.digest, "labels of the prior": placed.form.labels}
@@ -176,7 +182,7 @@ class TiledSegmenter:
             coarse_options = replace(coarse_options, trust=min(chosen.trust * area, LIMITS["trust"][1]))
         with cancellable(cancel):
             coarse = solve(image.designer.request(painted.labels, coarse_options), report.stage(0.7, 1))
-        refinement = Refinement(
+        refinement = BlockFactory(
             image=self._levels[0],
             seeds=marks,
             mask=self._mask,
@@ -195,9 +201,10 @@ class TiledSegmenter:
 
     def _plan_for(
         self, seeds: Source, options: Options, planes: int, progress: Progress
-    ) -> tuple[_CoarseImage, Painted]:
+    ) -> tuple[_CoarseImage, CoarseLabels]:
         """Make `plan` fit what is painted, and bring the image and the seeds to its grid."""
-        before, painted = self.plan.factors, self._survey.strokes(seeds, progress.stage(0, 0.2))
+        before = self.plan.factors
+        painted = self._survey.strokes(seeds, progress.stage(0, 0.2))
         method = method_for(options.target, options.prior)
         cost = self._cost(planes, scored_labels(len(painted.values), planes, method))
         self.plan = self._planner(cost, objects=method.many_objects)
@@ -220,19 +227,24 @@ class TiledSegmenter:
         return self._coarse, painted
 
     def _coarsen(self, progress: Progress) -> _CoarseImage:
-        plan, level, inside, digests = self.plan, self._levels[self.plan.level], None, {}
+        plan = self.plan
+        level = self._levels[self.plan.level]
+        inside = None
+        digests = {}
         if self._mask is not None:
             share = self._survey.scores(self._mask, progress.stage(0, 0.1))
             checks.checked_image(share.values, 0, None, share.values[0])  # refuses an empty mask
             walls = self._survey.walls(self._mask, progress.stage(0.1, 0.2))
-            inside, digests["mask"] = (share.values[0] > 0) & ~walls, share.digest
+            inside = (share.values[0] > 0) & ~walls
+            digests["mask"] = share.digest
         if plan.level:
             factors = np.floor_divide(plan.factors, level_factors(self._levels[0].shape, level.shape) or 1)
             image = self._survey.average(level, progress.stage(0.2, 1), factors=tuple(factors.tolist()))
             holes = np.dtype(level.array.dtype).kind == "f"
         else:
             image = self._survey.average(level, progress.stage(0.2, 1), mask=self._mask)
-            holes, digests["image"] = image.invalid > 0, image.digest
+            holes = image.invalid > 0
+            digests["image"] = image.digest
         checked = checks.checked_image(image.values, 0, np.multiply(self._spacing, plan.factors), inside)
         return _CoarseImage(plan.factors, Designer(checked, self._kernel), holes, digests)
 
@@ -240,7 +252,8 @@ class TiledSegmenter:
         """Lay an array on the image's grid, unless its owner has done so."""
         if isinstance(value, Source):
             return value
-        array, full = _array(name, value), self._levels[0].shape
+        array = _array(name, value)
+        full = self._levels[0].shape
         source = Source(array, full, 0 if stack and len(array.shape) == len(full) + 1 else None)
         if (own := source.own_shape) == self.plan.shape:
             return replace(source, factors=self.plan.factors)

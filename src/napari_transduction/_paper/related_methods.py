@@ -29,7 +29,8 @@ def graph_cut(problem: Problem) -> Array:
     if len(problem.label_values) != 2:
         raise InputError(f"A graph cut separates two labels, and this problem has {len(problem.label_values)}.")
     wanted, trust, unknown = _terms(problem)
-    fixed, links = np.isinf(trust), problem.weights[unknown]
+    fixed = np.isinf(trust)
+    links = problem.weights[unknown]
     lower, upper = (links[:, fixed] @ wanted[fixed] + trust[unknown, None] * wanted[unknown]).T
     lower, upper = np.maximum(lower - upper, 0), np.maximum(upper - lower, 0)
     # The last two nodes are the terminals: the source stands for the lower label.
@@ -38,7 +39,8 @@ def graph_cut(problem: Problem) -> Array:
         format="csr",
     )
     source = network.shape[0] - 2
-    side, bound = np.arange(source + 2) == source, lower.sum()
+    side = np.arange(source + 2) == source
+    bound = lower.sum()
     while bound > 0:
         # Each cut bounds the flow more tightly, which leaves more bits for the weak links that decide it.
         capacity = network.copy()
@@ -70,7 +72,8 @@ def squared_laplacian(problem: Problem) -> Array:
     degree = problem.weights.sum(1)
     linked = degree > 0
     walk = sparse.diags_array(1 / degree[linked]) @ (sparse.diags_array(degree) - problem.weights)[linked]
-    moving, fixed = walk[:, unknown], np.isinf(trust)
+    moving = walk[:, unknown]
+    fixed = np.isinf(trust)
     matrix = moving.T @ moving + sparse.diags_array(trust[unknown])
     pull = trust[unknown, None] * scores[unknown] - moving.T @ (walk[:, fixed] @ scores[fixed])
     scores[~fixed] = 0

@@ -9,12 +9,12 @@ from magicgui.widgets import CheckBox, ComboBox
 from .._api.settings import Settings
 from .._paper.kernel import Kernel
 from .._runtime.errors import InputError
-from .parts import OptionalNumber, shrinkable
+from .elements import OptionalNumber, shrinkable
 
 _PRESETS = {"automatic": Settings(), "paper": Settings.paper()}
 
 
-class Method:
+class MethodControls:
     """A preset, and the values that it fills in."""
 
     def __init__(self) -> None:
@@ -78,7 +78,8 @@ class Method:
         self._kernel = [self.s, self.sigma_g, self.sigma_c, self.patch_radius, self.radius]
         self._values: list[Any] = [*self._kernel, self.prior_weight, self.seed_weight, self.learn_prior, self.rescale]
         self.widgets: list[Any] = [shrinkable(self.preset), *self._values, self.adaptive]
-        self._tolerance, self._applying = Settings().tolerance, False
+        self._tolerance = Settings().tolerance
+        self._applying = False
         self._blank_kernel: Kernel | None = None
         self.preset.changed.connect(self._on_preset)
         for widget in self._values:
@@ -103,12 +104,14 @@ class Method:
     def apply(self, settings: Settings) -> None:
         """Set the controls."""
         self._applying = True
-        self._tolerance, self._blank_kernel = settings.tolerance, Kernel() if settings.kernel == Kernel() else None
+        self._tolerance = settings.tolerance
+        self._blank_kernel = Kernel() if settings.kernel == Kernel() else None
         for box in self._kernel:
             box.number = getattr(settings.kernel, box.name, None)
         self.prior_weight.number = settings.prior_weight
         self.seed_weight.number = settings.seed_weight if math.isfinite(settings.seed_weight) else None
-        self.learn_prior.value, self.rescale.value = settings.learn_prior, settings.rescale
+        self.learn_prior.value = settings.learn_prior
+        self.rescale.value = settings.rescale
         self.adaptive.value = settings.threshold == "adaptive"
         self._applying = False
         self._name_preset()

@@ -1,24 +1,24 @@
-"""The controls and the viewer's sliders, read as an order."""
+"""The controls and the viewer's sliders, read as a request."""
 
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from .._annotation.axes import Axes
 from .._annotation.request import Incomplete
+from .._grid.axes import Axes
 from .._runtime.arrays import Integers
 from . import hints
 from .complete import complete_slices_of
 from .display import Display
-from .geometry import Grid
-from .order import Order, contrast_windows
+from .layer_request import LayerRequest, contrast_windows
+from .world_grid import WorldGrid
 
 
-class View(NamedTuple):
+class SliderPosition(NamedTuple):
     """The grid that is worked on, and the pixel of it that the sliders point at."""
 
-    grid: Grid
+    grid: WorldGrid
     axes: Axes
     pixel: Integers
 
@@ -28,11 +28,13 @@ class View(NamedTuple):
         return 0 if self.axes.time is None else int(self.pixel[self.axes.time])
 
 
-class Inputs:
+class RequestBuilder:
     """Reads what the user has chosen."""
 
     def __init__(self, display: Display) -> None:
-        self._viewer, self._controls, self._display = display.viewer, display.controls, display
+        self._viewer = display.viewer
+        self._controls = display.controls
+        self._display = display
 
     @property
     def has_seeds_or_prior(self) -> bool:
@@ -40,50 +42,53 @@ class Inputs:
         controls = self._controls
         return any(choice.value is not None for choice in (controls.seeds, controls.points, controls.prior))
 
-    def view(self) -> View:
+    def view(self) -> SliderPosition:
         """Return what is in view."""
-        order = self._chosen()
-        grid = order.level().grid
+        layer_request = self._chosen()
+        grid = layer_request.level().grid
         if self._viewer.dims.ndim < len(grid.shape):
             raise Incomplete(hints.NO_IMAGE)  # napari is in the middle of removing it, or of changing its data
         # Halves go to the even slice, as in napari.
         pixel = np.round(grid.from_viewer(self._viewer.dims.point, self._viewer)).clip(0, np.subtract(grid.shape, 1))
-        return View(grid, Axes(order.letters(), grid.shape), pixel.astype(int))
+        return SliderPosition(grid, Axes(layer_request.letters(), grid.shape), pixel.astype(int))
 
-    def order(
+    def build(
         self,
         *,
         frame: int | None = None,
         last_frame: int | None = None,
         source: int | None = None,
         refine: bool = False,
-    ) -> Order:
-        """Return the order for a frame, by default the one in view, or from there to `last_frame`.
+    ) -> LayerRequest:
+        """Return the request for a frame, by default the one in view, or from there to `last_frame`.
 
         Labels are carried into it from the result's frame `source`, by default the one that they came from before.
         """
-        view, order, outputs = self.view(), replace(self._chosen(), refine=refine), self._display.outputs
+        view = self.view()
+        layer_request = replace(self._chosen(), refine=refine)
+        outputs = self._display.outputs
         if not self.has_seeds_or_prior:
             raise Incomplete(hints.NO_SEEDS)
         if len(view.axes.space) == 3:
-            order = replace(order, complete_slices=tuple(complete_slices_of(order.seeds)))
+            layer_request = replace(layer_request, complete_slices=tuple(complete_slices_of(layer_request.seeds)))
         if view.axes.time is None:
-            return order
+            return layer_request
         first = view.frame if frame is None else frame
         if outputs is not None and outputs.labels is not None and outputs.axes == view.axes:
             source = outputs.frames.sources.get(first) if source is None else source
             if source is not None and source in outputs.frames:
-                order = replace(order, previous=(outputs.labels, source))
+                layer_request = replace(layer_request, previous=(outputs.labels, source))
         last = first if last_frame is None else last_frame
         step = 1 if last >= first else -1
-        return replace(order, frames=tuple(range(first, last + step, step)))
+        return replace(layer_request, frames=tuple(range(first, last + step, step)))
 
-    def _chosen(self) -> Order:
-        controls, image = self._controls, self._controls.image.value
+    def _chosen(self) -> LayerRequest:
+        controls = self._controls
+        image = self._controls.image.value
         if image is None:
             raise Incomplete(hints.NO_IMAGE)
         images = image, *(layer for layer in controls.channels.value if layer is not image)
-        return Order(
+        return LayerRequest(
             images,
             controls.settings(),
             controls.seeds.value,

@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 from .._runtime.errors import InputError
 from .geometry import Geometry
-from .model import SPATIAL, UNNAMED, Stored
+from .stored import SPATIAL, UNNAMED, Stored
 from .view import Along, View
 
 #: The length of each long axis of a file other than its channels, by letter, in the file's order.
@@ -23,7 +23,8 @@ def axes_of_image(image: Stored, seeds: Stored, given: str | None) -> str:
     """Give every axis a letter, or ? if it has length 1 and no part to play."""
     if given is not None:
         return _as_given(image, seeds, given)
-    shape, named = image.pixels.shape, _long_letters(image)
+    shape = image.pixels.shape
+    named = _long_letters(image)
     if UNNAMED in named or not {"x", "y"} <= set(image.axes):
         if len(shape) == 3 and shape[0] == 1 and shape == seeds.pixels.shape and "c" not in named:
             return SPATIAL  # a volume of one slice, whose labels keep that shape
@@ -36,9 +37,10 @@ def axes_of_image(image: Stored, seeds: Stored, given: str | None) -> str:
     return image.axes
 
 
-def axes_beside(stored: Stored, image: Layout, spatial: str, stack: bool) -> str:
+def axes_of_auxiliary(stored: Stored, image: Layout, spatial: str, stack: bool) -> str:
     """Give the axes of seeds, a mask or a `stack` of scores, for an image with these `spatial` axes."""
-    lengths, named = _long_lengths(stored), _long_letters(stored)
+    lengths = _long_lengths(stored)
+    named = _long_letters(stored)
     space = {letter: n for letter, n in image.items() if letter != "t"}
     if "t" in image and lengths == [*image.values()] and not (stack and "c" in named):
         return _spell(stored, image)
@@ -60,7 +62,9 @@ def axes_beside(stored: Stored, image: Layout, spatial: str, stack: bool) -> str
 
 def arrange(stored: Stored, frame: int | None) -> Stored:
     """Take one frame, drop opacity, and order the axes (c)(z)yx."""
-    axes, shape, named = stored.axes, stored.pixels.shape, _long_letters(stored)
+    axes = stored.axes
+    shape = stored.pixels.shape
+    named = _long_letters(stored)
     if len(set(named)) < len(named):
         raise InputError(f"it has two axes of one kind ({axes}, {shape}). Name them with --axes.")
     # Of two axes with one letter, the long one counts.
@@ -103,7 +107,9 @@ def _as_given(image: Stored, seeds: Stored, given: str) -> str:
 
 def _from_seeds(image: Stored, seeds: Stored) -> str:
     """The axes that the seeds have are spatial, and one more may hold channels."""
-    lengths, named, wanted = _long_lengths(image), _long_letters(image), _long_lengths(seeds)
+    lengths = _long_lengths(image)
+    named = _long_letters(image)
+    wanted = _long_lengths(seeds)
     every = range(len(lengths))
     # Seeds may hold every time point or just one.
     fits = {

@@ -8,24 +8,24 @@ import numpy as np
 from napari.layers import Image, Labels, Points, Shapes
 
 from .._annotation import request as jobs
-from .._annotation.axes import Axes, default_axes
-from .._annotation.picture import Picture
+from .._annotation.lazy_image import LazyImage
 from .._annotation.placed import Placed
 from .._annotation.points import pixels_under
 from .._api.settings import Settings
+from .._grid.axes import Axes, default_axes
 from .._grid.boxes import Box
 from .._runtime.errors import InputError
-from .geometry import Grid
+from .levels import PyramidLevel, level_on, levels, stored_levels
 from .placing import place_channels, place_nearest, place_points, place_scores, place_seeds, place_shapes
 from .provenance import clicks_of, numbers_of, splitting_labels
-from .pyramid import Level, level_on, levels, stored_levels
+from .world_grid import WorldGrid
 
 POINT_LABELS = "seed_label"
 """The feature of a Points layer that holds each point's label."""
 
 
 @dataclass(frozen=True, eq=False)
-class Order:
+class LayerRequest:
     """A job in terms of layers. `segment_layers` documents the fields."""
 
     images: tuple[Image, ...]
@@ -49,7 +49,7 @@ class Order:
     def letters(self) -> str:
         """Return what each of the image's axes is."""
         image = self.images[0]
-        letters = self.axes or default_axes(Grid.of(image).possible_axes())
+        letters = self.axes or default_axes(WorldGrid.of(image).possible_axes())
         if letters is None:
             raise InputError(
                 f"The names and units of the axes of '{image.name}' do not tell time from depth. "
@@ -57,16 +57,17 @@ class Order:
             )
         return letters
 
-    def level(self) -> Level:
+    def level(self) -> PyramidLevel:
         """Return the resolution to work at: that of the seeds, or of a prior that stands in for them."""
         found = levels(self.images[0], self.letters())
         guide = self.seeds if self.seeds is not None else self.prior
-        return (guide is not None and not self.finest and level_on(Grid.of(guide), found)) or found[0]
+        return (guide is not None and not self.finest and level_on(WorldGrid.of(guide), found)) or found[0]
 
-    def request(self) -> tuple[jobs.Request, Grid]:
-        """Freeze the order as the layers stand now. Return the grid that its answers will lie on too."""
+    def freeze(self) -> tuple[jobs.Request, WorldGrid]:
+        """Freeze the request as the layers stand now. Return the grid that its answers will lie on too."""
         level = self.level()
-        grid, axes = level.grid, Axes(self.letters(), level.grid.shape)
+        grid = level.grid
+        axes = Axes(self.letters(), level.grid.shape)
         frames = (0,) if self.frames is None else self.frames
         count = 1 if axes.time is None else grid.shape[axes.time]
         if self.frames is None and count > 1:
@@ -79,7 +80,7 @@ class Order:
         channels = tuple(place_channels(each, level, axes, w) for each, w in zip(self.images, windows, strict=True))
         seeds = None if self.seeds is None else place_seeds(self.seeds, level, axes)
         request = jobs.Request(
-            Picture(channels, axes, grid.spacing(axes)),
+            LazyImage(channels, axes, grid.spacing(axes)),
             self.settings,
             seeds.frozen(axes.box(frames[0])) if seeds and len(frames) == 1 else seeds,
             None if self.points is None else self._points(self.points, grid, axes),
@@ -92,11 +93,11 @@ class Order:
         )
         return self._with_prior(request, grid, axes), grid
 
-    def full_size_request(self) -> jobs.Request:
+    def freeze_finest(self) -> jobs.Request:
         """Freeze the image, the mask and the prior on the finest level."""
-        return replace(self, seeds=None, points=None, region=None, previous=None, finest=True).request()[0]
+        return replace(self, seeds=None, points=None, region=None, previous=None, finest=True).freeze()[0]
 
-    def _with_prior(self, request: jobs.Request, grid: Grid, axes: Axes) -> jobs.Request:
+    def _with_prior(self, request: jobs.Request, grid: WorldGrid, axes: Axes) -> jobs.Request:
         prior = self.prior
         if self.refine and not isinstance(prior, Labels):
             raise InputError("Choose the rough mask, a Labels layer, as the prior.")
@@ -114,14 +115,14 @@ class Order:
         planes = place_scores(prior, grid, axes)
         return replace(request, prior=planes, prior_kind="stack" if prior.ndim > len(grid.shape) else "plane")
 
-    def _accepted(self, grid: Grid) -> jobs.Accepted | None:
+    def _accepted(self, grid: WorldGrid) -> jobs.Accepted | None:
         done = self.done
         # Accept refuses these, and says why.
-        if done is None or done in (self.seeds, self.prior) or done.multiscale or not Grid.of(done).same_as(grid):
+        if done is None or done in (self.seeds, self.prior) or done.multiscale or not WorldGrid.of(done).same_as(grid):
             return None
         return jobs.Accepted(Placed.as_is(done.data, done.ndim), numbers_of(self.seeds, done), clicks_of(done))
 
-    def _points(self, layer: Points, grid: Grid, axes: Axes) -> jobs.Points | None:
+    def _points(self, layer: Points, grid: WorldGrid, axes: Axes) -> jobs.Points | None:
         if not len(layer.data):
             return None
         positions = place_points(layer, grid, axes)
@@ -131,13 +132,13 @@ class Order:
             painted = 0 if self.seeds is None else int(np.max(next(stored_levels(self.seeds)).data))
             labels = max(painted, self.settings.background or 0) + 1 + np.arange(len(positions))
         keep = np.ones(len(positions), bool)
-        if self.done is not None and isinstance(self.done.data, np.ndarray) and Grid.of(self.done).same_as(grid):
+        if self.done is not None and isinstance(self.done.data, np.ndarray) and WorldGrid.of(self.done).same_as(grid):
             inside, index = pixels_under(positions, grid.shape)
             keep[inside] = self.done.data[index] == 0
             keep |= np.isin(labels, splitting_labels(layer))
         return jobs.Points(positions[keep], labels[keep])
 
-    def _region(self, grid: Grid, axes: Axes) -> Box | None:
+    def _region(self, grid: WorldGrid, axes: Axes) -> Box | None:
         if isinstance(self.region, str):
             if self.region != "seeds":
                 raise InputError(f"region must be 'seeds', a Shapes layer or a tuple of slices, not {self.region!r}.")

@@ -11,7 +11,7 @@ from .._api.settings import Settings
 from .notes import notes_of
 
 
-class Choices(NamedTuple):
+class DockState(NamedTuple):
     """The state of the controls, each by its name. It keeps no layer alive."""
 
     layers: WeakValueDictionary[str, Layer]
@@ -20,19 +20,19 @@ class Choices(NamedTuple):
     settings: Settings | None
 
 
-_CHOICES: WeakKeyDictionary[Image, tuple[int, Choices]] = WeakKeyDictionary()
+_CHOICES: WeakKeyDictionary[Image, tuple[int, DockState]] = WeakKeyDictionary()
 _IMAGE_OF: WeakKeyDictionary[Labels, object] = WeakKeyDictionary()
 _SERIALS = count()
 
 
-def store(image: Image, choices: Choices) -> None:
+def store(image: Image, choices: DockState) -> None:
     """Keep an image's choices. The seeds among them belong to it from now on."""
     _CHOICES[image] = next(_SERIALS), choices
     if "seeds" in choices.layers:
         _IMAGE_OF[choices.layers["seeds"]] = image.unique_id
 
 
-def stored(image: Image | None) -> Choices | None:
+def stored(image: Image | None) -> DockState | None:
     """Return an image's choices, if it has been chosen before."""
     return _CHOICES[image][1] if image is not None and image in _CHOICES else None
 

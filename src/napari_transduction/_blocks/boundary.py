@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import ndimage
 
-from .._api.designer import Request
+from .._api.designer import LabelledDesign
 from .._api.options import Options
 from .._api.solve import solve
 from .._grid.boxes import Box, extent
@@ -16,7 +16,7 @@ from .._grid.runs import Runs, index_type
 from .._paper.design import Design, Prior, leading
 from .._paper.result import Segmentation
 from .._runtime.arrays import Bools, Integers
-from .guide import Guide
+from .coarse_result import CoarseResult
 
 # A prior this heavy holds a pixel at the coarse score, against links that weigh at most about 1. Under a far
 # heavier one, rounding at the held pixels would drown the weak links in the solver's sums.
@@ -24,10 +24,18 @@ _HOLD = 10
 
 
 def solve_held(
-    design: Design, image: Image, free: Bools, guide: Guide, region: Box, shape: tuple[int, ...], options: Options
+    design: Design,
+    image: Image,
+    free: Bools,
+    guide: CoarseResult,
+    region: Box,
+    shape: tuple[int, ...],
+    options: Options,
 ) -> Segmentation:
     """Solve in the box `region` of a grid of `shape`. Only the `free` pixels of the result mean anything."""
-    answer, mask, seed_weight = guide.enlarge(guide.answer, region), image.mask, options.seed_weight
+    answer = guide.enlarge(guide.answer, region)
+    mask = image.mask
+    seed_weight = options.seed_weight
     if mask is not None:
         answer *= mask
     reach = np.abs(design.graph.offsets).max(0, initial=0).tolist()
@@ -41,25 +49,29 @@ def solve_held(
     coarse_scores, coarse_labels = leading(guide.scores, guide.labels, 3)
     rows = max(len(coarse_scores), 0 if design.prior is None else len(design.prior.scores))
     count = np.count_nonzero(unknown)
-    scores, labels, weight = (
-        np.zeros((rows, count), np.float32),
-        np.ones((rows, count), seeds.dtype),
-        np.zeros(count, np.float32),
-    )
+    scores = np.zeros((rows, count), np.float32)
+    labels = np.ones((rows, count), seeds.dtype)
+    weight = np.zeros(count, np.float32)
     if design.prior is not None:
-        before, own = design.free(mask), design.prior
-        kept, had = np.flatnonzero(unknown[before]), np.flatnonzero(before[unknown])
+        before = design.free(mask)
+        own = design.prior
+        kept = np.flatnonzero(unknown[before])
+        had = np.flatnonzero(before[unknown])
         for row, (plane, label) in enumerate(zip(own.scores, own.labels, strict=True)):
-            scores[row, had], labels[row, had] = plane[kept], np.broadcast_to(label, plane.shape)[kept]
+            scores[row, had] = plane[kept]
+            labels[row, had] = np.broadcast_to(label, plane.shape)[kept]
         weight[had] = np.broadcast_to(own.weight, own.scores.shape[1])[kept]
     # Equation 7: a soft seed is a sure prior of finite weight.
     marked = np.flatnonzero(soft[unknown])
     scores[:, marked] = 0
-    scores[0, marked], labels[0, marked], weight[marked] = 1, design.seeds[soft], seed_weight
+    scores[0, marked] = 1
+    labels[0, marked] = design.seeds[soft]
+    weight[marked] = seed_weight
     holding = unknown & ~moving & (answer > 0)
     held = np.flatnonzero(holding[unknown])
     source: Any = guide.cells_of(holding, region)
-    scores[:, held], weight[held] = 0, _HOLD
+    scores[:, held] = 0
+    weight[held] = _HOLD
     scores[: len(coarse_scores), held] = coarse_scores[:, *source]
     labels[: len(coarse_scores), held] = coarse_labels[:, *source]
     return _solve(Design(design.graph, seeds, Prior(scores, labels, weight)), image, options.tolerance)
@@ -87,4 +99,4 @@ def _solve(design: Design, image: Image, tolerance: float) -> Segmentation:
     local[used] = np.arange(1, len(used) + 1)
     seeds = runs.paint(local[runs.values])
     design = Design(design.graph, seeds, Prior(scores, np.maximum(local.take(labels), 1), weight))
-    return solve(Request(image, Options(tolerance=tolerance), design, seeds, used, used))
+    return solve(LabelledDesign(image, Options(tolerance=tolerance), design, seeds, used, used))

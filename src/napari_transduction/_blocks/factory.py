@@ -13,18 +13,18 @@ from .._paper.kernel import Kernel
 from .._paper.result import Segmentation
 from .._priors import WeightsOnly, method_for
 from .._runtime.arrays import Array
-from .block import Block, Job
-from .guide import Guide
+from .block import Block, BlockContext
+from .block_designer import BlockDesigner
+from .coarse_result import CoarseResult
+from .downsampler import CoarseLabels, Downsampler
 from .priors import TiledPrior
-from .samples import Sampler
-from .shared import Shared
+from .sampler import Sampler
 from .sources import Source
-from .survey import Painted, Survey
-from .tasks import Progress
+from .workers import Progress
 
 
 @dataclass(eq=False)
-class Refinement:
+class BlockFactory:
     """A job's inputs at full resolution, and its coarse answer. What blocks share is worked out on first use."""
 
     image: Source
@@ -37,12 +37,12 @@ class Refinement:
     options: Options
     #: The image may hold NaN or infinite pixels.
     holes: bool
-    survey: Survey
+    survey: Downsampler
     #: The coarse level: its image, its seeds and its answer.
     designer: Designer
-    painted: Painted
+    painted: CoarseLabels
     coarse: Segmentation
-    _job: Job | None = field(default=None, init=False)
+    _job: BlockContext | None = field(default=None, init=False)
 
     @functools.cached_property
     def values(self) -> Array:
@@ -57,7 +57,8 @@ class Refinement:
         job = self._job = self._job or self._learn(progress)
 
         def block(region: Box) -> Block:
-            outer, weight = widen(region, self.survey.plan.halo, job.shape), self.prior_weight
+            outer = widen(region, self.survey.plan.halo, job.shape)
+            weight = self.prior_weight
             return Block(
                 replace(job, shared=job.shared.within(outer)),
                 region,
@@ -73,8 +74,10 @@ class Refinement:
 
         return block
 
-    def _learn(self, progress: Progress) -> Job:
-        plan, options, shape = self.survey.plan, self.options, self.image.shape
+    def _learn(self, progress: Progress) -> BlockContext:
+        plan = self.survey.plan
+        options = self.options
+        shape = self.image.shape
         sampler = Sampler(
             self.image,
             self.seeds,
@@ -90,12 +93,12 @@ class Refinement:
         method = WeightsOnly() if plan.whole else method_for(options.target, options.prior)
         listed = self.values.tolist()
         background = listed.index(options.background) + 1 if options.background in listed else 0
-        shared = Shared(shape, sampler.scaled(self.kernel), method.fit(sampler, background))
+        shared = BlockDesigner(shape, sampler.scaled(self.kernel), method.fit(sampler, background))
         options = replace(options, prior=None, prior_weight=None)
-        return Job(shape, self.spacing, shared, self.values, options, self.holes, plan.whole)
+        return BlockContext(shape, self.spacing, shared, self.values, options, self.holes, plan.whole)
 
     @functools.cached_property
-    def _guide(self) -> Guide:
+    def _guide(self) -> CoarseResult:
         plan = self.survey.plan
         favoured = None if self.prior is None else self.prior.favoured(self.values, plan.shape)
-        return Guide.of(self.coarse, self.values, plan, self.options, favoured)
+        return CoarseResult.of(self.coarse, self.values, plan, self.options, favoured)

@@ -19,14 +19,14 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Shared:
+class BlockDesigner:
     """One kernel scale and one fit, for an image of `shape`."""
 
     shape: tuple[int, ...]
     kernel: Kernel | None
     fitted: Fitted
 
-    def within(self, region: Box) -> "Shared":
+    def within(self, region: Box) -> "BlockDesigner":
         """Keep only what bears on a box."""
         return replace(self, fitted=self.fitted.within(on_scene_axes(region, self.shape, slice(0, 1))))
 

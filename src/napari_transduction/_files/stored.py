@@ -49,7 +49,7 @@ class Stored:
 
 
 @dataclass(frozen=True)
-class Choices:
+class ReadOptions:
     """The user's answers to what files leave open."""
 
     axes: str | None = None
@@ -62,7 +62,7 @@ class Choices:
     #: The bytes that reading one file may take.
     room: float = math.inf
 
-    def check_room(self, size: int) -> None:
+    def check_budget(self, size: int) -> None:
         """Refuse a file of `size` bytes, once decoded, in a format that can only be read whole."""
         if 3 * size > self.room:
             raise InputError(

@@ -17,16 +17,20 @@ from .._paper.kernel import Kernel
 from .._priors import PreparedImage, Reduced
 from .._priors.intensity import IntensityScale
 from .._runtime.arrays import Array, Floats, Integers
-from .guide import Guide
-from .shared import on_scene_axes
+from .block_designer import on_scene_axes
+from .coarse_result import CoarseResult
+from .downsampler import Downsampler
 from .sources import Piece, Source, read_inside
-from .survey import Survey
-from .tasks import Progress
+from .workers import Progress
 
 # The scale is measured on about this many patches of this side, cut from at most this many boxes of this side.
-_PATCHES, _PATCH, _BOXES, _BOX_SIDES = 4000, 5, 64, {2: 256, 3: 64}
+_PATCHES = 4000
+_PATCH = 5
+_BOXES = 64
+_BOX_SIDES = {2: 256, 3: 64}
 # Seeds are described in at most this many blocks, and this many pixels of each label in each.
-_LESSONS, _EXAMPLES = 64, 5000
+_LESSONS = 64
+_EXAMPLES = 5000
 
 
 Reader = Callable[[], tuple[Image, Integers] | None]
@@ -43,8 +47,8 @@ class Sampler:
     coarse: Designer
     painted: Array
     values: Array
-    guide: Guide
-    survey: Survey
+    guide: CoarseResult
+    survey: Downsampler
     progress: Progress
 
     def scaled(self, kernel: Kernel | None) -> Kernel | None:
@@ -61,7 +65,8 @@ class Sampler:
     @property
     def reduced(self) -> Reduced:
         """The coarse level."""
-        plan, mask = self.survey.plan, self.coarse.image.mask
+        plan = self.survey.plan
+        mask = self.coarse.image.mask
         seeds = Runs(self.painted if mask is None else self.painted * mask).number(self.values)
         sides = iter(self.coarse.box)
         box = [next(sides) if length > 1 else slice(0, 1) for length in plan.shape]
@@ -92,7 +97,9 @@ class Sampler:
         found = self.survey.workers.gather(tasks, self.progress.stage(0, 0.3))
         # Every patch lies in a cell of its own, with a masked rim wide enough that none is compared with the next.
         cell = np.where(np.greater(shape, 1), _PATCH + 4, 1)
-        axis, values, insides = int(cell.argmax()), [], []
+        axis = int(cell.argmax())
+        values = []
+        insides = []
         for patches, inside in found:
             rim = [(0, 0), *((2 * (n > 1), n - m - 2 * (n > 1)) for n, m in zip(cell, inside.shape[1:], strict=True))]
             values += list(np.pad(patches, [(0, 0), *rim], "edge"))
@@ -101,13 +108,15 @@ class Sampler:
 
     def seeded(self, describe: Callable[[PreparedImage], list[Floats]]) -> tuple[Array, Integers]:
         """Describe some of the seeds, in blocks that hold some of each label."""
-        plan, blocks = self.survey.plan, list(split(whole(self.image.shape), self.survey.plan.block))
+        plan = self.survey.plan
+        blocks = list(split(whole(self.image.shape), self.survey.plan.block))
         holding: dict[int, list[int]] = {}
         for index, region in enumerate(blocks):
             here = self.painted[self.guide.under(region)]
             for label in np.unique(here[here > 0]).tolist():
                 holding.setdefault(label, []).append(index)
-        share, tasks = max(_LESSONS // len(holding), 4), []
+        share = max(_LESSONS // len(holding), 4)
+        tasks = []
         for index in sorted({index for some in holding.values() for index in some[:: -(-len(some) // share)]}):
             outer = widen(blocks[index], plan.halo, self.image.shape)
             inner = within(blocks[index], outer)
@@ -126,7 +135,8 @@ class Sampler:
 def _patches(image: Piece, mask: Piece | None, count: int) -> tuple[Array, Array]:
     """Cut patches about random pixels that take part: their values, by patch and channel, and their masks."""
     values, inside = read_inside(image, mask)
-    shape, places = np.array(inside.shape), np.flatnonzero(inside)
+    shape = np.array(inside.shape)
+    places = np.flatnonzero(inside)
     centres = np.unravel_index(np.random.default_rng(0).choice(places, min(count, len(places))), inside.shape)
     side = np.minimum(_PATCH, shape)
     corners = tuple((np.transpose(centres) - side // 2).clip(0, shape - side).T)

@@ -39,7 +39,8 @@ class LayerChoice(OptionalChoice):
         pick: Callable[[list[Layer]], Layer | None] = lambda layers: None,
         **options: Any,
     ) -> None:
-        self._candidates, self._pick = candidates, pick
+        self._candidates = candidates
+        self._pick = pick
         self._fixed = [(f"({none})", None), *others]
         self._listed: list[tuple[str, Any]] = []
         super().__init__(**options)
@@ -50,7 +51,8 @@ class LayerChoice(OptionalChoice):
         listed = [*self._fixed, *((layer.name, layer) for layer in self._candidates())]
         if listed == self._listed:
             return
-        before, known = self.value, [value for _, value in self._listed]
+        before = self.value
+        known = [value for _, value in self._listed]
         values = [value for _, value in listed]
         chosen = before if before in values else None
         if chosen is None:
@@ -78,7 +80,8 @@ class LayersChoice(Select):
         listed = [(layer.name, layer) for layer in layers]
         if listed == self._listed:
             return
-        self._listed, before = listed, self.value
+        self._listed = listed
+        before = self.value
         refill(self, listed, [layer for layer in before if layer in layers])
         if len(self.value) != len(before):
             self.changed.emit(self.value)

@@ -14,39 +14,41 @@ from .._annotation.request import Incomplete
 from .._grid.boxes import Box
 from .._runtime.errors import InputError
 from .controller import Controller
-from .geometry import Grid
+from .elements import refill
+from .levels import INTERACTIVE_PIXELS, PyramidLevel, interactive_level, is_lazy, levels
 from .notes import noted
 from .outputs import Outputs
-from .parts import refill
-from .pyramid import BRISK_PIXELS, Level, brisk_level, is_lazy, levels
 from .runner import Job
+from .world_grid import WorldGrid
 
 if TYPE_CHECKING:
     from .._blocks.overview import Overview
 
 
-class Large:
+class MultiscaleActions:
     """The controls for a Dask, Zarr or multiscale image."""
 
     def __init__(self, controller: Controller) -> None:
-        self._controller, self._controls = controller, controller.controls
+        self._controller = controller
+        self._controls = controller.controls
         self._listed: list[tuple[str, int]] = []
         self._overview: tuple[int, Overview] | None = None
         self._detail: tuple[Labels, str, int] | None = None
 
     def describe(self) -> None:
         """List the image's levels, and say which one is in use."""
-        controls, image = self._controls, self._controls.image.value
+        controls = self._controls
+        image = self._controls.image.value
         lazy = image is not None and is_lazy(image)
         controls.folds["large"].native.setVisible(lazy)
         controls.level_in_use.native.setVisible(lazy)
         with suppress(InputError):  # the status line reports it
-            grid, axes, _ = self._controller.inputs.view()
+            grid, axes, _ = self._controller.builder.view()
             found = levels(image, axes.letters)
             listed = [(_in_words(level, axes.letters), level.number) for level in found]
             if listed != self._listed:
                 self._listed = listed
-                refill(controls.level, listed, brisk_level(found, axes.letters).number)
+                refill(controls.level, listed, interactive_level(found, axes.letters).number)
             in_use = next(level for level in found if level.grid.shape == grid.shape)
             if controls.seeds.value is None:
                 in_use = found[controls.level.value]
@@ -58,9 +60,10 @@ class Large:
         outputs = self._outputs(self.refine_view)
         if outputs is None:
             return
-        grid, region = Grid.of(outputs.image), self._in_view(outputs)
+        grid = WorldGrid.of(outputs.image)
+        region = self._in_view(outputs)
         axes = replace(outputs.axes, shape=grid.shape)
-        box = axes.box(self._controller.inputs.view().frame, region)
+        box = axes.box(self._controller.builder.view().frame, region)
         self._start(
             outputs,
             lambda overview, watch: overview.refine(region, **watch),
@@ -73,7 +76,8 @@ class Large:
         outputs = self._outputs(lambda: self.export(path))
         if outputs is None:
             return
-        grid, axes = Grid.of(outputs.image), outputs.axes
+        grid = WorldGrid.of(outputs.image)
+        axes = outputs.axes
         unit = grid.units[axes.space[-1]]
         place = {
             "scale": grid.spacing(axes),
@@ -89,10 +93,11 @@ class Large:
 
     def _outputs(self, again: Callable[[], None]) -> Outputs | None:
         """Return the result to go on from. If it has to be solved first, do it `again` then."""
-        controller, outputs = self._controller, self._controller.display.outputs
+        controller = self._controller
+        outputs = self._controller.display.outputs
         if controller.postponed(again, update=True):
             return None
-        if outputs is None or outputs.answer is None or outputs.answer.frame != controller.inputs.view().frame:
+        if outputs is None or outputs.answer is None or outputs.answer.frame != controller.builder.view().frame:
             raise Incomplete("Segment this view first.")
         if outputs.has_edits(outputs.answer.frame):
             raise InputError("Edits of the result cannot be taken to full resolution. Paint them as seeds instead.")
@@ -103,16 +108,18 @@ class Large:
     ) -> None:
         from .._annotation.full_size import overview_of
 
-        controller, answer, serial = self._controller, outputs.answer, outputs.serial
+        controller = self._controller
+        answer = outputs.answer
+        serial = outputs.serial
         assert answer is not None
         assert controller.display.shown is not None
-        full = controller.display.shown.full_size_request()
+        full = controller.display.shown.freeze_finest()
 
         def run(job: Job) -> Iterator[Any]:
             if self._overview is None or self._overview[0] != serial:
                 self._overview = None
                 watch = {"progress": lambda share: job.progress(0.1 * share), "cancel": job.cancel}
-                self._overview = serial, overview_of(answer, full, BRISK_PIXELS, **watch)
+                self._overview = serial, overview_of(answer, full, INTERACTIVE_PIXELS, **watch)
             watch = {"progress": lambda share: job.progress(0.1 + 0.9 * share), "cancel": job.cancel}
             yield work(self._overview[1], watch)
 
@@ -120,17 +127,19 @@ class Large:
         controller.start(Job(run, show, lambda error: controller.status.report(error, cancelled), long=True))
 
     def _in_view(self, outputs: Outputs) -> Box:
-        viewer, grid = self._controller.viewer, Grid.of(outputs.image)
+        viewer = self._controller.viewer
+        grid = WorldGrid.of(outputs.image)
         if viewer.dims.ndisplay == 3:
             raise Incomplete("Show one slice to refine it, or export the whole volume.")
-        camera, corners = viewer.scene.camera, np.tile(viewer.dims.point, (4, 1))
+        camera = viewer.scene.camera
+        corners = np.tile(viewer.dims.point, (4, 1))
         reach = np.array(viewer.canvas.viewbox_size(viewer.layers)) / 2 / camera.zoom
         corners[:, list(viewer.dims.displayed)] = camera.center[-2:] + reach * [(-1, -1), (-1, 1), (1, -1), (1, 1)]
         pixels = np.round([grid.from_viewer(corner, viewer) for corner in corners]).astype(int)
         low, high = pixels.min(axis=0).clip(0, grid.shape), (pixels.max(axis=0) + 1).clip(0, grid.shape)
         return tuple(slice(int(low[axis]), int(high[axis])) for axis in outputs.axes.space)
 
-    def _show_detail(self, outputs: Outputs, labels: Any, grid: Grid) -> None:
+    def _show_detail(self, outputs: Outputs, labels: Any, grid: WorldGrid) -> None:
         controller = self._controller
         with controller.display.own_change():
             if self._detail is not None:
@@ -146,5 +155,5 @@ class Large:
         controller.status.say("The outlines show this view at full resolution.")
 
 
-def _in_words(level: Level, letters: str) -> str:
+def _in_words(level: PyramidLevel, letters: str) -> str:
     return f"level {level.number}: {'×'.join(map(str, level.grid.shape))}, {level.bytes_needed(letters) / 1e9:.2g} GB"

@@ -20,7 +20,7 @@ MOST_PLANES = 6
 
 
 @dataclass(frozen=True)
-class Guide:
+class CoarseResult:
     """A box of the coarse grid. Labels are numbered from 1 by their place in the job's values; 0 is no answer."""
 
     covered: Box
@@ -40,12 +40,13 @@ class Guide:
         plan: Plan,
         options: Options,
         favoured: Integers | None,
-    ) -> "Guide":
+    ) -> "CoarseResult":
         """Take the whole of a coarse answer, for a job with the ascending label `values`."""
         shape = coarse.labels.shape
         used, places, scores = leaders(coarse)
         numbers = number(used, values)
-        labels, scores = numbers[places].reshape(2, *shape), scores.reshape(2, *shape)
+        labels = numbers[places].reshape(2, *shape)
+        scores = scores.reshape(2, *shape)
         # An adaptive threshold may have chosen the second best.
         shown = (values * (values != options.background))[labels[0] - 1]
         answer = np.where(shown == coarse.labels, labels[0], labels[1]) * (scores[0] > 0)
@@ -62,11 +63,11 @@ class Guide:
         sides = zip(cells(region, self.plan.factors), self.answer.shape, strict=True)
         return tuple(slice(min(part.start, n - 1), part.stop) for part, n in sides)
 
-    def around(self, region: Box) -> "Guide":
+    def around(self, region: Box) -> "CoarseResult":
         """Cut out, from the whole, what bears on a box of the full grid."""
         part = widen(self.under(region), [self.plan.band + 1] * len(region), self.answer.shape)
         favoured = None if self.favoured is None else self.favoured[part]
-        return Guide(part, self.plan, self.answer[part], self.scores[:, *part], self.labels[:, *part], favoured)
+        return CoarseResult(part, self.plan, self.answer[part], self.scores[:, *part], self.labels[:, *part], favoured)
 
     def places(self, region: Box) -> list[Integers]:
         """Give, for each axis, the index here of each pixel of a box of the full grid."""
@@ -109,7 +110,8 @@ def number(labels: Array, values: Array) -> Integers:
 def interpolate(coarse: Floats, covered: Box, region: Box, factors: Sequence[int]) -> Floats:
     """Enlarge the coarse pixels `covered` linearly, over a box of the full grid."""
     for axis in reversed(range(len(region))):
-        fine, last = np.arange(region[axis].start, region[axis].stop), coarse.shape[axis] - 1
+        fine = np.arange(region[axis].start, region[axis].stop)
+        last = coarse.shape[axis] - 1
         place = ((fine + 0.5) / factors[axis] - 0.5 - covered[axis].start).clip(0, last)
         low = place.astype(int)
         share = (place - low).astype(np.float32).reshape(-1, *[1] * (len(region) - 1 - axis))

@@ -8,15 +8,15 @@ from typing import Any, NamedTuple
 from .._blocks.plan import room
 from .._blocks.sources import Source
 from .._files import formats
-from .._files.case import Case, open_beside, open_case
+from .._files.case import Case, open_auxiliary, open_case
 from .._files.drafts import check_apart, check_replaceable
 from .._files.geometry import Geometry
 from .._files.messages import naming
-from .._files.model import Stored
+from .._files.stored import Stored
 from .._priors.user import SurePrior
 from .._runtime.arrays import Array
 from .._runtime.errors import InputError
-from .arguments import Request
+from .arguments import Command
 from .guard import Guard
 from .markers import numbered
 
@@ -32,10 +32,10 @@ class Arguments(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Inputs:
+class CaseFiles:
     """A case with its other files, all still on disk where their formats allow."""
 
-    request: Request
+    command: Command
     case: Case
     spacing: tuple[float, ...] | None
     #: The mask, priors and prior weight, by path.
@@ -51,12 +51,12 @@ class Inputs:
     @property
     def reading_pixels(self) -> int:
         """How many of the image's pixels may be read at once in a pass over it."""
-        return room(self.request.memory) // (32 * self.channels)
+        return room(self.command.memory) // (32 * self.channels)
 
     @property
     def stores(self) -> dict[Path, Path]:
         """The Zarr that takes each output's blocks: the output itself if all are Zarr, or else a hidden one."""
-        outputs = self.request.paths.outputs()
+        outputs = self.command.paths.outputs()
         direct = all(map(formats.writes_zarr, outputs))
         return {path: path if direct else path.with_name(f".{path.name}.zarr") for path in outputs}
 
@@ -76,7 +76,9 @@ class Inputs:
 
     def arguments(self, read: Callable[[Stored], Any]) -> Arguments:
         """Put together what `read` makes of each file."""
-        paths, settings, case = self.request.paths, self.request.settings, self.case
+        paths = self.command.paths
+        settings = self.command.settings
+        case = self.case
         arrays = {path: read(stored) for path, stored in self.beside.items()}
         prior: Any = {label: arrays[path] for label, path in paths.priors.items()} or None
         if None in paths.priors:
@@ -96,37 +98,40 @@ class Inputs:
 
     def check_outputs(self, label_values: Array) -> None:
         """Refuse formats that cannot hold the result."""
-        paths, shape = self.request.paths, self.case.shape
+        paths = self.command.paths
+        shape = self.case.shape
         formats.check_holds(paths.output, shape, highest=int(label_values[-1]))
         if paths.probabilities:
             formats.check_holds(paths.probabilities, shape, planes=len(label_values))
 
 
-def open_inputs(request: Request, guard: Guard) -> Inputs:
+def open_case_files(command: Command, guard: Guard) -> CaseFiles:
     """Open a case's files, and refuse outputs that could not be written."""
-    request = _with_checked_outputs(request, guard)
-    paths, settings = request.paths, request.settings
-    case = open_case(paths.image, paths.seeds, request.choices)
+    command = _with_checked_outputs(command, guard)
+    paths = command.paths
+    settings = command.settings
+    case = open_case(paths.image, paths.seeds, command.read_options)
     for output in paths.outputs():
         formats.check_holds(output, case.shape)
     with naming(paths.image):
-        geometry = _with_spacing(case.image.geometry, request.spacing, case.axes)
+        geometry = _with_spacing(case.image.geometry, command.spacing, case.axes)
     case = replace(case, image=replace(case.image, geometry=geometry))
     markers = None
     if settings.target == "objects" and not (paths.priors or paths.prior_labels):
         with naming(paths.seeds):
-            markers = numbered(case.seeds, settings.background, request.choices.room)
+            markers = numbered(case.seeds, settings.background, command.read_options.room)
         case = replace(case, seeds=markers or case.seeds)
-    beside = {path: open_beside(path, case) for path in (paths.mask, paths.prior_labels) if path}
+    beside = {path: open_auxiliary(path, case) for path in (paths.mask, paths.prior_labels) if path}
     beside |= {
-        path: open_beside(path, case, scores=True) for path in (*paths.priors.values(), paths.prior_weight) if path
+        path: open_auxiliary(path, case, scores=True) for path in (*paths.priors.values(), paths.prior_weight) if path
     }
-    return Inputs(request, case, request.spacing or geometry.spacing, beside, renumbered=markers is not None)
+    return CaseFiles(command, case, command.spacing or geometry.spacing, beside, renumbered=markers is not None)
 
 
-def _with_checked_outputs(request: Request, guard: Guard) -> Request:
+def _with_checked_outputs(command: Command, guard: Guard) -> Command:
     """Settle where the outputs go, and refuse them if they would replace what they may not."""
-    paths, position = request.paths, request.choices.position
+    paths = command.paths
+    position = command.read_options.position
     for output in paths.outputs():
         formats.check_written(output)
     paths = replace(paths, output=formats.destination(paths.output, position))
@@ -136,8 +141,8 @@ def _with_checked_outputs(request: Request, guard: Guard) -> Request:
         paths = replace(paths, probabilities=probabilities)
     for output in paths.outputs():
         guard.check(output, paths.image)
-        check_replaceable(output, overwrite=request.overwrite)
-    return replace(request, paths=paths)
+        check_replaceable(output, overwrite=command.overwrite)
+    return replace(command, paths=paths)
 
 
 def _with_spacing(geometry: Geometry, given: tuple[float, ...] | None, axes: str) -> Geometry:

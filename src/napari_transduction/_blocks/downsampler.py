@@ -19,14 +19,14 @@ from .._runtime.arrays import Array, Bools, Integers
 from .._runtime.errors import InputError
 from .plan import Plan
 from .sources import Piece, Source, reading_block
-from .tasks import Progress, Workers
+from .workers import Progress, Workers
 
 Result = TypeVar("Result")
 # The label values in a box, and pairs of a coarse pixel, by flat index, and a label for it.
 _Marks: TypeAlias = tuple[Array, Integers, Array]
 
 
-class Averaged(NamedTuple):
+class CoarseValues(NamedTuple):
     """An array on the coarse grid."""
 
     #: Planes first. NaN where no pixel counted.
@@ -38,7 +38,7 @@ class Averaged(NamedTuple):
     digest: str
 
 
-class Painted(NamedTuple):
+class CoarseLabels(NamedTuple):
     """A label image on the coarse grid."""
 
     labels: Array
@@ -48,7 +48,7 @@ class Painted(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Survey:
+class Downsampler:
     """Reads whole inputs, a few chunks at a time."""
 
     plan: Plan
@@ -56,7 +56,7 @@ class Survey:
 
     def average(
         self, source: Source, progress: Progress, *, factors: tuple[int, ...] | None = None, mask: Source | None = None
-    ) -> Averaged:
+    ) -> CoarseValues:
         """Average the finite pixels inside `mask` over each coarse pixel, which is `factors` of the source's wide."""
         factors = factors or self.plan.factors
         parts, digest = self._pass(
@@ -64,14 +64,16 @@ class Survey:
             progress,
             lambda region: functools.partial(_sums, region, factors, mask.piece(region) if mask else None),
         )
-        first, shape = parts[0][1][0], extent(cells(whole(source.shape), factors))
-        sums, counts = np.zeros((len(first), *shape), first.dtype), np.zeros(shape, np.float32)
+        first = parts[0][1][0]
+        shape = extent(cells(whole(source.shape), factors))
+        sums = np.zeros((len(first), *shape), first.dtype)
+        counts = np.zeros(shape, np.float32)
         for region, (part, count, _, _) in parts:
             sums[:, *cells(region, factors)] += part
             counts[cells(region, factors)] += count
         sums /= np.where(counts > 0, counts, np.float32(np.nan))
         extremes = np.concatenate([part[3] for _, part in parts], 1)
-        return Averaged(sums[:, *whole(self.plan.shape)], sum(part[2] for _, part in parts), extremes, digest)
+        return CoarseValues(sums[:, *whole(self.plan.shape)], sum(part[2] for _, part in parts), extremes, digest)
 
     def is_finer(self, source: Source) -> bool:
         """Tell whether an array has more pixels than the coarse grid."""
@@ -79,14 +81,15 @@ class Survey:
 
     def strokes(
         self, seeds: Source, progress: Progress, inside: Callable[[Box], Callable[[], Bools]] | None = None
-    ) -> Painted:
+    ) -> CoarseLabels:
         """Bring seeds to the coarse grid, so that a stroke, however thin, marks each pixel that it touches.
 
         `inside` gives, for a box of the full grid, a task that marks where strokes count.
         """
         if not self.is_finer(seeds):
             return self.sample("seeds", seeds, progress)
-        read, places = seeds if inside else seeds.own_grid(), []
+        read = seeds if inside else seeds.own_grid()
+        places = []
         for axis, n in enumerate(read.shape):
             index, cell = self._indices(seeds, axis)
             places.append(cell if inside else cell[_middles(index, n)])
@@ -97,7 +100,7 @@ class Survey:
 
         return self._paint(read, progress, prepare, settle_cells)
 
-    def sample(self, name: str, source: Source, progress: Progress) -> Painted:
+    def sample(self, name: str, source: Source, progress: Progress) -> CoarseLabels:
         """Bring a label image to the coarse grid, by the label at each pixel's centre."""
         indices = (self._indices(source, axis) for axis in range(len(source.shape)))
         centres = [index[_middles(cell, n)] for (index, cell), n in zip(indices, self.plan.shape, strict=True)]
@@ -105,7 +108,7 @@ class Survey:
             source.own_grid(), progress, lambda region: functools.partial(_sampled, name, region, centres), np.put
         )
 
-    def scores(self, source: Source, progress: Progress) -> Averaged:
+    def scores(self, source: Source, progress: Progress) -> CoarseValues:
         """Bring planes of numbers, on any grid, to the coarse one."""
         own = source.own_grid()
         if own.shape == source.shape:
@@ -118,7 +121,8 @@ class Survey:
 
     def walls(self, mask: Source, progress: Progress) -> Bools:
         """Find the `mask_walls`, in boxes made of whole tiles."""
-        factors, shape = self.plan.factors, mask.shape
+        factors = self.plan.factors
+        shape = mask.shape
         walls = np.zeros(extent(cells(whole(shape), factors)), bool)
         sides = [-(-side // (TILE * f)) * TILE * f for side, f in zip(self.plan.block, factors, strict=True)]
 
@@ -136,10 +140,12 @@ class Survey:
 
     def move_off_walls(self, labels: Array, inside: Bools, seeds: Source, mask: Source) -> None:
         """Give each of the coarse `labels` that has no pixel `inside` the nearest one on its own side of the wall."""
-        factors, marked = self.plan.factors, np.flatnonzero(labels)
+        factors = self.plan.factors
+        marked = np.flatnonzero(labels)
         values, first = np.unique(labels.take(marked), return_index=True)
         for place in marked[first[~np.isin(values, labels[inside])]]:
-            cell, label = np.unravel_index(place, labels.shape), labels.take(place)
+            cell = np.unravel_index(place, labels.shape)
+            label = labels.take(place)
             near = widen(tuple(slice(at, at + 1) for at in cell), [2] * labels.ndim, labels.shape)
             region = tuple(
                 slice(p.start * f, min(p.stop * f, n)) for p, f, n in zip(near, factors, mask.shape, strict=True)
@@ -166,13 +172,13 @@ class Survey:
         progress: Progress,
         prepare: Callable[[Box], Callable[[Array], _Marks]],
         put: Callable[[Array, Integers, Array], None],
-    ) -> Painted:
+    ) -> CoarseLabels:
         parts, digest = self._pass(source, progress, prepare)
         values, where, what = (np.concatenate(column) for column in zip(*(part for _, part in parts), strict=True))
         values = np.unique(values[values > 0])
         labels = np.zeros(self.plan.shape, np.min_scalar_type(int(values.max(initial=0))))
         put(labels, where, what)
-        return Painted(labels, values, digest)
+        return CoarseLabels(labels, values, digest)
 
     def _pass(
         self, source: Source, progress: Progress, prepare: Callable[[Box], Callable[[Array], Result]]
@@ -196,7 +202,8 @@ def _read(piece: Piece, reduce: Callable[[Array], Result]) -> tuple[int, Result]
 
 def _sums(region: Box, factors: tuple[int, ...], mask: Piece | None, values: Array) -> tuple[Array, Array, int, Array]:
     values = numbers("Each input", values).reshape(-1, *extent(region))
-    valid, invalid = None if mask is None else mask.read(), 0
+    valid = None if mask is None else mask.read()
+    invalid = 0
     if values.dtype.kind == "f" and not (finite := np.asarray(np.isfinite(values).all(0))).all():
         invalid = int(np.count_nonzero(~finite if valid is None else ~finite & valid))
         valid = finite if valid is None else finite & valid

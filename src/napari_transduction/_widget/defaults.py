@@ -3,33 +3,37 @@
 from contextlib import suppress
 from typing import Any
 
-from .._annotation.axes import Axes, default_axes
+from .._grid.axes import Axes, default_axes
 from .._runtime.errors import InputError
 from .brush import Brush
 from .controls import Controls
-from .geometry import Grid
+from .elements import refill
 from .notes import note, notes_of
-from .parts import refill
+from .world_grid import WorldGrid
 
 _WORDS = {"t": "time", "c": "channels", "z": "depth"}
 
 
-class Offers:
+class Defaults:
     """Sets controls from the layers, and keeps the user's answers with the layers."""
 
     def __init__(self, viewer: Any, controls: Controls, brush: Brush) -> None:
-        self._viewer, self._controls, self._brush = viewer, controls, brush
+        self._viewer = viewer
+        self._controls = controls
+        self._brush = brush
 
     def fit_image(self) -> None:
         """Show the controls that the image calls for."""
-        controls, image = self._controls, self._controls.image.value
+        controls = self._controls
+        image = self._controls.image.value
         # The viewer's names are those of every layer. Only one that was typed on a slider speaks for this image.
         typed = ["" if name in self._viewer.layers.axis_labels else name for name in self._viewer.dims.axis_labels]
         possible: list[str] = []
         if image is not None:
             with suppress(InputError):  # the status line reports it
-                possible = Grid.of(image).possible_axes(typed)
-        answer, guess = notes_of(image).get("axes"), default_axes(possible)
+                possible = WorldGrid.of(image).possible_axes(typed)
+        answer = notes_of(image).get("axes")
+        guess = default_axes(possible)
         letters = answer if answer in possible else guess
         choices: list[tuple[str, str | None]] = [(_in_words(each), each) for each in possible]
         if guess is None:
@@ -37,7 +41,7 @@ class Offers:
         if (controls.axes.choices, controls.axes.value) != (tuple(value for _, value in choices), letters):
             refill(controls.axes, choices, letters)
         controls.axes.visible = len(possible) > 1
-        axes = None if letters is None else Axes(letters, Grid.of(image).shape)
+        axes = None if letters is None else Axes(letters, WorldGrid.of(image).shape)
         frames = 1 if axes is None or axes.time is None else axes.shape[axes.time]
         controls.folds["time"].native.setVisible(frames > 1)
         if controls.last_frame.max != frames - 1:
@@ -57,7 +61,8 @@ class Offers:
 
     def on_seeds(self) -> None:
         """Go on where the seeds' notes left off."""
-        controls, seeds = self._controls, self._controls.seeds.value
+        controls = self._controls
+        seeds = self._controls.seeds.value
         notes = notes_of(seeds)
         self._brush.follow(seeds, controls.points.value)
         if "target" in notes:

@@ -9,23 +9,23 @@ import dask.array as da
 import numpy as np
 from napari.layers import Layer
 
-from .._annotation.axes import Axes
 from .._annotation.session import BYTES_PER_PIXEL
+from .._grid.axes import Axes
 from .._grid.coarse import coarse_factors
 from .._runtime.memory import available_memory
-from .geometry import Grid
+from .world_grid import WorldGrid
 
 # A lazy image starts on the finest level with at most this many pixels in a frame, which keeps painting brisk.
-BRISK_PIXELS = 16_000_000
+INTERACTIVE_PIXELS = 16_000_000
 _COARSEST_PIXELS = 2_000_000
 
 
 @dataclass(frozen=True, eq=False)
-class Level:
+class PyramidLevel:
     """One resolution of a layer: a stored array, or one that is averaged down from it as it is read."""
 
     number: int
-    grid: Grid
+    grid: WorldGrid
     stored: Any
     averaged: dict[int, int] = field(default_factory=dict)
 
@@ -47,15 +47,15 @@ def is_lazy(layer: Layer) -> bool:
     return not isinstance(layer.data, np.ndarray) or isinstance(layer.data, np.memmap)
 
 
-def stored_levels(layer: Layer) -> Iterator[Level]:
+def stored_levels(layer: Layer) -> Iterator[PyramidLevel]:
     """Yield the levels that a layer holds, finest first."""
-    finest = Grid.of(layer)
+    finest = WorldGrid.of(layer)
     for number, data in enumerate(layer.data if layer.multiscale else [layer.data]):
         shape = tuple(data.shape[: layer.ndim])
-        yield Level(number, finest.part(np.zeros(layer.ndim), shape, np.divide(finest.shape, shape)), data)
+        yield PyramidLevel(number, finest.part(np.zeros(layer.ndim), shape, np.divide(finest.shape, shape)), data)
 
 
-def levels(layer: Layer, axes: str) -> list[Level]:
+def levels(layer: Layer, axes: str) -> list[PyramidLevel]:
     """List the stored levels, and for a lazy layer go on down to one that any machine can solve."""
     found = list(stored_levels(layer))
     last = found[-1]
@@ -67,22 +67,22 @@ def levels(layer: Layer, axes: str) -> list[Level]:
         averaged = dict(zip(roles.space, factors, strict=True))
         steps = np.array([averaged.get(axis, 1) for axis in range(layer.ndim)])
         grid = last.grid.part(np.zeros(layer.ndim), (last.grid.shape // steps).tolist(), steps)
-        found.append(Level(len(found), grid, last.stored, averaged))
+        found.append(PyramidLevel(len(found), grid, last.stored, averaged))
     return found
 
 
-def brisk_level(found: list[Level], axes: str) -> Level:
+def interactive_level(found: list[PyramidLevel], axes: str) -> PyramidLevel:
     """Choose the level for new seeds."""
-    room = min(available_memory() // 2, BRISK_PIXELS * BYTES_PER_PIXEL)
+    room = min(available_memory() // 2, INTERACTIVE_PIXELS * BYTES_PER_PIXEL)
     return next((level for level in found if level.bytes_needed(axes) <= room), found[-1])
 
 
-def level_on(grid: Grid, found: list[Level]) -> Level | None:
+def level_on(grid: WorldGrid, found: list[PyramidLevel]) -> PyramidLevel | None:
     """Find the level whose pixels are those of `grid`. Readers disagree by half a pixel on where a coarse one lies."""
     return next((level for level in found if level.grid.same_as(grid, 0.51 if level.number else 0.02)), None)
 
 
-def blank(shape: tuple[int, ...], dtype: Any) -> Any:
+def empty_labels(shape: tuple[int, ...], dtype: Any) -> Any:
     """Return zeros that take no memory until they are written to."""
     if prod(shape) <= 1 << 30:
         return np.zeros(shape, dtype)
