@@ -19,10 +19,9 @@ import zarr
 from scipy import ndimage
 
 from napari_transduction import TiledSegmenter, segment
-from napari_transduction._blocks.coarse_result import interpolate
 from napari_transduction._blocks.plan import parse_memory
 from napari_transduction._grid.boxes import split, whole
-from napari_transduction._grid.coarse import WORKING_PIXELS
+from napari_transduction._grid.coarse import WORKING_PIXELS, interpolate
 
 VOLUMES = ("cardiac", "tumours", "chest", "nuclei3d")
 CHUNK = 128

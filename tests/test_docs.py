@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import napari_transduction
-from napari_transduction._api import segmenter as _segmenter
+from napari_transduction._api import segmenter
 
 ROOT = Path(__file__).parent.parent
 EXAMPLE = re.compile(r"^```python\n(.*?)^```", re.DOTALL | re.MULTILINE)
@@ -25,7 +25,7 @@ def test_a_page_runs(page, tmp_path, monkeypatch):
 
 
 def test_the_docstring_example_holds():
-    failed, attempted = doctest.testmod(_segmenter)
+    failed, attempted = doctest.testmod(segmenter)
     assert attempted
     assert not failed
 

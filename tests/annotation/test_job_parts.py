@@ -10,10 +10,9 @@ from napari_transduction import (
     segment,
     segment_region,
 )
-from napari_transduction._annotation.placed import Placed
+from napari_transduction._annotation.motion import anchored
 from napari_transduction._annotation.preview import Preview
 from napari_transduction._annotation.slices import complete_slices
-from napari_transduction._annotation.timelapse import anchored
 from napari_transduction._grid.axes import Axes, possible_axes
 
 
@@ -95,23 +94,8 @@ def test_accept_leaves_earlier_objects_alone():
 def test_a_preview_keeps_single_pixel_seeds_that_share_a_block():
     seeds = np.zeros((1000, 1001), np.uint8)
     seeds[0, 0], seeds[0, 1], seeds[999, 1000] = 3, 5, 4
-    labels = Preview(np.zeros(seeds.shape), None, (1, 1), None).labels(seeds)
+    labels = Preview(np.zeros(seeds.shape), None, (1, 1), None).labels(seeds, {})
     assert (labels.shape, labels[999, 1000], np.unique(labels).tolist()) == (seeds.shape, 4, [3, 4, 5])
-
-
-def test_a_placed_array_reads_as_indexing_each_pixel_would():
-    rng = np.random.default_rng(0)
-    data = rng.integers(1, 99, (5, 6, 7))
-    for _ in range(200):
-        steps = tuple((axis, rng.choice([-2, -1, 0.5, 1, 1.5, 3]), rng.integers(-3, 6)) for axis in rng.permutation(3))
-        box = tuple(slice(start, start + rng.integers(1, 5)) for start in rng.integers(0, 3, 3))
-        block = Placed(data, steps).read(box)
-        for at in np.ndindex(block.shape):
-            index = [0] * 3
-            for (axis, slope, offset), side, i in zip(steps, box, at, strict=True):
-                index[axis] = int(np.floor((side.start + i) * slope + offset + 0.5))
-            inside = all(0 <= i < size for i, size in zip(index, data.shape, strict=True))
-            assert block[at] == (data[tuple(index)] if inside else 0)
 
 
 @pytest.mark.parametrize(

@@ -10,8 +10,6 @@ from skimage import draw
 
 from napari_transduction import Cancelled, Kernel, SurePrior, TiledSegmenter, segment
 from napari_transduction._blocks.plan import parse_memory
-from napari_transduction._grid.boxes import split, whole
-from napari_transduction._grid.coarse import cell_sums, cells
 
 IMAGE, SEEDS, TRUTH = balls()
 PLANE, PLANE_SEEDS, PLANE_TRUTH = balls((150, 170))
@@ -255,11 +253,3 @@ def test_bad_input_is_refused_before_anything_is_read():
 
 def test_sizes():
     assert [parse_memory(size) for size in ("2GB", "1.5 GiB", "800m", 3e9, 123)] == [2e9, 1.5 * 2**30, 8e8, 3e9, 123]
-
-
-def test_cell_sums_add_up_over_any_blocks():
-    total = np.zeros((16, 16, 15))
-    for region in split(whole(IMAGE.shape), (7, 30, 16)):
-        total[cells(region, (3, 4, 5))] += cell_sums(IMAGE[region], region, (3, 4, 5))
-    expected = np.pad(IMAGE, [(0, 0), (0, 0), (0, 3)]).reshape(16, 3, 16, 4, 15, 5).sum((1, 3, 5))
-    np.testing.assert_array_equal(total, expected)

@@ -13,7 +13,7 @@ import tifffile
 import zarr
 
 from napari_transduction._cli import main
-from napari_transduction._runtime import memory as _memory
+from napari_transduction._runtime import memory
 
 EXTRAS = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]["optional-dependencies"]
 
@@ -21,8 +21,8 @@ EXTRAS = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text(
 @pytest.fixture(autouse=True)
 def here(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(_memory, "_MEMBERSHIP", tmp_path / "membership")
-    monkeypatch.setattr(_memory, "_CGROUPS", tmp_path / "cgroups")
+    monkeypatch.setattr(memory, "_MEMBERSHIP", tmp_path / "membership")
+    monkeypatch.setattr(memory, "_CGROUPS", tmp_path / "cgroups")
     for name in ("SLURM_MEM_PER_NODE", "SLURM_MEM_PER_CPU"):
         monkeypatch.delenv(name, raising=False)
 
@@ -57,16 +57,16 @@ def test_the_limit_of_any_cgroup_above_counts_less_what_the_group_holds(line, fo
     (group / "step_0" / file).write_text("max\n")
     (group / file).write_text(f"{held + 12_345_678}\n")
     (group / "memory.stat").write_text(f"{statistic} {held}\nfile 999999999\n")
-    assert _memory.available_memory() == 12_345_678
+    assert memory.available_memory() == 12_345_678
 
 
 def test_a_slurm_request_counts(monkeypatch):
     monkeypatch.setenv("SLURM_MEM_PER_CPU", str((resident() >> 21) + 50))
     monkeypatch.setenv("SLURM_CPUS_ON_NODE", "2")
-    assert 80 << 20 < _memory.available_memory() < 120 << 20
+    assert 80 << 20 < memory.available_memory() < 120 << 20
     monkeypatch.delenv("SLURM_MEM_PER_CPU")
     monkeypatch.setenv("SLURM_MEM_PER_NODE", "0")
-    assert _memory.resident_room() == []
+    assert memory.free_resident() == []
 
 
 def test_a_limit_outranks_the_budget_and_gives_blocks_or_a_refusal(monkeypatch, capsys):

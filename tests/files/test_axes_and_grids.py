@@ -13,7 +13,6 @@ from napari_transduction._files import formats
 from napari_transduction._files.case import open_case
 from napari_transduction._files.geometry import Geometry
 from napari_transduction._files.stored import ReadOptions, Stored
-from napari_transduction._files.view import Along, View
 
 RANDOM = np.random.default_rng(0)
 VOLUME = RANDOM.integers(1, 200, (6, 8, 10), np.uint8)
@@ -207,11 +206,3 @@ def test_a_damaged_file_is_named(tmp_path, opened, name):
     (tmp_path / name).write_bytes(b"not what its name says")
     with pytest.raises(ValueError, match=f"{name}: "):
         opened(name, VOLUME)
-
-
-def test_any_box_of_a_view_matches_numpy():
-    view = View(VOLUME, [Along(2, 14, 11, -1), Along(None, 1), Along(0, 5, 3)], {1: 4})
-    expected = np.pad(VOLUME[3:, 4, ::-1].T, [(2, 2), (0, 2)])[:, None]
-    for _ in range(100):
-        box = tuple(slice(*np.sort(RANDOM.choice(n + 1, 2, replace=False))) for n in view.shape)
-        np.testing.assert_array_equal(view[box], expected[box])

@@ -99,7 +99,7 @@ def test_a_grey_palette_in_any_order_gives_its_values(name):
 def test_a_palette_picture_is_reckoned_at_its_colours():
     save_indexed("p.png", np.zeros((1000, 1000)), [(9, 0, 0)])
     with pytest.raises(ValueError, match="Raise --memory"):
-        formats.read(Path("p.png"), ReadOptions(room=9e6))
+        formats.read(Path("p.png"), ReadOptions(budget=9e6))
 
 
 @pytest.mark.parametrize("tag", range(2, 9))

@@ -6,7 +6,7 @@ import pytest
 import zarr
 from skimage.transform import downscale_local_mean
 
-from napari_transduction._widget import levels as pyramid
+from napari_transduction._widget import levels
 
 Y, X = np.ogrid[:384, :512]
 TRUTH = np.hypot(Y - 180, X - 260) < 90 + 6 * np.sin(9 * np.arctan2(Y - 180, X - 260))
@@ -16,8 +16,9 @@ PLACE = {"scale": (0.5, 0.5), "translate": (100, 200), "units": "um"}
 
 @pytest.fixture(autouse=True)
 def small_machine(monkeypatch):
-    monkeypatch.setattr(pyramid, "INTERACTIVE_PIXELS", 15_000)
-    monkeypatch.setattr(pyramid, "_COARSEST_PIXELS", 15_000)
+    for module in ("levels", "multiscale"):
+        monkeypatch.setattr(f"napari_transduction._widget.{module}.INTERACTIVE_PIXELS", 15_000)
+    monkeypatch.setattr(levels, "_COARSEST_PIXELS", 15_000)
 
 
 def multiscale():

@@ -10,8 +10,7 @@ import qtpy
 from qtpy.QtCore import Qt
 
 from napari_transduction import Cancelled, Segmenter, segment
-from napari_transduction._annotation import frame_solver as scene
-from napari_transduction._annotation import preview
+from napari_transduction._annotation import frame_solver, preview
 
 
 @pytest.fixture
@@ -33,7 +32,7 @@ def held(monkeypatch):
                         raise Cancelled
             return super().segment(seeds, **options)
 
-    monkeypatch.setattr(scene, "Segmenter", Held)
+    monkeypatch.setattr(frame_solver, "Segmenter", Held)
     yield Gate
     Gate.go.set()
 
@@ -143,7 +142,7 @@ def test_progress_and_cancel(model, discs, held):
 
 
 def test_a_provisional_answer_comes_first_and_is_never_accepted(model, discs, held, dice, monkeypatch):
-    monkeypatch.setattr(scene, "PREVIEW_ABOVE", 5000)
+    monkeypatch.setattr(frame_solver, "PREVIEW_ABOVE", 5000)
     monkeypatch.setattr(preview, "PREVIEW_PIXELS", 3500)
     image, seeds = begin(model, discs)
     exact = segment(image.data, seeds.data).labels
@@ -161,7 +160,7 @@ def test_a_provisional_answer_comes_first_and_is_never_accepted(model, discs, he
 
 
 def test_a_cancelled_provisional_answer_does_not_stay(model, discs, held, monkeypatch):
-    monkeypatch.setattr(scene, "PREVIEW_ABOVE", 5000)
+    monkeypatch.setattr(frame_solver, "PREVIEW_ABOVE", 5000)
     monkeypatch.setattr(preview, "PREVIEW_PIXELS", 3500)
     begin(model, discs)
     model.controls.segment.native.click()

@@ -10,7 +10,7 @@ from napari.components import ViewerModel
 from npe2 import PluginManager
 
 from napari_transduction import segment
-from napari_transduction._annotation import frame_solver as scene
+from napari_transduction._annotation import frame_solver
 from napari_transduction._widget.dock import TransductionWidget
 
 LEFT = np.broadcast_to(np.arange(128) < 64, (96, 128))
@@ -339,11 +339,11 @@ def test_a_bug_is_shown_as_a_failure(model, discs, monkeypatch, caplog, where):
         return np.ones(2) + np.ones(3)
 
     begin(model, discs)
-    monkeypatch.setattr(scene, "PREVIEW_ABOVE", 0 if where == "preview" else 10**9)
+    monkeypatch.setattr(frame_solver, "PREVIEW_ABOVE", 0 if where == "preview" else 10**9)
     if where == "main thread":
         monkeypatch.setattr(model.widget.controller.display, "show_planes", broken)
     else:
-        monkeypatch.setattr(scene, "Segmenter" if where == "solve" else "Preview", broken)
+        monkeypatch.setattr(frame_solver, "Segmenter" if where == "solve" else "Preview", broken)
     model.press(model.controls.segment)
     assert "failed" in model.status
     assert "could not be broadcast" in caplog.text

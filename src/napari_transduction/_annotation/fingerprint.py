@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 from .._grid.boxes import Box, whole
+from .._grid.lazy import LazyArray
 from .checksum import checksum
-from .placed import Placed
 from .region import clip_region
 from .request import Request
 
@@ -19,29 +19,30 @@ class Fingerprint(NamedTuple):
 
 def fingerprint(request: Request, frame: int, region: Box, *, carried: bool) -> Fingerprint:
     """Checksum all that decides a frame's result, except for labels that are `carried` into it from another frame."""
-    stack = request.image
-    box = stack.axes.box(frame, region)
+    image = request.image
+    box = image.axes.box(frame, region)
 
-    def content(source: Placed) -> int:
+    def content(source: LazyArray) -> int:
         return checksum(request.read(source, frame, region))
 
     # Images on disk are slow to read, and nobody paints on them. Their identity stands for their content.
-    pixels = tuple(checksum(each.pixels.read(box)) if each.pixels.in_memory else None for each in stack.layers)
-    scores = request.prior_kind in ("plane", "stack")
-    planes = () if carried else request.prior
-    prior = [id(plane.data) if scores and not plane.in_memory else content(plane) for plane in planes]
+    pixels = tuple(checksum(each.pixels[box]) if each.pixels.in_memory else None for each in image.layers)
+    prior = []
+    if request.prior is not None and not carried:
+        prior += [content(plane) if plane.in_memory else id(plane.source) for plane in request.prior.scores]
+        prior += map(content, request.prior.labels)
     accepted = None
     if request.accepted is not None and (labels := request.read(request.accepted.labels, frame, region)).any():
         accepted = checksum(labels), dict(request.accepted.numbers)
     others = (
-        hash(stack.key),
+        hash(image.key),
         request.settings,
         request.region,
         request.grow,
-        request.complete_in(frame, whole(stack.axes.frame_shape)),
+        request.complete_in(frame, whole(image.axes.frame_shape)),
         checksum(request.read_seeds(frame, _seeds_region(request, region))),
         prior,
-        scores and not carried,
+        request.has_scores and not carried,
         accepted,
     )
     return Fingerprint(pixels, None if request.mask is None else content(request.mask), others)

@@ -1,5 +1,6 @@
 """From an answer on a coarse level to the tiled solver, which takes it to full resolution."""
 
+import threading
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -10,36 +11,36 @@ import numpy as np
 
 from .._blocks.overview import Overview
 from .._blocks.tiled import TiledSegmenter
-from .._grid.boxes import Box, whole
+from .._grid.boxes import Box, padded, whole
 from .._grid.checks import taking_part
-from .._priors.user import SurePrior
+from .._grid.lazy import LazyArray
+from .._priors.user import UserPrior
 from .._runtime.arrays import Array
-from .placed import Placed
-from .region import padded
 from .request import Answer, Request
 from .slices import complete_slices
 
 
 @dataclass(frozen=True, eq=False)
-class _Lazy:
-    """An array whose boxes a function reads. Axes after those of `space` are read whole."""
+class _Computed:
+    """A function of a box of space, as the `Sliceable` that the tiled solver takes. Further axes come whole."""
 
-    read: Callable[[Box], Array]
+    compute: Callable[[Box], Array]
     space: tuple[int, ...]
     dtype: Any
-    more: tuple[int, ...] = ()
+    channels: tuple[int, ...] = ()
     chunks: tuple[int, ...] | None = None
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return self.space + self.more
+        return self.space + self.channels
 
     def __getitem__(self, key: Box) -> Array:
-        box = tuple(slice(*side.indices(size)[:2]) for side, size in zip(key, self.space, strict=False))
-        return self.read(box).astype(self.dtype, copy=False)
+        return self.compute(key[: len(self.space)]).astype(self.dtype, copy=False)
 
 
-def overview_of(answer: Answer, full: Request, most_pixels: int, **watch: Any) -> Overview:
+def overview_of(
+    answer: Answer, full: Request, most_pixels: int, progress: Callable[[float], None], cancel: threading.Event
+) -> Overview:
     """Set up the tiled solve that goes with an exact answer. `full` is its request on the finest level."""
     assert answer.result is not None
     assert answer.image is not None
@@ -57,15 +58,15 @@ def overview_of(answer: Answer, full: Request, most_pixels: int, **watch: Any) -
         settings = replace(settings, window=request.image.window or (seen.min(), seen.max()))
     colour = answer.image.shape[len(shape) :]
 
-    def pixels(source: Request) -> _Lazy:
+    def pixels(source: Request) -> _Computed:
         def read(box: Box) -> Array:
             return settings.intensities(source.image.read(frame, box)[0])
 
         chunks = source.image.chunks
-        return _Lazy(read, source.image.axes.frame_shape, np.float32, colour, chunks and chunks + colour)
+        return _Computed(read, source.image.axes.frame_shape, np.float32, colour, chunks and chunks + colour)
 
-    def on_full(source: Placed) -> _Lazy:
-        return _Lazy(partial(full.read, source, frame), full_shape, source.data.dtype)
+    def on_full(source: LazyArray) -> _Computed:
+        return _Computed(partial(full.read, source, frame), full_shape, source.dtype)
 
     if request.complete_in(frame, whole(shape)) and options["background"] is None:
         options["background"] = int(result.label_values[-1])
@@ -88,13 +89,13 @@ def overview_of(answer: Answer, full: Request, most_pixels: int, **watch: Any) -
         return kept if taken is None else kept & ~taken[places]
 
     everything = answer.region == whole(shape)
-    if answer.carried_from is not None or request.prior_kind == "rough mask" or answer.numbers is not None:
+    if answer.carried_from is not None or request.refine or answer.numbers is not None:
         # These priors and seeds are made on the way, so the answer that they led to stands in for them.
-        options["prior"] = SurePrior(padded(answer.labels, answer.region, whole(shape)))
-    elif full.prior and full.prior_kind == "stack":
-        options["prior"] = dict(zip(result.label_values.tolist(), map(on_full, full.prior), strict=True))
-    elif full.prior:
-        options["prior"] = on_full(full.prior[0]) if full.prior_kind == "plane" else SurePrior(on_full(full.prior[0]))  # type: ignore[arg-type]
+        options["prior"] = UserPrior(labels=(padded(answer.labels, answer.region, whole(shape)),))
+    elif full.prior is not None:
+        # The labels of a stack were settled by the seeds in the region, and others may lie outside it.
+        keys = tuple(result.label_values.tolist()) if len(full.prior.scores) > 1 else None
+        options["prior"] = replace(full.prior.map(on_full), keys=keys)
     levels: list[Any] = [pixels(full)]
     if shape != full_shape:
         levels.append(answer.image if everything else pixels(request))
@@ -102,8 +103,8 @@ def overview_of(answer: Answer, full: Request, most_pixels: int, **watch: Any) -
         levels,
         channel_axis=-1 if colour else None,
         spacing=full.image.spacing,
-        mask=None if everything and full.mask is None and taken is None else _Lazy(inside, full_shape, bool),
+        mask=None if everything and full.mask is None and taken is None else _Computed(inside, full_shape, bool),
         kernel=settings.kernel,
         coarse_pixels=prod(shape) if shape != full_shape else most_pixels,
     )
-    return tiled.overview(_Lazy(seeds, shape, result.labels.dtype), **options, **watch)
+    return tiled.overview(_Computed(seeds, shape, result.labels.dtype), **options, progress=progress, cancel=cancel)

@@ -1,4 +1,4 @@
-"""The image side of a job: one or several layers' data, read as the channels of one frame."""
+"""The image of a request: one or several layers' data, read as the channels of one frame."""
 
 import math
 from collections.abc import Hashable
@@ -9,15 +9,17 @@ import numpy as np
 from .._api.settings import Settings
 from .._grid.axes import Axes
 from .._grid.boxes import Box, extent, split
+from .._grid.lazy import LazyArray
 from .._runtime.arrays import Array
-from .placed import Placed
+
+_MOST_SLABS = 20
 
 
 @dataclass(frozen=True, eq=False)
 class Channels:
-    """One layer's pixels, with the intensity window to clip them to."""
+    """One layer's pixels, with any colour axis last, and the intensity window to clip them to."""
 
-    pixels: Placed
+    pixels: LazyArray
     key: Hashable
     """Equal for two requests on the same array."""
     window: tuple[float, float] | None = None
@@ -34,8 +36,8 @@ class LazyImage:
 
     @property
     def key(self) -> Hashable:
-        """Equal for two pictures that read the same arrays in the same way."""
-        return self.axes, self.spacing, tuple((layer.key, layer.pixels.steps, layer.window) for layer in self.layers)
+        """Equal for two images that read the same arrays in the same way."""
+        return self.axes, self.spacing, tuple((layer.key, layer.pixels.axes, layer.window) for layer in self.layers)
 
     @property
     def window(self) -> tuple[float, float] | None:
@@ -49,17 +51,16 @@ class LazyImage:
 
     @property
     def chunks(self) -> tuple[int, ...] | None:
-        """The shape in space of the pieces that the image is stored in, if it is."""
-        data = self.layers[0].pixels.data
-        chunks = getattr(data, "chunksize", None) or getattr(data, "chunks", None)
-        return tuple(chunks[axis] for axis in self.axes.space) if chunks else None
+        """The shape in space of the chunks that the image is stored in, if it is."""
+        chunks = self.layers[0].pixels.chunks
+        return chunks and tuple(chunks[axis] for axis in self.axes.space)
 
     def slabs(self, region: Box) -> tuple[int, list[Box]]:
-        """Cut a region into up to twenty slabs of whole chunks. Return the axis that they are stacked along too."""
+        """Cut a region into a few slabs of whole chunks. Return the axis that they are stacked along too."""
         chunks = self.chunks or extent(region)
         axis = int(np.argmax(np.divide(extent(region), chunks)))
         block = [side.stop for side in region]
-        block[axis] = chunks[axis] * math.ceil(extent(region)[axis] / (20 * chunks[axis]))
+        block[axis] = chunks[axis] * math.ceil(extent(region)[axis] / (_MOST_SLABS * chunks[axis]))
         return axis, list(split(region, block))
 
     def read(self, frame: int, region: Box) -> tuple[Array, int | None]:
@@ -67,10 +68,7 @@ class LazyImage:
         space = self.axes.space
         parts = []
         for layer in self.layers:
-            block = layer.pixels.read(self.axes.box(frame, region), hidden=np.nan)
-            if block.ndim > len(self.axes.shape):
-                block = block[..., :3]  # alpha is no feature
-            block = np.moveaxis(block, space, range(len(space)))
+            block = np.moveaxis(layer.pixels[self.axes.box(frame, region)], space, range(len(space)))
             block = block.reshape(*block.shape[: len(space)], -1)
             parts.append(Settings(window=layer.window).intensities(block))
         image = parts[0] if len(parts) == 1 else np.concatenate(parts, axis=-1)

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import ndimage
 
 from .._grid.boxes import widen
+from .._grid.runs import Runs
 from .._paper.result import Segmentation
 from .._runtime.arrays import Array
 
@@ -29,12 +30,11 @@ def measure(result: Segmentation, *, spacing: Sequence[float] | None = None) -> 
         The columns ``label``, ``pixels``, ``size`` (area or volume, in the units of `spacing`) and
         ``mean_confidence``. The background, and labels that won no pixel, have no row.
     """
-    labels = result.labels.ravel()
     # Adding up each run of one label first is many times quicker than looking up the label of every pixel.
-    starts = np.flatnonzero(np.append(True, labels[1:] != labels[:-1]))
-    values, rows = np.unique(labels[starts], return_inverse=True)
-    pixels = np.bincount(rows, np.diff(starts, append=labels.size)).astype(np.int64)
-    confidence = np.bincount(rows, np.add.reduceat(result.confidence.ravel(), starts)) / pixels
+    runs = Runs(result.labels)
+    values, rows = np.unique(runs.values, return_inverse=True)
+    pixels = np.bincount(rows, runs.lengths).astype(np.int64)
+    confidence = np.bincount(rows, np.add.reduceat(result.confidence.ravel(), runs.starts)) / pixels
     found = values != 0
     return {
         "label": values[found].astype(np.promote_types(values.dtype, np.uint16)),

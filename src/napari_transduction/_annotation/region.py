@@ -1,21 +1,30 @@
 """A region of interest: fitted round the seeds, and grown when an object reaches its edge."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, Protocol, TypeVar, Unpack
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_index
 from numpy.typing import ArrayLike
 
+from .._api.options import SolveKeywords
 from .._api.segmenter import segment
-from .._grid.boxes import Box, extent, within
-from .._grid.checks import numbers, same_shape
+from .._grid.boxes import Box, bounding_box, extent
+from .._grid.checks import checked_channel_axis, numbers, same_shape
+from .._paper.kernel import Kernel
 from .._paper.result import Segmentation
-from .._runtime.arrays import Array, Bools
+from .._runtime.arrays import Array
 from .._runtime.errors import InputError
 
 # Sides move in steps of about this many of the finest pixels, so that most strokes leave the box as it was.
 _STEP = 8
+
+
+class _HasLabels(Protocol):
+    @property
+    def labels(self) -> Array: ...
+
+
+T = TypeVar("T", bound=_HasLabels)
 
 
 def segment_region(
@@ -27,7 +36,8 @@ def segment_region(
     channel_axis: int | None = None,
     spacing: Sequence[float] | None = None,
     mask: Any = None,
-    **options: Any,
+    kernel: Kernel | None = None,
+    **options: Unpack[SolveKeywords],
 ) -> tuple[Box, Segmentation]:
     """Segment a box of a large image, and read nothing else of it.
 
@@ -41,7 +51,7 @@ def segment_region(
         The box, one slice for each spatial axis. By default it is fitted round the seeds.
     grow : bool
         Move each side that an object reaches outwards, and solve again.
-    channel_axis, spacing, mask, **options
+    channel_axis, spacing, mask, kernel, **options
         As for `segment`. The mask lies on the whole image's grid.
 
     Returns
@@ -52,28 +62,35 @@ def segment_region(
         The result inside it.
     """
     painted = numbers("seeds", seeds)
-    space = list(image.shape)
-    if channel_axis is not None:
-        del space[normalize_axis_index(channel_axis, len(space), "channel_axis")]
-    same_shape("seeds", painted, tuple(space))
+    channel_axis = checked_channel_axis(channel_axis, image.shape)
+    same_shape("seeds", painted, tuple(n for axis, n in enumerate(image.shape) if axis != channel_axis))
     if mask is not None:
         same_shape("mask", mask, painted.shape)
-    box = fit_region(painted, spacing) if region is None else clip_region(region, painted.shape)
-    while True:
-        index = list(box)
-        if channel_axis is not None:
-            index.insert(channel_axis % image.ndim, slice(None))
-        result = segment(
-            image[tuple(index)],
+
+    def solve(box: Box) -> Segmentation:
+        index = box if channel_axis is None else (*box[:channel_axis], slice(None), *box[channel_axis:])
+        return segment(
+            image[index],
             painted[box],
             channel_axis=channel_axis,
             spacing=spacing,
             mask=None if mask is None else mask[box],
+            kernel=kernel,
             **options,
         )
-        larger = grown_region(box, result.labels, painted.shape, options.get("background")) if grow else box
-        if larger == box:
-            return box, result
+
+    start = fit_region(painted, spacing) if region is None else clip_region(region, painted.shape)
+    return solve_growing(solve, start, painted.shape, grow=grow, has_background=options.get("background") is not None)
+
+
+def solve_growing(
+    solve: Callable[[Box], T], box: Box, shape: tuple[int, ...], *, grow: bool, has_background: bool
+) -> tuple[Box, T]:
+    """Solve in a box of a grid of `shape`, and if it may `grow`, in larger ones until no object touches a side."""
+    while True:
+        solved = solve(box)
+        if not grow or (larger := _grown(box, solved.labels, shape, has_background)) == box:
+            return box, solved
         box = larger
 
 
@@ -93,46 +110,29 @@ def fit_region(seeds: Array, spacing: Sequence[float] | None = None) -> Box:
     if not painted.any():
         raise InputError("There are no seeds to fit the region round. Paint the object and its surroundings.")
     steps = np.ones(seeds.ndim) if spacing is None else np.array(spacing) / min(spacing)
-    ends = [_ends(painted, axis) for axis in range(seeds.ndim)]
-    margin = 0.1 * max((stop - start) * step for (start, stop), step in zip(ends, steps, strict=True))
+    tight = bounding_box(painted)
+    margin = 0.1 * (extent(tight) * steps).max()
     box = []
-    for (start, stop), step, size in zip(ends, steps, seeds.shape, strict=True):
+    for side, step, size in zip(tight, steps, seeds.shape, strict=True):
         pad = max(1, round(margin / step))
         unit = max(1, round(_STEP / step))
-        box.append(slice(max(0, (start - pad) // unit * unit), min(size, -(-(stop + pad) // unit) * unit)))
+        box.append(slice(max(0, (side.start - pad) // unit * unit), min(size, -(-(side.stop + pad) // unit) * unit)))
     return tuple(box)
 
 
-def grown_region(box: Box, labels: Array, shape: tuple[int, ...], background: int | None) -> Box:
+def _grown(box: Box, labels: Array, shape: tuple[int, ...], has_background: bool) -> Box:
     """Move outwards each side of the box that an object touches.
 
     Without a background, the label that covers most of the box's surface is taken for the surroundings.
     """
     faces = [(labels.take(0, axis), labels.take(-1, axis)) for axis in range(labels.ndim)]
     outside = 0
-    if background is None:
+    if not has_background:
         values, counts = np.unique(np.concatenate([f.ravel() for pair in faces for f in pair]), return_counts=True)
         outside = values[counts.argmax()]
     grown = []
     for side, pair, size in zip(box, faces, shape, strict=True):
         step = max(2, (side.stop - side.start) // 2)
-        low, high = (step * bool(np.any((face != 0) & (face != outside))) for face in pair)
+        low, high = (step if np.any((face != 0) & (face != outside)) else 0 for face in pair)
         grown.append(slice(max(0, side.start - low), min(size, side.stop + high)))
     return tuple(grown)
-
-
-def enclosing(first: Box, second: Box) -> Box:
-    """Return the smallest box that holds both."""
-    return tuple(slice(min(a.start, b.start), max(a.stop, b.stop)) for a, b in zip(first, second, strict=True))
-
-
-def padded(labels: Array, box: Box, outer: Box) -> Array:
-    """Surround the labels of a box with zeros, out to a larger box."""
-    larger = np.zeros(extent(outer), labels.dtype)
-    larger[within(box, outer)] = labels
-    return larger
-
-
-def _ends(painted: Bools, axis: int) -> tuple[int, int]:
-    found = np.flatnonzero(painted.any(axis=tuple(other for other in range(painted.ndim) if other != axis)))
-    return int(found[0]), int(found[-1]) + 1

@@ -1,21 +1,19 @@
 """What a job is asked, and what it answers. Both are frozen, so they can cross threads."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Literal
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from .._api.settings import Settings
 from .._grid.boxes import Box, extent, whole
+from .._grid.lazy import LazyArray
 from .._paper.result import Segmentation
+from .._priors.user import UserPrior, integer_full_scale
 from .._runtime.arrays import Array, Floats
 from .._runtime.errors import InputError
 from .lazy_image import LazyImage
-from .placed import Placed
 from .points import seeds_from_points
-
-PriorKind = Literal["labels", "plane", "stack", "rough mask"]
 
 
 class Incomplete(InputError):
@@ -23,8 +21,8 @@ class Incomplete(InputError):
 
 
 @dataclass(frozen=True, eq=False)
-class Points:
-    """Clicks on the stack's grid, with all its axes."""
+class Clicks:
+    """Clicks on the image's grid, with all its axes."""
 
     positions: Array
     labels: Array
@@ -34,7 +32,7 @@ class Points:
 class Accepted:
     """The finished labels."""
 
-    labels: Placed
+    labels: LazyArray
     numbers: Mapping[int, int]
     """The accepted object that each of these painted labels adds to."""
     clicks: tuple[tuple[int, ...], ...] = ()
@@ -47,11 +45,13 @@ class Request:
 
     image: LazyImage
     settings: Settings
-    seeds: Placed | None = None
-    points: Points | None = None
-    mask: Placed | None = None
-    prior: tuple[Placed, ...] = ()
-    prior_kind: PriorKind = "labels"
+    seeds: LazyArray | None = None
+    points: Clicks | None = None
+    mask: LazyArray | None = None
+    prior: UserPrior | None = None
+    """Of lazy arrays: planes of scores, or one label image."""
+    refine: bool = False
+    """Whether the prior's label image is a rough mask, to be given to `refine`."""
     carried_from: int | None = None
     """The frame that the prior's labels belong to, if that is not the first of `frames`."""
     frames: tuple[int, ...] = (0,)
@@ -64,27 +64,33 @@ class Request:
     accepted: Accepted | None = None
 
     @property
+    def has_scores(self) -> bool:
+        """Whether there is a prior of scores, whose planes fix the labels."""
+        return self.prior is not None and bool(self.prior.scores)
+
+    @property
     def labels_are_classes(self) -> bool:
         """Whether a label names a kind of pixel rather than one object."""
-        return self.settings.target == "classes" or self.prior_kind in ("plane", "stack")
+        return self.settings.target == "classes" or self.has_scores
 
-    def read(self, source: Placed, frame: int, region: Box) -> Array:
+    def read(self, source: LazyArray, frame: int, region: Box) -> Array:
         """Read a region of one frame of the seeds, the mask or a prior."""
         axes = self.image.axes
-        block = source.read(axes.box(frame, region))
+        block = source[axes.box(frame, region)]
         if block.ndim > len(axes.shape):  # a mask that was saved in colour
-            block = block[..., :3].max(axis=-1)
+            block = block.max(axis=-1)
         return axes.squeeze(block)
 
-    def read_prior(self, frame: int, region: Box) -> list[Array]:
-        """Read a region of one frame of each of the prior's planes."""
-        planes = [self.read(plane, frame, region) for plane in self.prior]
-        if planes and self.prior_kind in ("plane", "stack") and self.prior[0].in_memory:
+    def read_prior(self, frame: int, region: Box) -> UserPrior | None:
+        """Read a region of one frame of the prior."""
+        if self.prior is None:
+            return None
+        prior = self.prior.map(lambda each: self.read(each, frame, region))
+        if self.has_scores and (scores := self.prior.scores[0]).in_memory and scores.dtype in (np.uint8, np.uint16):
             # A faint region alone would not show that the scores fill the range of their type.
-            scores = self.prior[0].data
-            if scores.dtype in (np.uint8, np.uint16) and 2 * int(scores.max()) > (top := np.iinfo(scores.dtype).max):
-                return [plane / np.float32(top) for plane in planes]
-        return planes
+            highest = int(scores.source.max())
+            return replace(prior, full_scale=integer_full_scale(highest, highest))
+        return prior
 
     def complete_in(self, frame: int, region: Box) -> list[tuple[int, int]]:
         """Return the axis and the index within a region of each fully labelled slice."""

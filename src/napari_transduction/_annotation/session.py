@@ -6,29 +6,26 @@ from copy import copy
 from dataclasses import replace
 from functools import partial
 from math import prod
-from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from .._grid.boxes import Box, extent, whole
+from .._api.options import SolveKeywords
+from .._grid.boxes import Box, enclosing, extent, padded, whole
 from .._grid.checks import taking_part
 from .._paper.result import Segmentation
+from .._priors.user import UserPrior
 from .._runtime.arrays import Array
 from .._runtime.errors import Cancelled
 from .._runtime.memory import require_memory
 from .accepted import AcceptedObjects
-from .checksum import checksum
 from .fingerprint import Fingerprint, fingerprint
 from .frame_solver import FrameSolver
-from .lazy_image import LazyImage
+from .latest import Latest
 from .measure import measure
-from .region import clip_region, enclosing, fit_region, grown_region, padded
+from .motion import Thumbnail
+from .region import clip_region, fit_region, solve_growing
 from .request import Answer, Incomplete, Request
 from .slices import complete_slices
-from .timelapse import Thumbnail, anchored
-
-T = TypeVar("T")
-Progress = Callable[[float], None]
 
 BYTES_PER_PIXEL = 90
 # Up to this many labels, an answer brings the probability of each.
@@ -36,30 +33,14 @@ _FEW_LABELS = 4
 _TOO_LARGE = "Choose a region of interest, or make the seeds on a coarser level."
 
 
-class _Latest(Generic[T]):
-    """A cache of one value, which lets go of the old one before it makes the new."""
-
-    def __init__(self) -> None:
-        self._key: object = None
-        self.value: T | None = None
-
-    def get(self, key: object, make: Callable[[], T]) -> T:
-        if self.value is None or key != self._key:
-            self.value = None
-            self.value = make()
-            self._key = key
-        return self.value
-
-
 class Session:
     """Turns requests into answers. One thread at a time may use it."""
 
     def __init__(self) -> None:
-        self._scene: _Latest[FrameSolver] = _Latest()
-        self._slabs: _Latest[list[tuple[Array, int | None]]] = _Latest()
-        self._pixels: _Latest[tuple[Array, int | None]] = _Latest()
-        self._thumbnail: _Latest[Thumbnail] = _Latest()
-        self._carried: _Latest[Array] = _Latest()
+        self._solver: Latest[FrameSolver] = Latest()
+        self._slabs: Latest[list[tuple[Array, int | None]]] = Latest()
+        self._pixels: Latest[tuple[Array, int | None]] = Latest()
+        self._thumbnail: Latest[Thumbnail] = Latest()
         self._grown: tuple[object, Box, Box] | None = None
         """The last frame, and its region before and after growing."""
 
@@ -67,106 +48,106 @@ class Session:
         self,
         request: Request,
         *,
-        provisional: bool = False,
-        progress: Progress = lambda share: None,
+        on_preview: Callable[[Answer], None] | None = None,
+        progress: Callable[[float], None] = lambda share: None,
         cancel: threading.Event | None = None,
     ) -> Iterator[Answer]:
-        """Yield an exact answer for each frame. With `provisional`, a large single frame gets a coarse one first."""
-        shape = request.image.axes.frame_shape
+        """Yield an exact answer for each frame. A large single frame first gives `on_preview` a provisional one."""
         single = len(request.frames) == 1
-        background = 0 if request.complete else request.settings.background
-        cancel = cancel or threading.Event()
         previous = None
         for done, frame in enumerate(request.frames):
-            report = partial(_report_share, progress, done, len(request.frames))
             region = start = _starting_region(request, frame, previous)
             if single and request.grow and self._grown is not None:
                 key, old_start, old_end = self._grown
                 if key == (request.image.key, frame) and enclosing(old_start, start) == start:
                     region = enclosing(old_end, start)  # or every stroke would grow it all over again
-            while True:
-                for answer in self._solve(request, frame, region, previous, provisional and single, report, cancel):
-                    if answer.result is None:
-                        yield answer
-                if not request.grow or (larger := grown_region(region, answer.labels, shape, background)) == region:
-                    break
-                region = larger
-            self._grown = ((request.image.key, frame), start, region)
-            previous = answer
-            yield answer
+            solve = partial(
+                self._solve,
+                request,
+                frame,
+                previous=previous,
+                on_preview=on_preview if single else None,
+                progress=partial(_report_share, progress, done, len(request.frames)),
+                cancel=cancel or threading.Event(),
+            )
+            has_background = bool(request.complete) or request.settings.background is not None
+            shape = request.image.axes.frame_shape
+            region, previous = solve_growing(solve, region, shape, grow=request.grow, has_background=has_background)
+            self._grown = (request.image.key, frame), start, region
+            yield previous
 
     def _solve(
         self,
         request: Request,
         frame: int,
         region: Box,
+        *,
         previous: Answer | None,
-        provisional: bool,
-        progress: Progress,
+        on_preview: Callable[[Answer], None] | None,
+        progress: Callable[[float], None],
         cancel: threading.Event,
-    ) -> Iterator[Answer]:
-        """Yield a provisional answer, perhaps, and then the exact one."""
+    ) -> Answer:
         if cancel.is_set():
             raise Cancelled
-        stack = request.image
+        image = request.image
         settings = request.settings
         # The solver counts exactly, but only once the image is read, which may take long.
-        if self._scene.value is None or self._scene.value.image.size < prod(extent(region)):
+        if self._solver.value is None or self._solver.value.image.size < prod(extent(region)):
             require_memory(BYTES_PER_PIXEL / 3 * prod(extent(region)), _TOO_LARGE)
+        source = request.carried_from if previous is None else previous.frame
         # Taken first, so that an edit during the solve makes the answer out of date.
-        inputs = fingerprint(request, frame, region, carried=previous is not None or request.carried_from is not None)
+        inputs = fingerprint(request, frame, region, carried=source is not None)
         seeds = request.read_seeds(frame, region)
         accepted = _accepted_objects(request, frame, region, seeds)
-        options: dict[str, Any] = settings.options() | {"cancel": cancel}
+        background = settings.background
         if slices := request.complete_in(frame, region):
-            seeds, options["background"] = complete_slices(seeds, slices, settings.background, stack.spacing)
+            seeds, background = complete_slices(seeds, slices, background, image.spacing)
         if previous is None:
-            planes = request.read_prior(frame, region)
-            kind = request.prior_kind
-            source = request.carried_from
+            prior = request.read_prior(frame, region)
         else:
-            planes = [padded(previous.labels, previous.region, region)]
-            kind = "labels"
-            source = previous.frame
+            prior = UserPrior(labels=(padded(previous.labels, previous.region, region),))
         dtype = seeds.dtype
-        if not planes:
-            highest = seeds.max()
-            enough = highest != seeds.min(initial=highest, where=seeds != 0)
-            if accepted is not None and settings.target != "classes":
-                an_object_is_painted = enough or highest not in (0, options["background"])
-                seeds = accepted.as_seeds(seeds, options["background"])
-                enough = an_object_is_painted and np.ptp(seeds[seeds != 0]) > 0
-            if not enough:
-                raise Incomplete("Paint at least two labels: the object, and what lies round it.")
-        scene = self._read(request, frame, region, inputs, progress, cancel)
-        if source is not None:
-            planes = [self._carry(planes[0], stack, source, region, scene.thumbnail)]
-            seeds = anchored(seeds, planes[0])
-        if len(request.frames) > 1:  # so that the next frame need not read this one again
-            self._thumbnail.get((stack.key, frame, region), lambda: scene.thumbnail)
+        if prior is None:
+            seeds = _sufficient_seeds(request, seeds, background, accepted)
 
-        if provisional and (labels := scene.preview(seeds, kind, planes, **options)) is not None:
-            if accepted is not None:
-                labels = accepted.subtracted(labels)
-            yield Answer(request, frame, region, labels, carried_from=source)
-        result = scene.segment(seeds, kind, planes, progress=progress, **options)
+        solver = self._read(request, frame, region, inputs, progress, cancel)
+        if source is not None and prior is not None:
+            before = self._thumbnail.get(
+                (image.key, source, region), lambda: Thumbnail.of(*image.read(source, region), image.spacing)
+            )
+            seeds, prior = solver.carry(before, prior.labels[0], seeds)
+        if len(request.frames) > 1:  # so that the next frame need not read this one again
+            self._thumbnail.get((image.key, frame, region), lambda: solver.thumbnail)
+
+        options: SolveKeywords = {
+            **settings.options(prior),
+            "background": background,
+            "cancel": cancel,
+            "progress": None,
+        }
+        if request.refine and previous is None and prior is not None:
+            result = solver.refine(prior.labels[0], options | {"progress": progress})
+        else:
+            if on_preview is not None and (labels := solver.preview(seeds, options)) is not None:
+                labels = labels if accepted is None else accepted.subtracted(labels)
+                on_preview(Answer(request, frame, region, labels, carried_from=source))
+            result = solver.segment(seeds, options | {"progress": progress})
         if accepted is not None:
             textures = settings.target == "classes"
-            labels = accepted.subtracted(result.labels) if textures else accepted.cleaned(result.labels, scene.mask)
-            result = _with_labels(result, labels if planes else labels.astype(dtype), accepted)
+            labels = accepted.subtracted(result.labels) if textures else accepted.cleaned(result.labels, solver.mask)
+            result = _with_labels(result, labels.astype(dtype) if prior is None else labels, accepted)
         few = len(result.label_values) <= _FEW_LABELS and settings.target != "objects"
-        probabilities = {int(label): result.probability(label) for label in result.label_values} if few else {}
-        yield Answer(
+        return Answer(
             request,
             frame,
             region,
             result.labels,
-            result,
-            measure(result),
-            probabilities,
-            source,
-            scene.image,
-            inputs,
+            result=result,
+            table=measure(result),
+            probabilities={int(label): result.probability(label) for label in result.label_values} if few else {},
+            carried_from=source,
+            image=solver.image,
+            fingerprint=inputs,
             numbers=None if accepted is None else accepted.numbers,
             split=() if accepted is None else accepted.split,
         )
@@ -177,47 +158,52 @@ class Session:
         frame: int,
         region: Box,
         inputs: Fingerprint,
-        progress: Progress,
+        progress: Callable[[float], None],
         cancel: threading.Event,
     ) -> FrameSolver:
-        stack = request.image
+        image = request.image
         settings = request.settings
-        place = stack.key, frame, region
+        key = image.key, frame, region
 
         def from_disk() -> tuple[Array, int | None]:
+            axis, slabs = image.slabs(region)
             # If a new stroke cancels this, the next request goes on where it stopped.
-            (axis, slabs) = stack.slabs(region)
-            parts = self._slabs.get(place, list)
+            parts = self._slabs.get(key, list)
             for slab in slabs[len(parts) :]:
                 if cancel.is_set():
                     raise Cancelled
-                parts.append(stack.read(frame, slab))
+                parts.append(image.read(frame, slab))
                 progress(0.3 * len(parts) / len(slabs))
             self._slabs.value = None
             return np.concatenate([pixels for pixels, _ in parts], axis), parts[0][1]
 
         def make() -> FrameSolver:
             mask = None if request.mask is None else taking_part(request.read(request.mask, frame, region))
-            if stack.in_memory:
-                image, channel_axis = stack.read(frame, region)
+            if image.in_memory:
+                pixels, channel_axis = image.read(frame, region)
             else:
-                image, channel_axis = self._pixels.get((place, inputs.pixels), from_disk)
-            image = replace(settings, window=stack.window).intensities(image) if settings.rescale else image
-            return FrameSolver(image, settings.kernel, channel_axis=channel_axis, spacing=stack.spacing, mask=mask)
+                pixels, channel_axis = self._pixels.get((key, inputs.pixels), from_disk)
+            if settings.rescale:
+                pixels = replace(settings, window=image.window).intensities(pixels)
+            return FrameSolver(pixels, channel_axis, image.spacing, mask, settings.kernel)
 
         # An array in memory can be edited in place, so its content is part of the key. Others are read once.
-        return self._scene.get((place, inputs.pixels, inputs.mask, settings.kernel, settings.rescale), make)
+        return self._solver.get((key, inputs.pixels, inputs.mask, settings.kernel, settings.rescale), make)
 
-    def _carry(self, labels: Array, stack: LazyImage, source: int, region: Box, now: Thumbnail) -> Array:
-        """Move the labels of the frame `source` to where their pixels are `now`."""
 
-        def look_back() -> Thumbnail:
-            return Thumbnail.of(*stack.read(source, region), stack.spacing)
-
-        return self._carried.get(
-            (now, source, checksum(labels)),
-            lambda: now.follow(self._thumbnail.get((stack.key, source, region), look_back), labels),
-        )
+def _sufficient_seeds(
+    request: Request, seeds: Array, background: int | None, accepted: AcceptedObjects | None
+) -> Array:
+    """Add any accepted objects to the seeds of a request with no prior, and refuse them if they are too few."""
+    highest = seeds.max()
+    enough = highest != seeds.min(initial=highest, where=seeds != 0)
+    an_object_is_painted = enough or highest not in (0, background)
+    if accepted is not None and request.settings.target != "classes":
+        seeds = accepted.as_seeds(seeds, background)
+        enough = an_object_is_painted and np.ptp(seeds[seeds != 0]) > 0
+    if not enough:
+        raise Incomplete("Paint at least two labels: the object, and what lies round it.")
+    return seeds
 
 
 def _accepted_objects(request: Request, frame: int, region: Box, seeds: Array) -> AcceptedObjects | None:
@@ -228,7 +214,7 @@ def _accepted_objects(request: Request, frame: int, region: Box, seeds: Array) -
     if not labels.any():
         return None
     # A texture's label would take pixels all over the image, and refining ignores seeds.
-    splitting = request.settings.target != "classes" and request.prior_kind != "rough mask"
+    splitting = request.settings.target != "classes" and not request.refine
     strokes = np.where(seeds == (request.settings.background or 0), 0, seeds) if splitting else np.zeros_like(seeds)
     numbers = request.accepted.numbers
     if request.labels_are_classes:
@@ -254,17 +240,17 @@ def _starting_region(request: Request, frame: int, previous: Answer | None) -> B
     region = drawn = clip_region(request.region, shape)
     if slice(None) in request.region:
         marked = request.read_seeds(frame, drawn) != 0
-        if previous is None and request.carried_from is not None:
-            marked |= request.read(request.prior[0], frame, drawn) != 0
+        if previous is None and request.carried_from is not None and request.prior is not None:
+            marked |= request.read(request.prior.labels[0], frame, drawn) != 0
         if marked.any():
             sides = zip(request.region, fit_region(marked, request.image.spacing), drawn, strict=True)
             region = tuple(fitted if asked == slice(None) else given for asked, fitted, given in sides)
         elif previous is not None:
             return previous.region
-        elif not request.prior:
+        elif request.prior is None:
             raise Incomplete("Paint inside the region of interest: the object, and what lies round it.")
     return region if previous is None else enclosing(region, previous.region)
 
 
-def _report_share(progress: Progress, done: int, count: int, share: float) -> None:
+def _report_share(progress: Callable[[float], None], done: int, count: int, share: float) -> None:
     progress((done + share) / count)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
-from typing import Any
+from typing import Unpack
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
@@ -10,8 +10,9 @@ from numpy.typing import ArrayLike
 from scipy import ndimage
 from skimage.segmentation import find_boundaries
 
+from .._api.options import SegmentKeywords
 from .._api.segmenter import segment
-from .._grid.checks import numbers
+from .._grid.checks import checked_spacing, numbers
 from .._paper.result import Segmentation
 from .._runtime.arrays import Array
 from .._runtime.errors import InputError
@@ -23,9 +24,7 @@ def fill_between_slices(
     slices: Iterable[int],
     *,
     axis: int = 0,
-    background: int | None = None,
-    spacing: Sequence[float] | None = None,
-    **options: Any,
+    **options: Unpack[SegmentKeywords],
 ) -> Segmentation:
     """Segment a volume in which some slices are fully labelled.
 
@@ -37,7 +36,7 @@ def fill_between_slices(
         The slices of `seeds` that are complete: whatever is not painted there is background.
     axis : int
         The spatial axis that those indices count along.
-    background, spacing, **options
+    **options
         As for `segment`. Without a `background`, an unused label stands for it.
 
     Returns
@@ -47,8 +46,12 @@ def fill_between_slices(
     """
     painted = numbers("seeds", seeds)
     axis = normalize_axis_index(axis, painted.ndim)
-    completed, background = complete_slices(painted, [(axis, index) for index in slices], background, spacing)
-    return segment(image, completed, background=background, spacing=spacing, **options)
+    spacing = options.get("spacing")
+    checked_spacing(spacing, painted.ndim)
+    steps = None if spacing is None else np.asarray(spacing, float).tolist()
+    complete = [(axis, index) for index in slices]
+    completed, options["background"] = complete_slices(painted, complete, options.get("background"), steps)
+    return segment(image, completed, **options)
 
 
 def complete_slices(
@@ -74,7 +77,7 @@ def complete_slices(
 def _seed_between(stack: Array, indices: list[int], thickness: float, steps: list[float]) -> None:
     """Seed the pixels that lie well within one label in the complete slices on both sides. The image decides the rest.
 
-    An outline is given room to move by half the distance to the nearer of those slices.
+    An outline may move by half the distance to the nearer of those slices.
     """
     depths = {index: _depth(stack[index], steps) for index in indices}
     for first, last in pairwise(indices):
@@ -83,12 +86,12 @@ def _seed_between(stack: Array, indices: list[int], thickness: float, steps: lis
         for index in range(first + 1, last):
             share = (index - first) / (last - first)
             plane = stack[index]
-            depth = same * ((1 - share) * depths[first] + share * depths[last])
+            depth = np.where(same, (1 - share) * depths[first] + share * depths[last], 0)
             deepest = np.zeros(len(values))
             np.maximum.at(deepest, rows.ravel(), depth.ravel())
             # A small object keeps its middle, however far apart the slices are.
-            room = np.minimum(min(index - first, last - index) * thickness, deepest)[rows] / 2
-            sure = (depth > 0) & (depth >= room)
+            margin = np.minimum(min(index - first, last - index) * thickness, deepest)[rows] / 2
+            sure = (depth > 0) & (depth >= margin)
             if (overruled := sure & (plane != 0) & (plane != stack[first])).any():
                 sure &= ndimage.distance_transform_edt(~overruled, steps) > (last - first) * thickness
             np.copyto(plane, stack[first], where=sure & (plane == 0))

@@ -1,44 +1,36 @@
 """From a caller's seeds and options to a design: which graph, which seeds, which prior."""
 
 import functools
-from typing import NamedTuple
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._grid import checks
-from .._grid.boxes import Box, extent, whole, widen
+from .._grid.boxes import Box, bounding_box, extent, padded, whole, widen
+from .._grid.checks import checked_labels, numbers, same_shape
+from .._grid.image import TOO_LARGE, CheckedImage
+from .._grid.labels import LabelMap
 from .._paper.affinity import KernelGraph
 from .._paper.design import Design
 from .._paper.graph import Graph, NeighbourGraph
 from .._paper.kernel import Kernel
-from .._paper.system import HEAVIEST
 from .._priors import Method, PreparedImage, WeightsOnly, WholeImage, method_for
-from .._priors.user import Opinion, read_prior
+from .._priors.dense import DensePrior
+from .._priors.user import parse_prior
 from .._runtime.arrays import Array, Integers
 from .._runtime.errors import InputError
 from .._runtime.memory import require_memory
+from .labelled_design import LabelledDesign
 from .options import Options
 
-
-class LabelledDesign(NamedTuple):
-    """A design, what it was made from, and how its labels 1, 2, ... are named."""
-
-    image: checks.Image
-    options: Options
-    design: Design
-    #: The caller's own seeds, numbered as in the design.
-    painted: Integers
-    #: The values that the numbers stand for.
-    used: Array
-    #: Those, and any painted only outside the mask.
-    label_values: Array
+_PREPARED_BYTES_PER_PIXEL = 40
 
 
 class Designer:
-    """What all the designs for one image share."""
+    """Designs the systems of one image, and keeps what they share."""
 
-    def __init__(self, image: checks.Image, kernel: Kernel | None) -> None:
+    def __init__(self, image: CheckedImage, kernel: Kernel | None) -> None:
         if not isinstance(kernel, Kernel | None):
             raise InputError(f"kernel must be a Kernel, such as Kernel.paper(), or None, not {kernel!r}.")
         self.image = image
@@ -49,66 +41,63 @@ class Designer:
 
     @functools.cached_property
     def box(self) -> Box:
-        """The part of the squeezed image that the automatic design has to look at."""
+        """The part of the squeezed image that a method has to look at: the mask, with a margin of one pixel."""
         shape = self._squeezed.shape
         mask = self._squeezed.mask
-        if mask is None:
-            return whole(shape)
-        axes = range(mask.ndim)
-        lines = (np.flatnonzero(mask.any(tuple(other for other in axes if other != axis))) for axis in axes)
-        return widen(tuple(slice(line[0], line[-1] + 1) for line in lines), [1] * mask.ndim, shape)
+        return whole(shape) if mask is None else widen(bounding_box(mask), [1] * mask.ndim, shape)
 
     @functools.cached_property
     def prepared(self) -> PreparedImage:
         """The part of the image within `box`."""
         values, spacing, mask, _ = self._squeezed
-        require_memory(40 * values[0][self.box].size, checks.TOO_LARGE)
+        require_memory(_PREPARED_BYTES_PER_PIXEL * values[0][self.box].size, TOO_LARGE)
         return PreparedImage(values[:, *self.box], spacing, None if mask is None else mask[self.box])
 
     def cropped(self, seeds: Integers) -> Integers:
         """Bring an array of the image's shape to that of `prepared`."""
         return np.ascontiguousarray(seeds.reshape(self._squeezed.shape)[self.box]).reshape(self.prepared.shape)
 
-    def request(self, seeds: ArrayLike, options: Options) -> LabelledDesign:
+    def design(self, seeds: ArrayLike, options: Options) -> LabelledDesign:
         """Check the seeds and any prior against the image, and design their system."""
         shape = self.image.shape
         mask = self.image.mask
-        prior = options.prior
-        background = options.background
-        weight = None if options.prior_weight is None else _weight_on(shape, options.prior_weight)
-        array = checks.numbers("seeds", seeds)
-        runs, anywhere = checks.checked_labels("seeds", array, shape)
-        runs, used = (runs, anywhere) if mask is None else checks.checked_labels("seeds", array * mask, shape)
-        used = used[used > 0]
+        weight = None if options.prior_weight is None else np.asarray(options.prior_weight)
+        if weight is not None and weight.ndim:
+            same_shape("prior_weight", weight, shape)
+        array = numbers("seeds", seeds)
+        runs, anywhere = checked_labels("seeds", array, shape)
+        runs, inside = (runs, anywhere) if mask is None else checked_labels("seeds", array * mask, shape)
+        inside = inside[inside > 0]
         anywhere = anywhere[anywhere > 0]
 
-        if prior is None or isinstance(prior, str):
-            method = method_for(options.target, prior)
-            if background is not None and len(used) and method.finds_background:
-                used = np.union1d(used, np.array([background], used.dtype))
-            if len(used) < 2:
-                raise InputError(_what_to_paint(used, anywhere))
-            painted = runs.number(used)
-            place = used.tolist().index(background) + 1 if background in used.tolist() else 0
-            design = self._from_seeds(painted, method, place)
-            design = design if weight is None else self._reweighted(design, weight)
+        if options.prior is None or isinstance(options.prior, str):
+            method = method_for(options.target, options.prior)
+            label_map = _labels_to_solve(inside, anywhere, options.background, method)
+            painted = label_map.seed_indices(runs)
+            design = self._by_method(painted, method, label_map.background_index)
         else:
-            opinion = read_prior(prior, anywhere, background, shape)
-            painted = runs.number(used := opinion.label_values)
-            design = self._from_opinion(painted, opinion, weight)
-        if design.prior is not None and options.trust != 1:
-            design = design._replace(prior=design.prior._replace(weight=design.prior.weight * options.trust))
-        label_values = np.union1d(used, anywhere)
-        kind = _label_type(array.dtype, int(label_values[-1]))
-        return LabelledDesign(self.image, options, design, painted, used.astype(kind), label_values.astype(kind))
+            prior = parse_prior(options.prior, self._checked).dense(anywhere, options.background, shape)
+            label_map = prior.label_map
+            painted = label_map.seed_indices(runs)
+            design = self._by_user_prior(painted, prior, correct=weight is None)
+        design = design.reweighted(mask, weight, options.trust)
+        if not len(inside) and design.prior is not None and not np.any(design.prior.weight):
+            raise InputError("There are no seeds, and the prior has no weight. Paint seeds, or raise prior_weight.")
 
-    def _from_seeds(self, seeds: Integers, method: Method, background: int) -> Design:
+        label_values = np.union1d(label_map.values, anywhere)
+        dtype = _label_type(array.dtype, int(label_values[-1]))
+        label_map = replace(label_map, values=label_map.values.astype(dtype))
+        return LabelledDesign(self.image, options, design, painted, label_map, label_values.astype(dtype))
+
+    def _by_method(self, seeds: Integers, method: Method, background_index: int) -> Design:
         if self._graph is not None and isinstance(method, WeightsOnly):
             return Design(self._graph, seeds)
         prepared = self.prepared
-        part = self.cropped(seeds)
-        fitted = (method if prepared.free(part).any() else WeightsOnly()).fit(WholeImage(prepared, part), background)
-        graph, grown, prior = fitted.design(prepared, whole(prepared.shape), part, part)
+        cropped = self.cropped(seeds)
+        if not prepared.free(cropped).any():
+            method = WeightsOnly()
+        fitted = method.fit(WholeImage(prepared, cropped), background_index)
+        graph, grown, prior = fitted.design(prepared, whole(prepared.shape), cropped, cropped)
         if self._graph is not None:
             return Design(self._graph, self._pad(grown).reshape(seeds.shape), prior)
         if self._padded is None or self._padded[0] is not graph:
@@ -116,52 +105,58 @@ class Designer:
             self._padded = graph, NeighbourGraph(self._pad(graph.planes))
         return Design(self._padded[1], self._pad(grown), prior)
 
+    def _by_user_prior(self, seeds: Integers, prior: DensePrior, *, correct: bool) -> Design:
+        """With `correct`, a stroke that contradicts the prior takes the region that it lands in."""
+        design = self._by_method(seeds, WeightsOnly(), 0)
+        if not correct:
+            return prior.added_to(design, self.image.mask)
+        from .._priors.corrections import corrected  # SciPy's filters are slow to import
+
+        prior, active = corrected(prior, self._squeezed, seeds.reshape(self._squeezed.shape))
+        return prior.added_to(design, self.image.mask, active)
+
     def _pad(self, values: Array) -> Array:
         """Bring an array whose last axes are those of `prepared` to the squeezed image's shape."""
-        shape = self._squeezed.shape
-        stack = values.shape[:-3]
-        values = values.reshape(stack + extent(self.box))
-        if self.box == whole(shape):
-            return values
-        padded = np.zeros(stack + shape, values.dtype)
-        padded[whole(stack) + self.box] = values
-        return padded
+        stack = whole(values.shape[:-3])
+        everything = whole(self._squeezed.shape)
+        values = values.reshape(extent(stack + self.box))
+        return values if self.box == everything else padded(values, stack + self.box, stack + everything)
 
-    def _reweighted(self, design: Design, weight: float | Array) -> Design:
-        if design.prior is None:
-            return design
-        free = design.free(self.image.mask).reshape(self.image.shape)
-        # Where the learnt prior has no weight it may have no scores either.
-        weight = np.broadcast_to(weight, free.shape)[free] * (np.asarray(design.prior.weight) > 0)
-        return design._replace(prior=design.prior._replace(weight=weight.astype(np.float32)))
-
-    def _from_opinion(self, seeds: Integers, opinion: Opinion, weight: float | Array | None) -> Design:
-        design = self._from_seeds(seeds, WeightsOnly(), 0)
-        design = Design(design.graph, seeds.reshape(design.seeds.shape))
-        if weight is None:
-            opinion, weight = opinion.overturned(self._squeezed, seeds.reshape(self._squeezed.shape))
-            weight *= 1 if self._graph is None else self._graph.stiffness
-        prior = opinion.on(design.free(self.image.mask), weight)
-        if not seeds.any() and not np.any(prior.weight):
-            raise InputError("There are no seeds, and the prior has no weight. Paint seeds, or raise prior_weight.")
-        return design._replace(prior=prior)
+    def _checked(self, name: str, value: Any, *, stack: bool = False) -> Array:
+        """See `Placer`."""
+        array = numbers(name, value)
+        shape = self.image.shape
+        if not stack:
+            return same_shape(name, array, shape)
+        if shape not in (array.shape, array.shape[1:]):
+            raise InputError(
+                f"The shape of {name} is {array.shape}. It must be the image's, {shape}, or have one more axis, first, "
+                "with a plane for each label."
+            )
+        return array
 
 
-def _weight_on(shape: tuple[int, ...], prior_weight: ArrayLike) -> float | Array:
-    weight = np.minimum(np.asarray(prior_weight), np.float64(HEAVIEST))
-    return checks.same_shape("prior_weight", weight, shape).astype(np.float32) if weight.ndim else float(weight)
-
-
-def _what_to_paint(inside: Array, anywhere: Array) -> str:
+def _labels_to_solve(inside: Array, anywhere: Array, background: int | None, method: Method) -> LabelMap:
+    """Take the labels painted `inside` the mask, and a background that the method can find, if that makes two."""
+    if background is not None and len(inside) and method.finds_background:
+        inside = np.union1d(inside, np.array([background], inside.dtype))
+    if len(inside) >= 2:
+        return LabelMap(inside, background)
     if len(anywhere) > len(inside):
         lost = np.setdiff1d(anywhere, inside)[0]
-        return f"Label {lost} is painted only outside the mask or on NaN pixels. Paint two labels inside the mask."
+        raise InputError(
+            f"Label {lost} is painted only outside the mask or on NaN pixels. Paint two labels inside the mask."
+        )
     if len(inside):
-        return f"Only label {inside[0]} is painted. Paint the background, or a second object, with another label."
-    return "There are no seeds. Paint a stroke in the object with one label, and one in the background with another."
+        raise InputError(
+            f"Only label {inside[0]} is painted. Paint the background, or a second object, with another label."
+        )
+    raise InputError(
+        "There are no seeds. Paint a stroke in the object with one label, and one in the background with another."
+    )
 
 
 def _label_type(seeds: np.dtype[np.generic], highest: int) -> np.dtype[np.generic]:
     """The seeds' type, unless a prior names a label that it cannot hold."""
     fits = seeds.kind != "b" and int(np.array(highest, np.uint64).astype(seeds)) == highest
-    return seeds if fits else np.min_scalar_type(highest)
+    return seeds.newbyteorder("=") if fits else np.min_scalar_type(highest)

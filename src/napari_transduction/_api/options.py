@@ -1,18 +1,21 @@
-"""The options of a solve, checked in one place for the function, the widget and the command line."""
+"""The options of a solve: their defaults and checks in `Options`, and their types as keywords beside it."""
 
 import math
+import threading
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal, TypeAlias, get_args
+from typing import Any, Literal, TypeAlias, TypedDict, get_args
 
 from numpy.typing import ArrayLike
 
 from .._grid.checks import checked_choice, checked_label, checked_number, numbers
-from .._priors.user import UserPrior
+from .._paper.kernel import Kernel
+from .._priors.user import PriorLike
 from .._runtime.errors import InputError
 
 Target: TypeAlias = Literal["regions", "objects", "classes"]
 Threshold: TypeAlias = Literal["fixed", "adaptive"]
-AnyPrior: TypeAlias = Literal["auto"] | UserPrior | None
+AnyPrior: TypeAlias = Literal["auto"] | PriorLike | None
 
 TARGETS: tuple[str, ...] = get_args(Target)
 THRESHOLDS: tuple[str, ...] = get_args(Threshold)
@@ -20,7 +23,45 @@ THRESHOLDS: tuple[str, ...] = get_args(Threshold)
 LIMITS = {"trust": (1e-6, 1e6), "seed_weight": (1e-12, math.inf), "tolerance": (1e-5, 0.5)}
 
 
-@dataclass(frozen=True, eq=False)
+class ImageKeywords(TypedDict, total=False):
+    """The keywords of `Segmenter`, which describe the image."""
+
+    channel_axis: int | None
+    spacing: ArrayLike | None
+    mask: Any
+    kernel: Kernel | None
+
+
+class ScalarKeywords(TypedDict, total=False):
+    """The options that are single values in every interface."""
+
+    target: Target
+    background: int | None
+    trust: float
+    seed_weight: float
+    threshold: Threshold
+    tolerance: float
+
+
+class OptionKeywords(ScalarKeywords, total=False):
+    """The fields of `Options`, for a function that passes them on."""
+
+    prior: AnyPrior
+    prior_weight: ArrayLike | None
+
+
+class SolveKeywords(OptionKeywords, total=False):
+    """The keywords of `Segmenter.segment`."""
+
+    progress: Callable[[float], None] | None
+    cancel: threading.Event | None
+
+
+class SegmentKeywords(ImageKeywords, SolveKeywords, total=False):
+    """The keywords of `segment`."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Options:
     """See `segment`. What has to fit the image's shape is checked against it later."""
 

@@ -8,14 +8,15 @@ from numpy.typing import ArrayLike
 from scipy import ndimage
 from skimage import measure
 
-from .._grid import checks
+from .._grid.checks import checked_labels, checked_number, numbers
+from .._grid.image import checked_image
+from .._grid.labels import LabelMap
 from .._paper.result import Segmentation
 from .._runtime.arrays import Integers
 from .._runtime.cancel import cancellable
 from .._runtime.errors import InputError
 from .designer import Designer
 from .options import Options, Threshold
-from .solve import solve
 
 
 def refine(
@@ -23,7 +24,7 @@ def refine(
     labels: ArrayLike,
     *,
     width: float | None = None,
-    threshold: Threshold = "fixed",
+    threshold: Threshold = Options.threshold,
     channel_axis: int | None = None,
     spacing: ArrayLike | None = None,
     mask: ArrayLike | None = None,
@@ -40,7 +41,7 @@ def refine(
         The rough mask or label image, with 0 for the background. Every object keeps its core, so none vanishes.
     width : float, optional
         How far an outline may move, in steps along the finest axis. By default it follows the size of the objects.
-    threshold : {"fixed", "adaptive"}
+    threshold : {"fixed", "adaptive"}, default "fixed"
         ``"adaptive"`` keeps nearer to the rough outline wherever the image leaves doubt.
 
     Returns
@@ -48,24 +49,29 @@ def refine(
     Segmentation
         With the same label values; the background is label 0.
     """
-    checked = checks.checked_image(image, channel_axis, spacing, mask)
-    rough = checks.numbers("labels", labels)
-    runs, values = checks.checked_labels("labels", rough, checked.shape)
+    checked = checked_image(image, channel_axis, spacing, mask)
+    rough = numbers("labels", labels)
+    runs, values = checked_labels("labels", rough, checked.shape)
     if len(values) < 2:
         raise InputError(f"labels has no outline to refine: every pixel is {values[0]}.")
-    width = None if width is None else checks.checked_number("width", width, 1, 1e6)
-    # Numbered from 1, since the background is a label to solve for like any other.
-    numbered = runs.paint((np.searchsorted(values, runs.values.astype(values.dtype)) + 1).astype(np.int32))
-    options = Options(background=1 if values[0] == 0 else None, threshold=threshold)
-    grid = checked.squeezed()
-    seeds = _cores(numbered.reshape(grid.shape), grid.spacing, width, background=values[0] == 0).reshape(rough.shape)
+    width = None if width is None else checked_number("width", width, 1, 1e6)
+    # Indices serve as the seeds' values, since the background, 0, is a label to solve for like any other.
+    rough_map = LabelMap(values)
+    has_background = bool(values[0] == 0)
+    options = Options(background=1 if has_background else None, threshold=threshold)
+    squeezed = checked.squeezed()
+    indices = runs.decode(rough_map.indices(runs.values)).reshape(squeezed.shape)
+    seeds = _cores(indices, squeezed.spacing, width, background_index=int(has_background)).reshape(rough.shape)
+    dtype = rough.dtype.newbyteorder("=")
     with cancellable(cancel):
-        request = Designer(checked, None).request(seeds, options)
-        used, every = (values[numbers - 1].astype(rough.dtype) for numbers in (request.used, request.label_values))
-        return solve(request._replace(options=Options(threshold=threshold), used=used, label_values=every), progress)
+        design = Designer(checked, None).design(seeds, options)
+        return design._replace(
+            label_map=LabelMap(rough_map.to_values(design.label_map.values).astype(dtype)),
+            label_values=rough_map.to_values(design.label_values).astype(dtype),
+        ).solve(progress)
 
 
-def _cores(labels: Integers, spacing: tuple[float, ...], width: float | None, *, background: bool) -> Integers:
+def _cores(labels: Integers, spacing: tuple[float, ...], width: float | None, *, background_index: int) -> Integers:
     """Keep the pixels deeper than `width` in their region, and the middle of any region that has none."""
     depth = np.full(labels.shape, np.inf, np.float32)
     for axis, step in enumerate(spacing):
@@ -80,9 +86,8 @@ def _cores(labels: Integers, spacing: tuple[float, ...], width: float | None, *,
     deepest = np.zeros(regions.max() + 1)
     np.maximum.at(deepest, regions.ravel(), depth.ravel())
     if width is None:
-        objects = deepest[np.unique(regions[labels > background])]
+        objects = deepest[np.unique(regions[labels != background_index])]
         width = max(3.0, 0.33 * float(np.average(objects, weights=np.sqrt(objects))))
-    # Without its spine a limb would have nothing to hold it.
-    spine = (depth > 2.5) & (depth + 0.5 >= ndimage.maximum_filter(depth, [2 * int(2 / step) + 1 for step in spacing]))
-    cores: Integers = labels * (spine | (depth >= np.minimum(width, 0.6 * deepest)[regions]))
-    return cores
+    # The medial axis is kept too, or a thin limb would have nothing to hold it.
+    medial = (depth > 2.5) & (depth + 0.5 >= ndimage.maximum_filter(depth, [2 * int(2 / step) + 1 for step in spacing]))
+    return np.where(medial | (depth >= np.minimum(width, 0.6 * deepest)[regions]), labels, 0)

@@ -1,19 +1,18 @@
 """The public entry points."""
 
-import math
 import threading
 from collections.abc import Callable
+from typing import Unpack
 
 from numpy.typing import ArrayLike
 
-from .._grid.checks import checked_image
+from .._grid.image import checked_image
 from .._paper.kernel import Kernel
-from .._paper.problem import Problem, spell_out
+from .._paper.problem import Problem
 from .._paper.result import Segmentation
 from .._runtime.cancel import cancellable
 from .designer import Designer
-from .options import AnyPrior, Options, Target, Threshold
-from .solve import solve
+from .options import AnyPrior, OptionKeywords, Options, Target, Threshold
 
 
 class Segmenter:
@@ -37,41 +36,21 @@ class Segmenter:
         self,
         seeds: ArrayLike,
         *,
-        target: Target = "regions",
-        background: int | None = None,
-        prior: AnyPrior = "auto",
-        prior_weight: ArrayLike | None = None,
-        trust: float = 1.0,
-        seed_weight: float = math.inf,
-        threshold: Threshold = "fixed",
-        tolerance: float = 0.01,
         progress: Callable[[float], None] | None = None,
         cancel: threading.Event | None = None,
+        **options: Unpack[OptionKeywords],
     ) -> Segmentation:
-        """Give what `segment` would for these seeds, within `tolerance`, whatever was solved before."""
-        options = Options(target, background, prior, prior_weight, trust, seed_weight, threshold, tolerance)
+        """Give what `segment` would for these seeds and its other options, whatever was solved before."""
+        checked = Options(**options)
         with cancellable(cancel):
-            return solve(self._designer.request(seeds, options), progress)
+            return self._designer.design(seeds, checked).solve(progress)
 
-    def problem(
-        self,
-        seeds: ArrayLike,
-        *,
-        target: Target = "regions",
-        background: int | None = None,
-        prior: AnyPrior = "auto",
-        prior_weight: ArrayLike | None = None,
-        trust: float = 1.0,
-        seed_weight: float = math.inf,
-        threshold: Threshold = "fixed",
-        tolerance: float = 0.01,
-    ) -> Problem:
-        """Spell out the system that `Segmenter.segment` solves with these arguments.
+    def problem(self, seeds: ArrayLike, **options: Unpack[OptionKeywords]) -> Problem:
+        """Write out the system that `Segmenter.segment` solves with these arguments.
 
         `threshold` and `tolerance` are accepted so that one set of options serves both; they do not change the system.
         """
-        options = Options(target, background, prior, prior_weight, trust, seed_weight, threshold, tolerance)
-        return spell_out(self._designer.request(seeds, options))
+        return self._designer.design(seeds, Options(**options)).problem()
 
 
 def segment(
@@ -82,14 +61,14 @@ def segment(
     spacing: ArrayLike | None = None,
     mask: ArrayLike | None = None,
     kernel: Kernel | None = None,
-    target: Target = "regions",
-    background: int | None = None,
-    prior: AnyPrior = "auto",
-    prior_weight: ArrayLike | None = None,
-    trust: float = 1.0,
-    seed_weight: float = math.inf,
-    threshold: Threshold = "fixed",
-    tolerance: float = 0.01,
+    target: Target = Options.target,
+    background: int | None = Options.background,
+    prior: AnyPrior = Options.prior,
+    prior_weight: ArrayLike | None = Options.prior_weight,
+    trust: float = Options.trust,
+    seed_weight: float = Options.seed_weight,
+    threshold: Threshold = Options.threshold,
+    tolerance: float = Options.tolerance,
     progress: Callable[[float], None] | None = None,
     cancel: threading.Event | None = None,
 ) -> Segmentation:
@@ -110,13 +89,13 @@ def segment(
         Pixels where it is false or NaN take no part, and get label 0.
     kernel : Kernel, optional
         The paper's kernel. By default the weights are chosen from the data.
-    target : {"regions", "objects", "classes"}
+    target : {"regions", "objects", "classes"}, default "regions"
         What was painted: structures that hold their seeds, a click in each of many cells, or examples of textures
         that may occur anywhere.
     background : int, optional
         The label that means "nothing here". It becomes 0 in the labels, and keeps its probability. With regions or
         objects and ``prior="auto"`` it need not be painted. Otherwise it has to be, or be part of your own prior.
-    prior : "auto", None, mapping, array_like, SurePrior or Segmentation
+    prior : "auto", None, mapping, array_like, SurePrior or Segmentation, default "auto"
         A score for each label at each pixel (section 3.3). ``"auto"`` predicts it from the image and seeds. In
         ``{label: scores}``, painted labels that are left out share what remains of 1. A stack of K planes stands for
         the painted labels if there are K, and else for 1 to K; a single plane is the second of two. With a prior of
@@ -124,15 +103,15 @@ def segment(
     prior_weight : float or array_like, optional
         The paper's c on unseeded pixels, where the automatic kernel's strongest links weigh about 1. By default a
         stroke overturns the region that it lands in, and leaves other regions alone.
-    trust : float
+    trust : float, default 1
         A factor on the prior's weight, however that was chosen.
-    seed_weight : float
+    seed_weight : float, default inf
         The paper's c on seeds (equation 7). A finite value forgives sloppy strokes.
-    threshold : {"fixed", "adaptive"}
+    threshold : {"fixed", "adaptive"}, default "fixed"
         ``"adaptive"`` suits seeds that leave only a band round the outline (section 5). It chooses between each
         pixel's two best labels, and leaves the probabilities alone.
-    tolerance : float
-        The largest error in any probability, against the exact solution; from 1e-5 to 0.5.
+    tolerance : float, default 0.01
+        The solver stops when it estimates that no probability is further from the exact one; from 1e-5 to 0.5.
     progress : callable, optional
         Called on the calling thread with the share of the work done, rising to 1.
     cancel : threading.Event, optional

@@ -6,7 +6,7 @@ import os
 from contextlib import suppress
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from .._grid.checks import checked_number, numbers
 from .._paper.kernel import Kernel
 from .._runtime.arrays import Array
 from .._runtime.errors import InputError
-from .options import LIMITS, Options
+from .options import LIMITS, AnyPrior, OptionKeywords, Options, Target, Threshold
 
 FORMAT = "napari-transduction settings"
 VERSION = 1
@@ -38,14 +38,14 @@ class Settings:
     """
 
     kernel: Kernel | None = None
-    target: str = "regions"
-    background: int | None = None
+    target: Target = Options.target
+    background: int | None = Options.background
     learn_prior: bool = True
     prior_weight: float | None = None
-    trust: float = 1.0
-    seed_weight: float = math.inf
-    threshold: str = "fixed"
-    tolerance: float = 0.01
+    trust: float = Options.trust
+    seed_weight: float = Options.seed_weight
+    threshold: Threshold = Options.threshold
+    tolerance: float = Options.tolerance
     window: tuple[float, float] | None = None
     rescale: bool = False
 
@@ -64,12 +64,12 @@ class Settings:
         """The paper's method alone: its kernel on values from 0 to 255, and no learnt prior."""
         return cls(kernel=Kernel.paper(), learn_prior=False, rescale=True)
 
-    def options(self, prior: Any = None) -> dict[str, Any]:
+    def options(self, prior: AnyPrior = None) -> OptionKeywords:
         """Give the keywords of `Segmenter.segment`, with your own `prior` if you have one."""
-        names = ("target", "background", "prior_weight", "trust", "seed_weight", "threshold", "tolerance")
         if prior is None and self.learn_prior:
             prior = "auto"
-        return {name: getattr(self, name) for name in names} | {"prior": prior}
+        values = {each.name: getattr(self, each.name) for each in fields(Options) if each.name != "prior"}
+        return cast("OptionKeywords", values | {"prior": prior})
 
     def intensities(self, image: Array) -> Array:
         """Apply `window` and `rescale`. NaN and infinite pixels stay as they are."""

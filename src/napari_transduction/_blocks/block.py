@@ -7,35 +7,32 @@ import numpy as np
 from scipy import ndimage
 
 from .._api.options import Options
-from .._grid.boxes import Box, extent, within
-from .._grid.checks import Image, checked_image
+from .._grid.boxes import Box, within
+from .._grid.image import checked_image, valid_pixels
+from .._grid.labels import LabelMap
+from .._grid.lazy import LazyArray
 from .._grid.runs import Runs
-from .._paper.design import Design
 from .._paper.result import Segmentation
-from .._paper.system import HEAVIEST
+from .._priors.dense import DensePrior
 from .._runtime.arrays import Array, Bools, Floats, Integers
 from .block_designer import BlockDesigner
-from .boundary import rim, solve_held
+from .boundary import rim, solve_with_boundary
 from .coarse_result import CoarseResult
-from .priors import LocalOpinion, PriorPieces
-from .sources import Piece
+from .inputs import LazyInputs
 
 
 @dataclass(frozen=True)
 class BlockContext:
     """What all blocks have in common."""
 
-    shape: tuple[int, ...]
     spacing: tuple[float, ...]
-    shared: BlockDesigner
-    #: Ascending; labels 1, 2, ... stand for these.
-    values: Array
-    #: Without the prior and its weight, of which each block has its own piece.
+    label_map: LabelMap
+    #: The values of the seeds in the whole image.
+    painted_values: Array
+    #: Without the prior and its weight, of which each block has its own part.
     options: Options
     #: The image may hold NaN or infinite pixels, so every block has to look at it.
-    holes: bool
-    #: The coarse grid is the full one, so its answer stands.
-    exact: bool
+    has_invalid: bool
 
 
 class BlockResult(NamedTuple):
@@ -47,114 +44,134 @@ class BlockResult(NamedTuple):
     unreached: int
 
 
+class _BlockPrior(NamedTuple):
+    """A caller's prior in one block."""
+
+    dense: DensePrior
+    #: False where a stroke overturned it on the coarse grid; that stroke may lie in another block.
+    active: Bools
+    #: Where its best label is neither the coarse prior's nor the coarse result's.
+    disputed: Bools
+
+
 @dataclass(frozen=True)
 class Block:
-    """The task of solving `region` together with its margin, `outer`."""
+    """The task of solving `box` together with its margin, `outer`, to which `inputs` are cropped."""
 
-    job: BlockContext
-    region: Box
+    context: BlockContext
+    designer: BlockDesigner
+    box: Box
     outer: Box
-    guide: CoarseResult
-    image: Piece
-    seeds: Piece
-    mask: Piece | None
-    prior: PriorPieces | None
-    prior_weight: Piece | float | None
+    coarse: CoarseResult
+    inputs: LazyInputs
     probabilities: bool
 
     def __call__(self) -> BlockResult:
         """Solve. A block that is plainly one label never reads the image."""
-        job = self.job
-        guide = self.guide
-        inner = within(self.region, self.outer)
-        painted = self.seeds.read()
-        pixels = self.image.read() if job.holes else None
+        label_map = self.context.label_map
+        inner = within(self.box, self.outer)
+        painted = self.inputs.seeds.read()
+        pixels = self.inputs.image.read() if self.context.has_invalid else None
         inside, invalid = self._inside(pixels)
-        plain = guide.answer.min() == guide.answer.max() > 0 and not job.shared.fitted.varies
-        if plain and self.prior is None and not self.probabilities and inside is None and not painted.any():
-            return BlockResult(self._values(guide.answer[(slice(1),) * len(inner)]), None, 0, 0)
+        if inside is None and self._is_uniform() and not painted.any():
+            return BlockResult(label_map.to_labels(self.coarse.best[(slice(1),) * len(inner)]), None, 0, 0)
 
         inside = np.ones(painted.shape, bool) if inside is None else inside
         taking_part = np.count_nonzero(inside[inner])
-        if self.prior is None and job.shared.kernel is None and not job.exact and not inside.all():
+        exact = self.coarse.plan.whole
+        if self.inputs.prior is None and self.designer.kernel is None and not exact and not inside.all():
             inside = self._without_islands(inside, painted)
-        seeds = Runs(painted * inside).number(job.values)
-        numbers = guide.enlarge(guide.answer, self.outer) * inside
-        opinion = None
+        seeds = label_map.seed_indices(Runs(painted * inside))
+        indices = self.coarse.enlarge(self.coarse.best, self.outer) * inside
+        prior = None if exact else self._read_prior(indices)
+        free = np.zeros_like(inside) if exact else self._free(indices, seeds, inside, prior)
         solved = None
-        if self.prior is not None and guide.favoured is not None and not job.exact:
-            opinion = self.prior.read(job.values, numbers, guide.enlarge(guide.favoured, self.outer))
-        free = self._free(numbers, seeds, inside, opinion)
         if free[inner].any():
-            channels = None if self.image.stack_axis is None else 0
-            image = checked_image(self.image.read() if pixels is None else pixels, channels, job.spacing, inside)
-            design = self._design(image, seeds, numbers, opinion)
-            solved = solve_held(design, image, free, guide, self.outer, job.shape, job.options)
-            np.copyto(numbers, solved.labels, where=free)
-        planes = self._planes(numbers[inner], seeds[inner], free[inner], solved) if self.probabilities else None
-        unreached = int(taking_part - np.count_nonzero(numbers[inner]))
-        return BlockResult(self._values(numbers[inner]), planes, invalid, unreached)
+            pixels = self.inputs.image.read() if pixels is None else pixels
+            solved = self._solve(pixels, inside, seeds, indices, free, prior)
+            np.copyto(indices, solved.labels, where=free)
+        planes = self._planes(indices[inner], seeds[inner], free[inner], solved) if self.probabilities else None
+        unreached = int(taking_part - np.count_nonzero(indices[inner]))
+        return BlockResult(label_map.to_labels(indices[inner]), planes, invalid, unreached)
+
+    def _is_uniform(self) -> bool:
+        """Tell whether the coarse result is one label here, and nothing but a seed could add to that."""
+        if self.designer.fitted.varies or self.inputs.prior is not None or self.probabilities:
+            return False
+        return bool(self.coarse.best.min() == self.coarse.best.max() > 0)
 
     def _inside(self, pixels: Array | None) -> tuple[Bools | None, int]:
-        """Mark the pixels that take part, unless all do, and count the region's invalid ones."""
-        inside = None if self.mask is None else self.mask.read()
-        if pixels is None or np.isfinite(pixels).all():
-            return None if inside is None or inside.all() else inside, 0
-        finite = np.asarray(np.isfinite(pixels).reshape(-1, *extent(self.outer)).all(0))
-        inside = np.ones_like(finite) if inside is None else inside
-        return finite & inside, int(np.sum((inside & ~finite)[within(self.region, self.outer)]))
+        """Mark the pixels that take part, unless all do, and count the invalid ones without the margin."""
+        mask = None if self.inputs.mask is None else self.inputs.mask.read()
+        inside = mask if pixels is None else valid_pixels(pixels, mask)[0]
+        if inside is None or inside.all():
+            return None, 0
+        invalid = ~inside if mask is None else mask & ~inside
+        return inside, int(np.count_nonzero(invalid[within(self.box, self.outer)]))
 
     def _without_islands(self, inside: Bools, painted: Array) -> Bools:
         """Drop the parts of the mask that end within the box and hold no seed. The coarse grid misses small ones."""
         parts, count = ndimage.label(inside)
         reached = np.zeros(count + 1, bool)
-        reached[parts[(painted != 0) | rim(self.outer, self.job.shape, [1] * inside.ndim)]] = True
+        reached[parts[(painted != 0) | rim(self.outer, self.designer.shape, [1] * inside.ndim)]] = True
         kept: Bools = reached[parts] & inside
         return kept
 
-    def _free(self, numbers: Integers, seeds: Integers, inside: Bools, opinion: LocalOpinion | None) -> Bools:
-        """Mark the pixels whose coarse label, in `numbers`, may be wrong."""
-        if self.job.exact:
-            return np.zeros_like(inside)
-        if self.job.shared.fitted.learns:  # but nothing reaches a box that has neither an answer nor a seed
-            return inside & (numbers.any() or seeds.any())
-        disputed = (numbers == 0) | ((seeds != 0) & (seeds != numbers))
-        if opinion is not None:
-            disputed |= opinion.news
-        band = self.guide.band(disputed & inside, self.outer)
-        free: Bools = self.guide.enlarge(band, self.outer) & inside
-        return free
+    def _read_prior(self, coarse_best: Integers) -> _BlockPrior | None:
+        if self.inputs.prior is None or self.coarse.prior_best is None:
+            return None
+        context = self.context
+        prior = self.inputs.prior.map(LazyArray.read)
+        dense = prior.dense(context.painted_values, context.label_map.background, coarse_best.shape)
+        dense = dense.reindexed(context.label_map)
+        best = dense.best_labels().reshape(coarse_best.shape)
+        finer = best != self.coarse.enlarge(self.coarse.prior_best, self.outer)
+        chosen = best == coarse_best
+        return _BlockPrior(dense, active=finer | chosen, disputed=(best > 0) & finer & ~chosen)
 
-    def _planes(self, numbers: Integers, seeds: Integers, free: Bools, solved: Segmentation | None) -> Floats:
-        """Give the region's probabilities: the solved ones where it was free, and the coarse ones elsewhere."""
-        guide = self.guide
-        inner = within(self.region, self.outer)
-        planes = np.zeros((len(self.job.values), *numbers.shape), np.float32)
-        for label in np.unique(guide.labels[guide.scores > 0]):
-            planes[label - 1] = guide.probability(label, self.region) * ((numbers > 0) & ~free)
+    def _free(self, coarse_best: Integers, seeds: Integers, inside: Bools, prior: _BlockPrior | None) -> Bools:
+        """Mark the pixels whose coarse label may be wrong."""
+        if self.designer.fitted.learns:
+            # Nothing reaches a box that has neither a coarse label nor a seed.
+            return inside if coarse_best.any() or seeds.any() else np.zeros_like(inside)
+        disputed = (coarse_best == 0) | ((seeds != 0) & (seeds != coarse_best))
+        if prior is not None:
+            disputed |= prior.disputed
+        return self.coarse.band(disputed & inside, self.outer) & inside
+
+    def _solve(
+        self,
+        pixels: Array,
+        inside: Bools,
+        seeds: Integers,
+        coarse_best: Integers,
+        free: Bools,
+        prior: _BlockPrior | None,
+    ) -> Segmentation:
+        options = self.context.options
+        image = checked_image(pixels, 0, self.context.spacing, inside)
+        weight = self.inputs.prior_weight
+        design = self.designer.design(image, seeds, coarse_best, self.outer)
+        if prior is not None:
+            # As in memory, strokes overturn regions only at the default weight.
+            design = prior.dense.added_to(design, image.mask, prior.active if weight is None else None)
+        design = design.reweighted(
+            image.mask, weight.read() if isinstance(weight, LazyArray) else weight, options.trust
+        )
+        return solve_with_boundary(design, image, free, self.coarse, self.outer, options)
+
+    def _planes(self, indices: Integers, seeds: Integers, free: Bools, solved: Segmentation | None) -> Floats:
+        """Give the probabilities without the margin: the solved ones where it was free, and coarse ones elsewhere."""
+        coarse = self.coarse
+        planes = np.zeros((len(self.context.label_map), *indices.shape), np.float32)
+        held = (indices > 0) & ~free
+        for index in np.unique(coarse.labels[coarse.scores > 0]):
+            np.copyto(planes[index - 1], coarse.probability(index, self.box), where=held)
         if solved is not None:
-            for label in solved.label_values.tolist():
-                np.copyto(planes[label - 1], solved.probability(label)[inner], where=free)
-        if self.job.options.seed_weight == np.inf:
+            for index in solved.label_values.tolist():
+                np.copyto(planes[index - 1], solved.probability(index)[within(self.box, self.outer)], where=free)
+        if self.context.options.seed_weight == np.inf:
             marked: Any = np.nonzero(seeds)
             planes[:, *marked] = 0
             planes[seeds[marked] - 1, *marked] = 1
         return planes
-
-    def _design(self, image: Image, seeds: Integers, answer: Integers, opinion: LocalOpinion | None) -> Design:
-        job = self.job
-        given = self.prior_weight
-        design = job.shared.design(image, seeds, answer, self.outer)
-        prior = design.prior if opinion is None else opinion.on(design, image.mask, weighed=given is not None)
-        if prior is None:
-            return design
-        weight: Any = prior.weight
-        if given is not None:
-            wanted = given.read()[design.free(image.mask)] if isinstance(given, Piece) else given
-            weight = np.where(weight > 0, wanted, 0)  # Where a learnt prior has no weight it may have no scores.
-        weight = np.minimum(weight * np.float64(job.options.trust), HEAVIEST).astype(np.float32)
-        return design._replace(prior=prior._replace(weight=weight))
-
-    def _values(self, numbers: Integers) -> Array:
-        values = self.job.values
-        return np.insert(values * (values != self.job.options.background), 0, 0).take(numbers)

@@ -1,120 +1,82 @@
-"""The coarse answer, as far as one block needs it."""
+"""The result on the coarse grid, or the part of it that one block needs."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import ndimage
 
-from .._api.options import Options
+from .._api.options import Threshold
 from .._grid.boxes import Box, whole, widen
-from .._grid.coarse import cells, enlarge
+from .._grid.coarse import interpolate
+from .._grid.labels import LabelMap
 from .._grid.outlines import outline
-from .._grid.runs import index_type
-from .._paper.result import Segmentation, leaders
+from .._paper.result import Segmentation, two_best
 from .._runtime.arrays import Array, Bools, Floats, Integers
 from .plan import Plan
 
-#: With more labels than this, only each pixel's best two are kept.
-MOST_PLANES = 6
+# With more labels than this, only each pixel's best two scores are kept.
+_MOST_PLANES = 6
 
 
 @dataclass(frozen=True)
 class CoarseResult:
-    """A box of the coarse grid. Labels are numbered from 1 by their place in the job's values; 0 is no answer."""
+    """The coarse pixels `covered`, with the job's label indices. A `box` is always one of the fine grid."""
 
     covered: Box
     plan: Plan
-    answer: Integers
-    #: Rows of scores that sum to 1 where there is an answer, and the label of each.
+    #: The label of each pixel, or 0 where nothing reached.
+    best: Integers
+    #: Rows of scores that sum to 1 where there is a label, and the label of each score.
     scores: Floats
     labels: Integers
-    #: The label that a prior of the user's favours.
-    favoured: Integers | None
+    #: The best label of a caller's prior.
+    prior_best: Integers | None
 
     @classmethod
     def of(
-        cls,
-        coarse: Segmentation,
-        values: Array,
-        plan: Plan,
-        options: Options,
-        favoured: Integers | None,
+        cls, coarse: Segmentation, label_map: LabelMap, plan: Plan, threshold: Threshold, prior_best: Integers | None
     ) -> "CoarseResult":
-        """Take the whole of a coarse answer, for a job with the ascending label `values`."""
-        shape = coarse.labels.shape
-        used, places, scores = leaders(coarse)
-        numbers = number(used, values)
-        labels = numbers[places].reshape(2, *shape)
-        scores = scores.reshape(2, *shape)
+        """Take the whole of a coarse segmentation."""
+        everything = whole(plan.shape)
+        own_map, labels, scores = two_best(coarse)
+        labels = label_map.indices(own_map.values)[labels - 1]
         # An adaptive threshold may have chosen the second best.
-        shown = (values * (values != options.background))[labels[0] - 1]
-        answer = np.where(shown == coarse.labels, labels[0], labels[1]) * (scores[0] > 0)
-        if options.threshold == "adaptive" and not plan.whole:
+        best = np.where(label_map.to_labels(labels[0]) == coarse.labels, labels[0], labels[1])
+        best[scores[0] <= 0] = 0
+        if threshold == "adaptive" and not plan.whole:
             # The outline is not where the scores cross, so the labels themselves hold the blocks.
-            return cls(whole(shape), plan, answer, (answer > 0)[None] * np.float32(1), answer[None], favoured)
-        if 2 < len(coarse.label_values) <= MOST_PLANES:
+            return cls(everything, plan, best, (best > 0)[None].astype(np.float32), best[None], prior_best)
+        if 2 < len(coarse.label_values) <= _MOST_PLANES:
             scores = np.stack([coarse.probability(label) for label in coarse.label_values.tolist()])
-            labels = np.broadcast_to(number(coarse.label_values, values).reshape(-1, *[1] * len(shape)), scores.shape)
-        return cls(whole(shape), plan, answer, scores, labels, favoured)
+            labels = np.broadcast_to(label_map.indices(coarse.label_values).reshape(-1, *[1] * best.ndim), scores.shape)
+        return cls(everything, plan, best, scores, labels, prior_best)
 
-    def under(self, region: Box) -> Box:
-        """Give the coarse pixels under a box of the full grid. The last ones also stand for any remainder."""
-        sides = zip(cells(region, self.plan.factors), self.answer.shape, strict=True)
-        return tuple(slice(min(part.start, n - 1), part.stop) for part, n in sides)
+    def around(self, box: Box) -> "CoarseResult":
+        """Cut out, from the whole, what a box needs."""
+        part = widen(self.plan.grid.under(box), [self.plan.band + 1] * len(box), self.plan.shape)
+        prior_best = None if self.prior_best is None else self.prior_best[part]
+        return CoarseResult(part, self.plan, self.best[part], self.scores[:, *part], self.labels[:, *part], prior_best)
 
-    def around(self, region: Box) -> "CoarseResult":
-        """Cut out, from the whole, what bears on a box of the full grid."""
-        part = widen(self.under(region), [self.plan.band + 1] * len(region), self.answer.shape)
-        favoured = None if self.favoured is None else self.favoured[part]
-        return CoarseResult(part, self.plan, self.answer[part], self.scores[:, *part], self.labels[:, *part], favoured)
+    def enlarge(self, coarse: Array, box: Box) -> Array:
+        """Repeat an array of these coarse pixels over a box."""
+        return self.plan.grid.enlarge(coarse, box, self.covered)
 
-    def places(self, region: Box) -> list[Integers]:
-        """Give, for each axis, the index here of each pixel of a box of the full grid."""
-        return [
-            np.minimum(np.arange(part.start, part.stop) // factor, covered.stop - 1) - covered.start
-            for part, factor, covered in zip(region, self.plan.factors, self.covered, strict=True)
-        ]
+    def band(self, disputed: Bools, box: Box) -> Bools:
+        """Mark the pixels of a box that are near a coarse outline, or near one of its pixels that is `disputed`."""
+        unsure = outline(self.best, among=self.best > 0)
+        unsure[self.pixels_under(disputed, box)] = True
+        return self.enlarge(ndimage.maximum_filter(unsure, 2 * self.plan.band - 1), box)
 
-    def enlarge(self, coarse: Array, region: Box) -> Array:
-        """Repeat an array on this grid over a box of the full one."""
-        return enlarge(coarse, self.places(region))
-
-    def band(self, disputed: Bools, region: Box) -> Bools:
-        """Mark the coarse pixels near an outline, or near a pixel of `region` that is `disputed`."""
-        unsure = outline(self.answer, among=self.answer > 0)
-        unsure[self.cells_of(disputed, region)] = True
-        band: Bools = ndimage.maximum_filter(unsure, 2 * self.plan.band - 1)
-        return band
-
-    def cells_of(self, marked: Bools, region: Box) -> tuple[Integers, ...]:
-        """Index this grid at each marked pixel of a box of the full one."""
+    def pixels_under(self, marked: Bools, box: Box) -> tuple[Integers, ...]:
+        """Index these coarse pixels at each marked pixel of a box."""
         found = np.unravel_index(np.flatnonzero(marked), marked.shape)  # far quicker than nonzero
-        return tuple(place[index] for place, index in zip(self.places(region), found, strict=True))
+        sides = zip(self.plan.grid.indices(box), self.covered, found, strict=True)
+        return tuple((coarse - part.start)[fine] for coarse, part, fine in sides)
 
-    def probability(self, label: int, region: Box) -> Floats:
-        """Interpolate one label's probability over a box of the full grid, from the pixels that have an answer."""
-        plane = interpolate((self.scores * (self.labels == label)).sum(0), self.covered, region, self.plan.factors)
-        if not self.answer.all():
-            known = interpolate((self.answer > 0).astype(np.float32), self.covered, region, self.plan.factors)
+    def probability(self, index: int, box: Box) -> Floats:
+        """Interpolate one label's probability over a box, from the coarse pixels that have a label."""
+        plane = interpolate(self.scores.sum(0, where=self.labels == index), self.covered, box, self.plan.factors)
+        if not self.best.all():
+            known = interpolate((self.best > 0).astype(np.float32), self.covered, box, self.plan.factors)
             np.divide(plane, known, out=plane, where=known > 0)
         return plane.clip(0, 1, out=plane)
-
-
-def number(labels: Array, values: Array) -> Integers:
-    """Number labels by their place in the ascending `values`, from 1."""
-    places = np.searchsorted(values, labels.astype(values.dtype))
-    return np.minimum(places + 1, len(values)).astype(index_type(len(values)))
-
-
-def interpolate(coarse: Floats, covered: Box, region: Box, factors: Sequence[int]) -> Floats:
-    """Enlarge the coarse pixels `covered` linearly, over a box of the full grid."""
-    for axis in reversed(range(len(region))):
-        fine = np.arange(region[axis].start, region[axis].stop)
-        last = coarse.shape[axis] - 1
-        place = ((fine + 0.5) / factors[axis] - 0.5 - covered[axis].start).clip(0, last)
-        low = place.astype(int)
-        share = (place - low).astype(np.float32).reshape(-1, *[1] * (len(region) - 1 - axis))
-        below = coarse.take(low, axis)
-        coarse = below + share * (coarse.take(np.minimum(low + 1, last), axis) - below)
-    return coarse

@@ -57,24 +57,24 @@ class Export:
         #: How many pixels of the blocks written so far were invalid, and how many unreached.
         self.left_out = np.zeros(2, int)
 
-    def missing(self, regions: Sequence[Box], progress: Progress) -> list[int]:
+    def missing(self, boxes: Sequence[Box], progress: Progress) -> list[int]:
         """List the blocks still to solve. One counts as done only if it reads back as it was written."""
         entries = [line.split() for line in self._log.read_text(encoding="ascii", errors="replace").splitlines()]
         logged = {entry[0]: entry[1:4] for entry in entries if entry[4:] == ["done"]}
         missing = []
-        for index, region in enumerate(regions):
-            progress(index / len(regions))
+        for index, box in enumerate(boxes):
+            progress(index / len(boxes))
             checksum, *counts = logged.get(str(index), [""])
-            if checksum and checksum == self._read_back(region):
+            if checksum and checksum == self._read_back(box):
                 self.left_out += [int(count) for count in counts]
             else:
                 missing.append(index)
         return missing
 
-    def write(self, index: int, region: Box, arrays: Sequence[Array], left_out: tuple[int, int]) -> None:
+    def write(self, index: int, box: Box, arrays: Sequence[Array], left_out: tuple[int, int]) -> None:
         """Store one block of each output, and then note that it is done."""
         for level, array in zip(self._finest, arrays, strict=True):
-            level[region] = array
+            level[box] = array
         self.left_out += left_out
         with self._log.open("a", encoding="ascii") as log:
             log.write(f"\n{index} {_checksum(arrays)} {left_out[0]} {left_out[1]} done")
@@ -95,9 +95,9 @@ class Export:
             (path / _LOG).unlink(missing_ok=True)
             (path / unfinished.RECORD).unlink()
 
-    def _read_back(self, region: Box) -> str | None:
+    def _read_back(self, box: Box) -> str | None:
         try:
-            return _checksum([level[region] for level in self._finest])
+            return _checksum([level[box] for level in self._finest])
         except (RuntimeError, ValueError):  # a chunk cut short by a power failure
             return None
 

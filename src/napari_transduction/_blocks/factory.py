@@ -9,96 +9,78 @@ import numpy as np
 from .._api.designer import Designer
 from .._api.options import Options
 from .._grid.boxes import Box, widen
+from .._grid.labels import LabelMap
 from .._paper.kernel import Kernel
 from .._paper.result import Segmentation
 from .._priors import WeightsOnly, method_for
-from .._runtime.arrays import Array
 from .block import Block, BlockContext
 from .block_designer import BlockDesigner
 from .coarse_result import CoarseResult
-from .downsampler import CoarseLabels, Downsampler
-from .priors import TiledPrior
+from .downsampler import CoarseLabels, CoarsePrior
+from .inputs import LazyInputs
+from .plan import Plan
 from .sampler import Sampler
-from .sources import Source
-from .workers import Progress
+from .workers import Progress, Workers
 
 
 @dataclass(eq=False)
 class BlockFactory:
-    """A job's inputs at full resolution, and its coarse answer. What blocks share is worked out on first use."""
+    """A job's inputs at full resolution, and its coarse level. What blocks share is worked out on first use."""
 
-    image: Source
-    seeds: Source
-    mask: Source | None
-    prior: TiledPrior | None
-    prior_weight: Source | float | None
+    inputs: LazyInputs
     spacing: tuple[float, ...]
     kernel: Kernel | None
     options: Options
     #: The image may hold NaN or infinite pixels.
-    holes: bool
-    survey: Downsampler
-    #: The coarse level: its image, its seeds and its answer.
-    designer: Designer
-    painted: CoarseLabels
+    has_invalid: bool
+    plan: Plan
+    workers: Workers
+    coarse_designer: Designer
+    coarse_seeds: CoarseLabels
+    coarse_prior: CoarsePrior | None
     coarse: Segmentation
-    _job: BlockContext | None = field(default=None, init=False)
+    _designer: BlockDesigner | None = field(default=None, init=False)
 
     @functools.cached_property
-    def values(self) -> Array:
-        """The labels, ascending, in the smallest type that holds them; also any too small for the coarse grid."""
-        values = np.union1d(self.coarse.label_values.astype(np.uint64), self.painted.values)
-        if self.prior is not None:
-            values = np.union1d(values, self.prior.values)
-        return values.astype(np.min_scalar_type(int(values[-1])))
+    def label_map(self) -> LabelMap:
+        """The labels, in the smallest type that holds them; also any too small for the coarse grid."""
+        values = np.union1d(self.coarse.label_values.astype(np.uint64), self.coarse_seeds.values)
+        if self.coarse_prior is not None:
+            values = np.union1d(values, self.coarse_prior.values)
+        return LabelMap(values.astype(np.min_scalar_type(int(values[-1]))), self.options.background)
 
     def blocks(self, progress: Progress, *, probabilities: bool) -> Callable[[Box], Block]:
         """Give a function that makes the task of a box."""
-        job = self._job = self._job or self._learn(progress)
+        designer = self._designer = self._designer or self._fit(progress)
+        options = replace(self.options, prior=None, prior_weight=None)
+        context = BlockContext(self.spacing, self.label_map, self.coarse_seeds.values, options, self.has_invalid)
 
-        def block(region: Box) -> Block:
-            outer = widen(region, self.survey.plan.halo, job.shape)
-            weight = self.prior_weight
-            return Block(
-                replace(job, shared=job.shared.within(outer)),
-                region,
-                outer,
-                self._guide.around(outer),
-                self.image.piece(outer),
-                self.seeds.piece(outer),
-                self.mask.piece(outer) if self.mask else None,
-                self.prior.pieces(outer) if self.prior else None,
-                weight.piece(outer) if isinstance(weight, Source) else weight,
-                probabilities,
-            )
+        def block(box: Box) -> Block:
+            outer = widen(box, self.plan.halo, designer.shape)
+            coarse = self._coarse_result.around(outer)
+            return Block(context, designer.within(outer), box, outer, coarse, self.inputs.crop(outer), probabilities)
 
         return block
 
-    def _learn(self, progress: Progress) -> BlockContext:
-        plan = self.survey.plan
-        options = self.options
-        shape = self.image.shape
+    def _fit(self, progress: Progress) -> BlockDesigner:
         sampler = Sampler(
-            self.image,
-            self.seeds,
-            self.mask,
+            self.inputs,
             self.spacing,
-            self.designer,
-            self.painted.labels,
-            self.values,
-            self._guide,
-            self.survey,
+            self.label_map,
+            self.coarse_designer,
+            self.coarse_seeds.labels,
+            self._coarse_result,
+            self.workers,
             progress,
         )
-        method = WeightsOnly() if plan.whole else method_for(options.target, options.prior)
-        listed = self.values.tolist()
-        background = listed.index(options.background) + 1 if options.background in listed else 0
-        shared = BlockDesigner(shape, sampler.scaled(self.kernel), method.fit(sampler, background))
-        options = replace(options, prior=None, prior_weight=None)
-        return BlockContext(shape, self.spacing, shared, self.values, options, self.holes, plan.whole)
+        method = WeightsOnly() if self.plan.whole else method_for(self.options.target, self.options.prior)
+        kernel = sampler.scaled(self.kernel)
+        return BlockDesigner(self.plan.grid.fine_shape, kernel, method.fit(sampler, self.label_map.background_index))
 
     @functools.cached_property
-    def _guide(self) -> CoarseResult:
-        plan = self.survey.plan
-        favoured = None if self.prior is None else self.prior.favoured(self.values, plan.shape)
-        return CoarseResult.of(self.coarse, self.values, plan, self.options, favoured)
+    def _coarse_result(self) -> CoarseResult:
+        prior_best = None
+        if self.coarse_prior is not None:
+            dense = self.coarse_prior.prior.dense(self.coarse_seeds.values, self.options.background, self.plan.shape)
+            prior_best = dense.reindexed(self.label_map).best_labels().reshape(self.plan.shape)
+        return CoarseResult.of(self.coarse, self.label_map, self.plan, self.options.threshold, prior_best)

@@ -22,8 +22,9 @@ from .._runtime.errors import InputError
 from .._runtime.extras import needs_extra
 from .._runtime.memory import require_memory
 from .block import BlockResult
+from .downsampler import Downsampler
 from .factory import BlockFactory
-from .plan import room
+from .plan import pixel_budget
 from .workers import Progress
 
 
@@ -37,12 +38,12 @@ class Exported(NamedTuple):
 
 
 class Overview:
-    """The coarse answer to one set of seeds. Those and any prior must stay as they are while it is in use.
+    """The coarse result to one set of seeds. Those and any prior must stay as they are while it is in use.
 
     Attributes
     ----------
     coarse : Segmentation
-        The answer on the coarse grid.
+        The result on the coarse grid.
     label_values : ndarray
         The labels, ascending, also any too small for the coarse grid.
     dtype : numpy.dtype
@@ -51,21 +52,20 @@ class Overview:
 
     def __init__(
         self,
-        refinement: BlockFactory,
+        factory: BlockFactory,
         fingerprint: dict[str, Any],
         memory: int,
         replanned: Callable[[int, threading.Event | None], "Overview | None"],
     ) -> None:
-        self._replanned = replanned
-        self.coarse = refinement.coarse
-        self.label_values = refinement.values
-        self.dtype = refinement.values.dtype
-        self._refinement = refinement
+        self.coarse = factory.coarse
+        self.label_values = factory.label_map.values
+        self.dtype = self.label_values.dtype
+        self._factory = factory
+        self._plan = factory.plan
+        self._shape = factory.plan.grid.fine_shape
         self._fingerprint = fingerprint
         self._memory = memory
-        self._survey = refinement.survey
-        self._plan = refinement.survey.plan
-        self._shape = refinement.image.shape
+        self._replanned = replanned
 
     def refine(
         self,
@@ -89,8 +89,8 @@ class Overview:
 
         parts = list(split(box, self._plan.block))
         report = Progress(progress, cancel)
-        block = self._refinement.blocks(report.stage(0, 0.05), probabilities=False)
-        self._survey.workers.run(block, parts, collect, report.stage(0.05, 1))
+        block = self._factory.blocks(report.stage(0, 0.05), probabilities=False)
+        self._factory.workers.run(block, parts, collect, report.stage(0.05, 1))
         return labels
 
     def export(
@@ -158,11 +158,11 @@ class Overview:
         steps, origin = (None if v is None else tuple(map(float, v)) for v in (scale, translation))
         if len(set(axes) - set("ct")) != ndim or any(len(each) != ndim for each in (axes, steps, origin) if each):
             raise InputError(f"axes, scale and translation must each have one entry for each of {ndim} spatial axes.")
-        geometry = Geometry(steps or self._refinement.spacing, unit_name(unit), origin)
+        geometry = Geometry(steps or self._factory.spacing, unit_name(unit), origin)
         header = {"zarr_format": zarr_format, "frame": frame}
         like = Stored(np.broadcast_to(self.dtype.type(0), self._shape), axes, geometry, header=header)
         outputs = {path: like}
-        workers = self._survey.workers
+        workers = self._factory.workers
         if probabilities is not None:
             probabilities = labels_path(Path(probabilities), None)
             check_apart(path, probabilities)
@@ -172,27 +172,29 @@ class Overview:
         with reserving(outputs, overwrite=overwrite):
             record = self._record(like, report.stage(0, 0.03))
             export = Export(outputs, plan.block, record, memory=self._memory, overwrite=overwrite)
-            regions = list(split(whole(self._shape), plan.block))
-            missing = export.missing(regions, report.stage(0.03, 0.04))
-            block = self._refinement.blocks(report.stage(0.04, 0.05), probabilities=probabilities is not None)
+            boxes = list(split(whole(self._shape), plan.block))
+            missing = export.missing(boxes, report.stage(0.03, 0.04))
+            block = self._factory.blocks(report.stage(0.04, 0.05), probabilities=probabilities is not None)
 
             def collect(index: int, solved: BlockResult) -> None:
-                arrays = [np.broadcast_to(solved.labels, extent(regions[index])), solved.probabilities][: len(outputs)]
-                export.write(index, regions[index], arrays, (solved.invalid, solved.unreached))  # type: ignore[arg-type]
+                arrays = [np.broadcast_to(solved.labels, extent(boxes[index]))]
+                if solved.probabilities is not None:
+                    arrays.append(solved.probabilities)
+                export.write(index, boxes[index], arrays, (solved.invalid, solved.unreached))
 
-            start = 0.95 - 0.9 * len(missing) / len(regions)
-            workers.run(lambda index: block(regions[index]), missing, collect, report.stage(start, 0.95))
+            start = 0.95 - 0.9 * len(missing) / len(boxes)
+            workers.run(lambda index: block(boxes[index]), missing, collect, report.stage(start, 0.95))
             export.finish(replace(workers, scheduler=None), report.stage(0.95, 1))
         if progress is not None:
             progress(1)
-        return Exported(len(regions), len(regions) - len(missing), *export.left_out.tolist())
+        return Exported(len(boxes), len(boxes) - len(missing), *export.left_out.tolist())
 
     def _threads_for_probabilities(self) -> int:
         plan = self._plan
         count = len(self.label_values)
         # A block's planes are held once by its task and once on their way to disk.
         needed = plan.block_bytes + 8 * count * math.prod(plan.block)
-        if needed > (left := room(self._memory) - plan.bytes // 3):
+        if needed > (left := pixel_budget(self._memory) - plan.bytes // 3):
             raise MemoryError(
                 f"The probabilities of {count} labels need {needed / 1e9:.3g} GB for one block. "
                 "Allow more memory, or use smaller blocks."
@@ -202,11 +204,12 @@ class Overview:
     def _record(self, like: Stored, progress: Progress) -> dict[str, Any]:
         """Name all that must be the same for a run to be resumed."""
         plan = self._plan
-        refinement = self._refinement
+        factory = self._factory
+        downsampler = Downsampler(plan.grid, plan.block, factory.workers)
         return self._fingerprint | {
-            "image": self._fingerprint.get("image") or self._survey.digest(refinement.image, progress),
-            "kernel": refinement.kernel,
-            "spacing": refinement.spacing,
+            "image": self._fingerprint.get("image") or downsampler.digest(factory.inputs.image, progress),
+            "kernel": factory.kernel,
+            "spacing": factory.spacing,
             "geometry": (like.geometry, like.axes, like.header),
             "memory or block size": (plan.level, plan.factors, plan.block, plan.halo),
             "release of napari-transduction": version("napari-transduction"),

@@ -9,19 +9,19 @@ import numba
 import numpy as np
 import psutil
 
-from .._grid.boxes import extent, whole
-from .._grid.checks import MOST_PIXELS
-from .._grid.coarse import WORKING_PIXELS, cells, coarse_factors
+from .._grid.coarse import WORKING_PIXELS, CoarseGrid, coarse_factors
+from .._grid.image import MOST_PIXELS
+from .._grid.lazy import level_factors
 from .._paper.kernel import Kernel
 from .._priors import Method
 from .._runtime.errors import InputError
 from .._runtime.memory import available_memory
-from .sources import level_factors
 
-# What Python takes with the libraries and compiled code loaded, and the least budget that leaves room to work.
+# The bytes that Python takes with the libraries and compiled code loaded.
 _BASELINE = 400_000_000
+# The least budget that leaves room to work.
 _LEAST = 450_000_000
-# How far an outline may move from the coarse answer, in coarse pixels.
+# How far an outline may move from the coarse result, in coarse pixels.
 _BAND = 3
 # The side of a block and its margin, by dimension. A cell that a block cuts must lie whole in the margin.
 _BLOCKS = {2: (1024, 128), 3: (128, 16)}
@@ -37,10 +37,8 @@ class Plan:
     ----------
     level : int
         The level of the image's pyramid from which the coarse image is averaged.
-    factors : tuple of int
-        The size of a coarse pixel, in pixels of the finest level.
-    shape : tuple of int
-        The shape of the coarse grid.
+    grid : CoarseGrid
+        The coarse grid, on the pixels of the finest level.
     bytes : int
         The memory that the coarse solve needs.
     block, halo : tuple of int
@@ -52,8 +50,7 @@ class Plan:
     """
 
     level: int
-    factors: tuple[int, ...]
-    shape: tuple[int, ...]
+    grid: CoarseGrid
     bytes: int
     block: tuple[int, ...]
     halo: tuple[int, ...]
@@ -66,9 +63,14 @@ class Plan:
         return min(max(round(max(self.halo) / max(self.factors)), 1), _BAND)
 
     @property
-    def stretches(self) -> tuple[int, ...]:
-        """`factors` as they bear on a prior's weight, where an axis that is one pixel long must not count as fine."""
-        return tuple(f if n * f > 1 else max(self.factors) for n, f in zip(self.shape, self.factors, strict=True))
+    def factors(self) -> tuple[int, ...]:
+        """The size of a coarse pixel, in pixels of the finest level."""
+        return self.grid.factors
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The shape of the coarse grid."""
+        return self.grid.shape
 
     @property
     def whole(self) -> bool:
@@ -88,8 +90,8 @@ def parse_memory(memory: str | float | None) -> int:
     return int(float(found[1]) * (1024 if found[3] else 1000) ** " kmgt".index(found[2] or " "))
 
 
-def room(memory: int) -> int:
-    """Give what is left of a budget for pixels."""
+def pixel_budget(memory: int) -> int:
+    """Give the bytes of a budget that are left for pixels."""
     if memory < _LEAST:
         raise MemoryError(
             f"{memory / 1e6:.4g} MB of memory is too little: Python and the libraries take up to "
@@ -127,10 +129,10 @@ def make_plan(
 ) -> Plan:
     """Plan for a pyramid of spatial `shapes`, finest first, at a cost in bytes for each pixel."""
     shape = shapes[0]
-    most = max(1, min(room(memory) // cost, coarse_pixels or MOST_PIXELS, MOST_PIXELS))
+    most = max(1, min(pixel_budget(memory) // cost, coarse_pixels or MOST_PIXELS, MOST_PIXELS))
     if kernel is None and (block or math.prod(shape) > most):
         most = min(most, WORKING_PIXELS)
-    level, factors, coarse = _coarse_grid(shapes, spacing, most)
+    level, grid = _coarse_grid(shapes, spacing, most)
     side, widest = (_BLOCKS_OF_OBJECTS if objects else _BLOCKS)[max(2, sum(n > 1 for n in shape))]
     reach = 1 if kernel is None else int(kernel.radius or 1) + int(kernel.patch_radius or 0)
 
@@ -138,23 +140,26 @@ def make_plan(
         halo = min(widest, max(8, side if objects else side // 2)) + reach - 1
         return halo, tuple(min(side + 2 * halo, n) for n in shape)
 
-    # The coarse answer stays while the blocks are solved.
-    left = room(memory) - math.prod(coarse) * cost // 3
+    # The coarse result stays while the blocks are solved.
+    left = pixel_budget(memory) - math.prod(grid.shape) * cost // 3
     while cost * math.prod(with_margin(side)[1]) > left and side > _SMALLEST_BLOCK:
         side //= 2
-    halo, outer = with_margin(side := block or side)
+    side = block or side
+    halo, outer = with_margin(side)
     if (needed := cost * math.prod(outer)) > left:
-        smaller = ["block"] * bool(block) + ["radius or patch_radius"] * (reach > 1)
+        remedy = "Allow more"
+        if block:
+            remedy += ", or use a smaller block"
+        if reach > 1:
+            remedy += ", or use a smaller radius or patch_radius"
         raise MemoryError(
             f"One block with its margin needs {needed / 1e9:.3g} GB, and the program and the coarse level leave "
-            f"less of the {memory / 1e9:.3g} GB allowed. "
-            f"Allow more{''.join(f', or use a smaller {each}' for each in smaller)}."
+            f"less of the {memory / 1e9:.3g} GB allowed. {remedy}."
         )
     return Plan(
         level,
-        factors,
-        coarse,
-        bytes=cost * math.prod(coarse),
+        grid,
+        bytes=cost * math.prod(grid.shape),
         block=tuple(min(side, n) for n in shape),
         halo=(halo,) * len(shape),
         block_bytes=needed,
@@ -162,10 +167,8 @@ def make_plan(
     )
 
 
-def _coarse_grid(
-    shapes: Sequence[tuple[int, ...]], spacing: Sequence[float], most: int
-) -> tuple[int, tuple[int, ...], tuple[int, ...]]:
-    """Choose the level to read, and the factors and shape of a grid of at `most` so many pixels."""
+def _coarse_grid(shapes: Sequence[tuple[int, ...]], spacing: Sequence[float], most: int) -> tuple[int, CoarseGrid]:
+    """Choose the level to read, and a grid of at `most` so many pixels."""
     wanted = np.array(coarse_factors(shapes[0], spacing, most))
     level = 0
     base = np.ones_like(wanted)
@@ -175,5 +178,5 @@ def _coarse_grid(
         if steps is not None and (np.where(wanted > 1, 1.5 * wanted, 1) >= steps).all():
             level = index
             base = np.array(steps)
-    extra = coarse_factors(shapes[level], (spacing * base).tolist(), most)
-    return level, tuple((base * extra).tolist()), extent(cells(whole(shapes[level]), extra))
+    from_level = CoarseGrid.at_most(most, shapes[level], (spacing * base).tolist())
+    return level, CoarseGrid(shapes[0], tuple((base * from_level.factors).tolist()), from_level.shape)

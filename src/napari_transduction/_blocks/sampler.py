@@ -1,4 +1,4 @@
-"""Samples of the image at full resolution, small enough to measure and learn on."""
+"""The `Sample` of an image in blocks: parts of it that are small enough to measure and to learn from."""
 
 import functools
 from collections.abc import Callable
@@ -9,46 +9,43 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from .._api.designer import Designer
 from .._grid.boxes import Box, extent, split, whole, widen, within
-from .._grid.checks import Image, checked_image
-from .._grid.coarse import stretch
+from .._grid.image import CheckedImage, checked_image
+from .._grid.labels import LabelMap
+from .._grid.lazy import LazyArray
 from .._grid.runs import Runs
 from .._paper.affinity import sigma_c_of
 from .._paper.kernel import Kernel
 from .._priors import PreparedImage, Reduced
 from .._priors.intensity import IntensityScale
 from .._runtime.arrays import Array, Floats, Integers
-from .block_designer import on_scene_axes
+from .block_designer import on_prepared_axes
 from .coarse_result import CoarseResult
-from .downsampler import Downsampler
-from .sources import Piece, Source, read_inside
-from .workers import Progress
+from .inputs import LazyInputs, read_inside
+from .workers import Progress, Workers
 
-# The scale is measured on about this many patches of this side, cut from at most this many boxes of this side.
+# The scale is measured on about so many patches of this side.
 _PATCHES = 4000
-_PATCH = 5
+_PATCH_SIDE = 5
+# They are cut from at most so many boxes, whose side depends on the dimension.
 _BOXES = 64
 _BOX_SIDES = {2: 256, 3: 64}
-# Seeds are described in at most this many blocks, and this many pixels of each label in each.
-_LESSONS = 64
+# Seeds are described in at most so many blocks, and in each at most so many pixels of each label.
+_SEEDED_BLOCKS = 64
 _EXAMPLES = 5000
-
-
-Reader = Callable[[], tuple[Image, Integers] | None]
 
 
 @dataclass(frozen=True)
 class Sampler:
-    """A job's inputs as a `Sample`. Its seeds have the ascending `values`, and are `painted` on `coarse`."""
+    """See `Sample`."""
 
-    image: Source
-    seeds: Source
-    mask: Source | None
+    inputs: LazyInputs
     spacing: tuple[float, ...]
-    coarse: Designer
-    painted: Array
-    values: Array
-    guide: CoarseResult
-    survey: Downsampler
+    label_map: LabelMap
+    coarse_designer: Designer
+    #: As label values.
+    coarse_seeds: Array
+    coarse: CoarseResult
+    workers: Workers
     progress: Progress
 
     def scaled(self, kernel: Kernel | None) -> Kernel | None:
@@ -65,104 +62,99 @@ class Sampler:
     @property
     def reduced(self) -> Reduced:
         """The coarse level."""
-        plan = self.survey.plan
-        mask = self.coarse.image.mask
-        seeds = Runs(self.painted if mask is None else self.painted * mask).number(self.values)
-        sides = iter(self.coarse.box)
+        plan = self.coarse.plan
+        designer = self.coarse_designer
+        mask = designer.image.mask
+        seeds = self.label_map.seed_indices(Runs(self.coarse_seeds if mask is None else self.coarse_seeds * mask))
+        sides = iter(designer.box)
         box = [next(sides) if length > 1 else slice(0, 1) for length in plan.shape]
         return Reduced(
-            self.coarse.prepared,
-            self.coarse.cropped(seeds),
-            on_scene_axes(box, self.image.shape, slice(0, 1)),
-            on_scene_axes(plan.factors, self.image.shape, 1),
-            stretch(plan.stretches, self.spacing),
+            designer.prepared,
+            designer.cropped(seeds),
+            on_prepared_axes(box, plan.grid.fine_shape, slice(0, 1)),
+            on_prepared_axes(plan.factors, plan.grid.fine_shape, 1),
+            plan.grid.stretch(self.spacing),
             max(plan.halo),
         )
 
-    @functools.cached_property
-    def _mosaic(self) -> Image:
-        """Line up patches from all over the part of the image that has an answer, with masked rows between them."""
-        shape = self.image.shape
-        side = _BOX_SIDES[max(2, sum(n > 1 for n in shape))]
-        boxes = [
-            box for box in split(whole(shape), [side] * len(shape)) if self.guide.answer[self.guide.under(box)].any()
-        ]
-        if len(boxes) > _BOXES:
-            boxes = [boxes[index] for index in np.random.default_rng(0).choice(len(boxes), _BOXES, replace=False)]
-        sizes = np.prod([extent(box) for box in boxes], axis=1)
-        tasks = [
-            functools.partial(_patches, self.image.piece(box), self.mask.piece(box) if self.mask else None, int(count))
-            for box, count in zip(boxes, np.ceil(_PATCHES * sizes / sizes.sum()), strict=True)
-        ]
-        found = self.survey.workers.gather(tasks, self.progress.stage(0, 0.3))
-        # Every patch lies in a cell of its own, with a masked rim wide enough that none is compared with the next.
-        cell = np.where(np.greater(shape, 1), _PATCH + 4, 1)
-        axis = int(cell.argmax())
-        values = []
-        insides = []
-        for patches, inside in found:
-            rim = [(0, 0), *((2 * (n > 1), n - m - 2 * (n > 1)) for n, m in zip(cell, inside.shape[1:], strict=True))]
-            values += list(np.pad(patches, [(0, 0), *rim], "edge"))
-            insides += list(np.pad(inside, rim))
-        return checked_image(np.concatenate(values, axis + 1), 0, self.spacing, np.concatenate(insides, axis))
-
     def seeded(self, describe: Callable[[PreparedImage], list[Floats]]) -> tuple[Array, Integers]:
         """Describe some of the seeds, in blocks that hold some of each label."""
-        plan = self.survey.plan
-        blocks = list(split(whole(self.image.shape), self.survey.plan.block))
+        plan = self.coarse.plan
+        blocks = list(split(whole(plan.grid.fine_shape), plan.block))
         holding: dict[int, list[int]] = {}
-        for index, region in enumerate(blocks):
-            here = self.painted[self.guide.under(region)]
+        for number, box in enumerate(blocks):
+            here = self.coarse_seeds[plan.grid.under(box)]
             for label in np.unique(here[here > 0]).tolist():
-                holding.setdefault(label, []).append(index)
-        share = max(_LESSONS // len(holding), 4)
+                holding.setdefault(label, []).append(number)
+        per_label = max(_SEEDED_BLOCKS // len(holding), 4)
+        chosen = {number for some in holding.values() for number in some[:: -(-len(some) // per_label)]}
+        examples = functools.partial(_examples, describe, self.scale, self.label_map, self.spacing)
         tasks = []
-        for index in sorted({index for some in holding.values() for index in some[:: -(-len(some) // share)]}):
-            outer = widen(blocks[index], plan.halo, self.image.shape)
-            inner = within(blocks[index], outer)
-            tasks.append(functools.partial(_examples, describe, self.scale, self._reader(outer), inner))
-        found = filter(None, self.survey.workers.gather(tasks, self.progress.stage(0.3, 1)))
+        for number in sorted(chosen):
+            outer = widen(blocks[number], plan.halo, plan.grid.fine_shape)
+            tasks.append(functools.partial(examples, self.inputs.crop(outer), within(blocks[number], outer)))
+        found = filter(None, self.workers.gather(tasks, self.progress.stage(0.3, 1)))
         columns, labels = (np.concatenate(each, -1) for each in zip(*found, strict=True))
         return columns, labels
 
-    def _reader(self, region: Box) -> Reader:
-        mask = self.mask.piece(region) if self.mask else None
-        return functools.partial(
-            _read, self.image.piece(region), self.seeds.piece(region), mask, self.values, self.spacing
-        )
+    @functools.cached_property
+    def _mosaic(self) -> CheckedImage:
+        """Line up patches from all over the part of the image that has a label, with masked rows between them."""
+        grid = self.coarse.plan.grid
+        long = np.greater(grid.fine_shape, 1)
+        sides = [_BOX_SIDES[max(2, int(long.sum()))]] * len(long)
+        boxes = [box for box in split(whole(grid.fine_shape), sides) if self.coarse.best[grid.under(box)].any()]
+        if len(boxes) > _BOXES:
+            boxes = [boxes[number] for number in np.random.default_rng(0).choice(len(boxes), _BOXES, replace=False)]
+        sizes = np.prod([extent(box) for box in boxes], axis=1)
+        counts = np.ceil(_PATCHES * sizes / sizes.sum())
+        tasks = [
+            functools.partial(_patches, inputs.image, inputs.mask, int(count))
+            for inputs, count in zip(map(self.inputs.crop, boxes), counts, strict=True)
+        ]
+        # Every patch gets a masked rim, wide enough that none is compared with the next.
+        rim = np.where(long, 2, 0)
+        tile = np.where(long, _PATCH_SIDE, 1) + 2 * rim
+        values = []
+        insides = []
+        for patches, inside in self.workers.gather(tasks, self.progress.stage(0, 0.3)):
+            padding = [(0, 0), *zip(rim, tile - rim - inside.shape[1:], strict=True)]
+            values += list(np.pad(patches, [(0, 0), *padding], "edge"))
+            insides += list(np.pad(inside, padding))
+        axis = int(long.argmax())
+        return checked_image(np.concatenate(values, axis + 1), 0, self.spacing, np.concatenate(insides, axis))
 
 
-def _patches(image: Piece, mask: Piece | None, count: int) -> tuple[Array, Array]:
+def _patches(image: LazyArray, mask: LazyArray | None, count: int) -> tuple[Array, Array]:
     """Cut patches about random pixels that take part: their values, by patch and channel, and their masks."""
     values, inside = read_inside(image, mask)
     shape = np.array(inside.shape)
-    places = np.flatnonzero(inside)
-    centres = np.unravel_index(np.random.default_rng(0).choice(places, min(count, len(places))), inside.shape)
-    side = np.minimum(_PATCH, shape)
+    pixels = np.flatnonzero(inside)
+    centres = np.unravel_index(np.random.default_rng(0).choice(pixels, min(count, len(pixels))), inside.shape)
+    side = np.minimum(_PATCH_SIDE, shape)
     corners = tuple((np.transpose(centres) - side // 2).clip(0, shape - side).T)
     windows = functools.partial(sliding_window_view, window_shape=tuple(side), axis=tuple(range(-len(side), 0)))
     return windows(values)[:, *corners].swapaxes(0, 1), windows(inside)[corners]
 
 
-def _read(
-    pixels: Piece, seeds: Piece, mask: Piece | None, values: Array, spacing: tuple[float, ...]
-) -> tuple[Image, Integers] | None:
-    """Read a box and number its seeds, unless none of them lies on a pixel that takes part."""
-    array, inside = read_inside(pixels, mask)
-    if not (painted := seeds.read() * inside).any():
-        return None
-    return checked_image(array, 0, spacing, inside), Runs(painted).number(values)
-
-
 def _examples(
-    describe: Callable[[PreparedImage], list[Floats]], scale: IntensityScale, read: Reader, inner: Box
+    describe: Callable[[PreparedImage], list[Floats]],
+    scale: IntensityScale,
+    label_map: LabelMap,
+    spacing: tuple[float, ...],
+    inputs: LazyInputs,
+    inner: Box,
 ) -> tuple[Array, Integers] | None:
-    if (found := read()) is None or not found[1][inner].any():
+    """Describe the seeds within the box `inner` of some inputs, if any lies on a pixel that takes part."""
+    values, inside = read_inside(inputs.image, inputs.mask)
+    seeds = np.zeros(inside.shape, inputs.seeds.dtype)
+    seeds[inner] = inputs.seeds[inner] * inside[inner]
+    if not seeds.any():
         return None
-    numbers = np.zeros_like(found[1])
-    numbers[inner] = found[1][inner]
-    seeded = np.flatnonzero(numbers)
-    groups = [seeded[numbers.take(seeded) == label] for label in np.unique(numbers.take(seeded))]
-    where = np.sort(np.concatenate([group[:: -(-len(group) // _EXAMPLES)] for group in groups]))
-    planes = describe(PreparedImage(*found[0].squeezed()[:3], scale))
-    return np.array([plane.take(where) for plane in planes]), numbers.take(where)
+    indices = label_map.seed_indices(Runs(seeds))
+    seeded = np.flatnonzero(indices)
+    groups = [seeded[indices.take(seeded) == index] for index in np.unique(indices.take(seeded))]
+    pixels = np.sort(np.concatenate([group[:: -(-len(group) // _EXAMPLES)] for group in groups]))
+    image = checked_image(values, 0, spacing, inside).squeezed()
+    planes = describe(PreparedImage(image.values, image.spacing, image.mask, scale))
+    return np.array([plane.take(pixels) for plane in planes]), indices.take(pixels)

@@ -3,30 +3,31 @@
 import functools
 import threading
 from collections.abc import Callable, Sequence
-from dataclasses import replace
-from typing import Any, NamedTuple
+from dataclasses import fields, replace
+from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .._api.designer import Designer
-from .._api.options import LIMITS, Options
-from .._api.solve import solve
-from .._grid import checks
+from .._api.options import LIMITS, OptionKeywords, Options
 from .._grid.boxes import Box
-from .._grid.coarse import stretch
+from .._grid.checks import checked_channel_axis, checked_number, checked_spacing, taking_part
+from .._grid.coarse import CoarseGrid
+from .._grid.image import TOO_MANY_AXES, checked_image
+from .._grid.lazy import LazyArray, level_factors
+from .._paper.design import HEAVIEST
 from .._paper.kernel import Kernel
-from .._paper.system import HEAVIEST
 from .._priors import method_for
+from .._priors.user import parse_prior
 from .._runtime.arrays import Array, Bools
 from .._runtime.cancel import cancellable
 from .._runtime.errors import InputError
 from .downsampler import CoarseLabels, Downsampler
 from .factory import BlockFactory
+from .inputs import LazyInputs, channels_first, place, read_inside, sliceable
 from .overview import Overview
 from .plan import Plan, bytes_per_pixel, make_plan, parse_memory, scored_labels
-from .priors import PlacedPrior
-from .sources import Piece, Source, level_factors, read_inside
 from .workers import Progress, Workers
 
 
@@ -34,7 +35,7 @@ class _CoarseImage(NamedTuple):
     factors: tuple[int, ...]
     designer: Designer
     #: The finest level may hold NaN or infinite pixels.
-    holes: bool
+    has_invalid: bool
     digests: dict[str, str]
 
 
@@ -93,32 +94,16 @@ class TiledSegmenter:
         )
         # Only a default budget gives way to that of an unfinished run.
         self._with_memory = remake if memory is None else None
-        pyramid = isinstance(image, Sequence) and not hasattr(image, "dtype") and hasattr(image[0], "shape")
-        levels = [_array("image", level, np.nan) for level in (image if pyramid else [image])]
-        ndim = len(levels[0].shape)
-        if channel_axis is not None and not -ndim <= channel_axis < ndim:
-            raise InputError(f"channel_axis={channel_axis!r} is not an axis of an image of shape {levels[0].shape}.")
-        axis = None if channel_axis is None else channel_axis % ndim
-        shapes = [Source(level, (), axis).own_shape for level in levels]
-        if not 2 <= len(shapes[0]) <= 3 or not min(shapes[0]):
-            raise InputError(
-                f"The image must have two or three spatial axes, but has {shapes[0]}. "
-                "Name its channel_axis, or segment one time point at a time."
-            )
+        self._levels = [replace(level, convert=intensities) for level in _checked_levels(image, channel_axis)]
         for name, value in (("block", block), ("coarse_pixels", coarse_pixels)):
             if value is not None:
-                checks.checked_number(name, value, 8)
-        self._levels = [
-            Source(each, shape, axis, convert=intensities) for each, shape in zip(levels, shapes, strict=True)
-        ]
-        steps = np.array(checks.checked_spacing(spacing, len(shapes[0])))
-        long = np.greater(shapes[0], 1)
-        steps[~long] = steps.min(where=long, initial=steps.max())  # an axis of length 1 has no step
-        self._spacing = checks.checked_spacing(steps, len(steps))
+                checked_number(name, value, 8)
+        shapes = [level.shape[1:] for level in self._levels]
+        self._spacing = _spacing_of_long_axes(spacing, shapes[0])
         self._kernel = kernel
         self._memory = parse_memory(memory)
         self._scheduler = scheduler
-        self._cost = functools.partial(bytes_per_pixel, shapes[0], 1 if axis is None else levels[0].shape[axis], kernel)
+        self._cost = functools.partial(bytes_per_pixel, shapes[0], self._levels[0].shape[0], kernel)
         self._planner = functools.partial(
             make_plan,
             shapes,
@@ -129,12 +114,8 @@ class TiledSegmenter:
             block=block,
         )
         self.plan: Plan = self._planner(self._cost())
-        self._mask = None if mask is None else replace(self._place("mask", mask), convert=checks.taking_part)
+        self._mask = None if mask is None else replace(place(self.plan.grid, "mask", mask), convert=taking_part)
         self._coarse: _CoarseImage | None = None
-
-    @property
-    def _survey(self) -> Downsampler:
-        return Downsampler(self.plan, Workers(self.plan.threads, self._scheduler))
 
     def overview(
         self,
@@ -142,136 +123,145 @@ class TiledSegmenter:
         *,
         progress: Callable[[float], None] | None = None,
         cancel: threading.Event | None = None,
-        **options: Any,
+        **options: Unpack[OptionKeywords],
     ) -> Overview:
         """Solve the coarse level, with the `options` of `Segmenter.segment`. Later calls reuse the coarse image."""
         report = Progress(progress, cancel)
-        marks = self._place("seeds", seeds)
-        remake = self._with_memory
-        given = dict(options)
-
-        def replanned(memory: int, cancel: threading.Event | None) -> Overview | None:
-            return remake(memory=memory).overview(marks, cancel=cancel, **given) if remake else None
-
-        weight: Any = options.get("prior_weight")
-        if len(np.shape(weight)):
-            weight = replace(self._place("prior_weight", weight), convert=_bounded)
-            del options["prior_weight"]  # which Options would read whole
-        chosen = Options(**options)
-        placed = None if isinstance(chosen.prior, str | None) else PlacedPrior.of(chosen.prior, self._place)
-        image, painted = self._plan_for(marks, chosen, placed.planes if placed else 0, report.stage(0, 0.6))
-        fingerprint: dict[str, Any] = {name: repr(v) for name, v in options.items() if np.isscalar(v) or v is None}
-        fingerprint |= image.digests | {"seeds": painted.digest}
+        inputs, checked = self._placed(seeds, options)
+        image, coarse_seeds = self._plan_for(inputs, checked, report.stage(0, 0.6))
+        downsampler = self._downsampler
+        record = {
+            each.name: repr(value) for each in fields(checked) if np.isscalar(value := getattr(checked, each.name))
+        }
+        record |= image.digests | {"seeds": coarse_seeds.digest}
 
         # A coarse pixel stands for many, and so does its prior.
-        area = stretch(self.plan.stretches, self._spacing) ** 2
-        coarse_options = chosen
-        prior = None
-        if placed is not None:
-            prior = placed.survey(self._survey, painted.values, chosen.background, report.stage(0.6, 0.7))
-            fingerprint |= {"prior": prior.digest, "labels of the prior": placed.form.labels}
-            coarse_options = replace(chosen, prior=prior.reading.form.assemble(prior.coarse))
-        if isinstance(weight, Source):
-            found = self._survey.scores(weight, report.stage(0.7, 0.7))
-            Options(prior_weight=found.extremes)  # refuses bad values that averaging would hide
-            fingerprint["prior_weight"] = found.digest
-            coarse_options = replace(coarse_options, prior_weight=found.values[0] * area)
-        elif weight is not None:
-            coarse_options = replace(coarse_options, prior_weight=weight * area)
-        elif prior is not None:
-            coarse_options = replace(coarse_options, trust=min(chosen.trust * area, LIMITS["trust"][1]))
+        area = self.plan.grid.stretch(self._spacing) ** 2
+        coarse_options = checked
+        coarse_prior = None
+        if inputs.prior is not None:
+            coarse_prior = downsampler.prior(inputs.prior, report.stage(0.6, 0.7))
+            inputs = inputs._replace(prior=replace(inputs.prior, full_scale=coarse_prior.prior.full_scale))
+            record |= {"prior": coarse_prior.digest, "labels of the prior": repr(coarse_prior.prior.keys)}
+            coarse_options = replace(checked, prior=coarse_prior.prior)
+        if isinstance(inputs.prior_weight, LazyArray):
+            weight = downsampler.scores(inputs.prior_weight, report.stage(0.7, 0.7))
+            Options(prior_weight=weight.extremes)  # refuses bad values that averaging would hide
+            record["prior_weight"] = weight.digest
+            coarse_options = replace(coarse_options, prior_weight=weight.values[0] * area)
+        elif inputs.prior_weight is not None:
+            coarse_options = replace(coarse_options, prior_weight=inputs.prior_weight * area)
+        elif inputs.prior is not None:
+            coarse_options = replace(coarse_options, trust=min(checked.trust * area, LIMITS["trust"][1]))
         with cancellable(cancel):
-            coarse = solve(image.designer.request(painted.labels, coarse_options), report.stage(0.7, 1))
-        refinement = BlockFactory(
-            image=self._levels[0],
-            seeds=marks,
-            mask=self._mask,
-            prior=prior,
-            prior_weight=weight,
+            coarse = image.designer.design(coarse_seeds.labels, coarse_options).solve(report.stage(0.7, 1))
+
+        factory = BlockFactory(
+            inputs=inputs,
             spacing=self._spacing,
             kernel=self._kernel,
-            options=chosen,
-            holes=image.holes,
-            survey=self._survey,
-            designer=image.designer,
-            painted=painted,
+            options=checked,
+            has_invalid=image.has_invalid,
+            plan=self.plan,
+            workers=downsampler.workers,
+            coarse_designer=image.designer,
+            coarse_seeds=coarse_seeds,
+            coarse_prior=coarse_prior,
             coarse=coarse,
         )
-        return Overview(refinement, fingerprint, self._memory, replanned)
+        remake = self._with_memory
 
-    def _plan_for(
-        self, seeds: Source, options: Options, planes: int, progress: Progress
-    ) -> tuple[_CoarseImage, CoarseLabels]:
+        def replanned(memory: int, cancel: threading.Event | None) -> Overview | None:
+            return remake(memory=memory).overview(inputs.seeds, cancel=cancel, **options) if remake else None
+
+        return Overview(factory, record, self._memory, replanned)
+
+    @property
+    def _downsampler(self) -> Downsampler:
+        return Downsampler(self.plan.grid, self.plan.block, Workers(self.plan.threads, self._scheduler))
+
+    def _placed(self, seeds: Any, options: OptionKeywords) -> tuple[LazyInputs, Options]:
+        """Lay every array on the image's grid, and check the options."""
+        placer = functools.partial(place, self.plan.grid)
+        seeds = placer("seeds", seeds)
+        weight: Any = options.get("prior_weight")
+        if len(np.shape(weight)):
+            weight = replace(placer("prior_weight", weight), convert=_bounded)
+            options = options | {"prior_weight": None}  # which Options would read whole
+        checked = Options(**options)
+        prior = None if isinstance(checked.prior, str | None) else parse_prior(checked.prior, placer)
+        return LazyInputs(self._levels[0], seeds, self._mask, prior, weight), checked
+
+    def _plan_for(self, inputs: LazyInputs, options: Options, progress: Progress) -> tuple[_CoarseImage, CoarseLabels]:
         """Make `plan` fit what is painted, and bring the image and the seeds to its grid."""
-        before = self.plan.factors
-        painted = self._survey.strokes(seeds, progress.stage(0, 0.2))
+        earlier = self.plan.factors
+        seeds = self._downsampler.seeds(inputs.seeds, progress.stage(0, 0.2))
         method = method_for(options.target, options.prior)
-        cost = self._cost(planes, scored_labels(len(painted.values), planes, method))
+        planes = 0 if inputs.prior is None else inputs.prior.label_planes(len(self.plan.shape))
+        cost = self._cost(planes, scored_labels(len(seeds.values), planes, method))
         self.plan = self._planner(cost, objects=method.many_objects)
-        if self.plan.factors != before:
-            painted = self._survey.strokes(seeds, progress.stage(0.2, 0.25))
+        downsampler = self._downsampler
+        if self.plan.factors != earlier:
+            seeds = downsampler.seeds(inputs.seeds, progress.stage(0.2, 0.25))
         if self._coarse is None or self._coarse.factors != self.plan.factors:
             self._coarse = None  # freed first
             self._coarse = self._coarsen(progress.stage(0.25, 0.9))
+
         # A stroke on pixels that take no part must not seed the others in their coarse pixel.
-        holes = self._coarse.holes and not self.plan.level
+        has_invalid = self._coarse.has_invalid and not self.plan.level
 
-        def inside(region: Box) -> Callable[[], Bools]:
-            mask = self._mask.piece(region) if self._mask else None
-            return mask.read if mask and not holes else functools.partial(_inside, self._levels[0].piece(region), mask)
+        def inside(box: Box) -> Callable[[], Bools]:
+            mask = self._mask and self._mask.crop(box)
+            return mask.read if mask and not has_invalid else functools.partial(_inside, inputs.image.crop(box), mask)
 
-        if (holes or self._mask) and self._survey.is_finer(seeds):
-            painted = painted._replace(labels=self._survey.strokes(seeds, progress.stage(0.9, 1), inside).labels)
-        if self._mask and (kept := self._coarse.designer.image.mask) is not None:
-            self._survey.move_off_walls(painted.labels, kept, seeds, self._mask)
-        return self._coarse, painted
+        if (has_invalid or self._mask) and downsampler.is_finer(inputs.seeds):
+            seeds = seeds._replace(labels=downsampler.seeds(inputs.seeds, progress.stage(0.9, 1), inside).labels)
+        if self._mask and (coarse_mask := self._coarse.designer.image.mask) is not None:
+            downsampler.move_off_walls(seeds.labels, coarse_mask, inputs.seeds, self._mask)
+        return self._coarse, seeds
 
     def _coarsen(self, progress: Progress) -> _CoarseImage:
         plan = self.plan
-        level = self._levels[self.plan.level]
+        downsampler = self._downsampler
+        level = self._levels[plan.level]
         inside = None
         digests = {}
         if self._mask is not None:
-            share = self._survey.scores(self._mask, progress.stage(0, 0.1))
-            checks.checked_image(share.values, 0, None, share.values[0])  # refuses an empty mask
-            walls = self._survey.walls(self._mask, progress.stage(0.1, 0.2))
-            inside = (share.values[0] > 0) & ~walls
+            share = downsampler.scores(self._mask, progress.stage(0, 0.1))
+            checked_image(share.values, 0, None, share.values[0])  # refuses an empty mask
+            inside = (share.values[0] > 0) & ~downsampler.walls(self._mask, progress.stage(0.1, 0.2))
             digests["mask"] = share.digest
         if plan.level:
-            factors = np.floor_divide(plan.factors, level_factors(self._levels[0].shape, level.shape) or 1)
-            image = self._survey.average(level, progress.stage(0.2, 1), factors=tuple(factors.tolist()))
-            holes = np.dtype(level.array.dtype).kind == "f"
+            factors = np.floor_divide(plan.factors, level_factors(plan.grid.fine_shape, level.shape[1:]) or 1)
+            from_level = CoarseGrid.by(level.shape[1:], factors.tolist())
+            image = replace(downsampler, grid=from_level).mean(level, progress.stage(0.2, 1))
+            has_invalid = level.dtype.kind == "f"
         else:
-            image = self._survey.average(level, progress.stage(0.2, 1), mask=self._mask)
-            holes = image.invalid > 0
+            image = downsampler.mean(level, progress.stage(0.2, 1), self._mask)
+            has_invalid = image.invalid > 0
             digests["image"] = image.digest
-        checked = checks.checked_image(image.values, 0, np.multiply(self._spacing, plan.factors), inside)
-        return _CoarseImage(plan.factors, Designer(checked, self._kernel), holes, digests)
-
-    def _place(self, name: str, value: Any, *, stack: bool = False) -> Source:
-        """Lay an array on the image's grid, unless its owner has done so."""
-        if isinstance(value, Source):
-            return value
-        array = _array(name, value)
-        full = self._levels[0].shape
-        source = Source(array, full, 0 if stack and len(array.shape) == len(full) + 1 else None)
-        if (own := source.own_shape) == self.plan.shape:
-            return replace(source, factors=self.plan.factors)
-        if len(own) == len(full) and all(0 < n <= m for n, m in zip(own, full, strict=True)):
-            source = Source.covering(full, array, source.stack_axis)
-            # Shapes that are nearly alike are a mistake, not a level.
-            if source.factors or np.divide(full, own).max() >= 1.5:
-                return source
-        raise InputError(
-            f"The shape of {name} is {tuple(array.shape)}, but the image's is {full}. "
-            f"It must be that, or a coarser grid of the same extent, such as {self.plan.shape}."
-        )
+        checked = checked_image(image.values, 0, np.multiply(self._spacing, plan.factors), inside)
+        return _CoarseImage(plan.factors, Designer(checked, self._kernel), has_invalid, digests)
 
 
-def _array(name: str, value: Any, hidden: float = 0) -> Any:
-    """Leave a lazy array as it is, and check any other."""
-    lazy = hasattr(value, "shape") and hasattr(value, "dtype") and not isinstance(value, np.ndarray)
-    return value if lazy else checks.numbers(name, value, hidden)
+def _checked_levels(image: Any, channel_axis: int | None) -> list[LazyArray]:
+    """Give the levels of an image or pyramid, each with its channels first."""
+    pyramid = isinstance(image, Sequence) and not hasattr(image, "dtype") and hasattr(image[0], "shape")
+    arrays = [sliceable("image", level, np.nan) for level in (image if pyramid else [image])]
+    channel_axis = checked_channel_axis(channel_axis, arrays[0].shape)
+    levels = [channels_first(array, channel_axis) for array in arrays]
+    shape = levels[0].shape[1:]
+    if not 2 <= len(shape) <= 3 or not min(shape):
+        raise InputError(f"The image must have two or three spatial axes, but has {shape}. {TOO_MANY_AXES}")
+    return levels
+
+
+def _spacing_of_long_axes(spacing: ArrayLike | None, shape: tuple[int, ...]) -> tuple[float, ...]:
+    """Check a spacing, and give an axis of length 1, which has no step, the finest of the others."""
+    steps = np.array(checked_spacing(spacing, len(shape)))
+    long = np.greater(shape, 1)
+    steps[~long] = steps.min(where=long, initial=steps.max())
+    return checked_spacing(steps, len(shape))
 
 
 def _bounded(weight: Array) -> Array:
@@ -279,5 +269,5 @@ def _bounded(weight: Array) -> Array:
     return np.minimum(weight, np.float32(HEAVIEST)) if weight.dtype.kind == "f" else weight
 
 
-def _inside(image: Piece, mask: Piece | None) -> Bools:
+def _inside(image: LazyArray, mask: LazyArray | None) -> Bools:
     return read_inside(image, mask)[1]

@@ -1,32 +1,31 @@
-"""Independent tasks on Dask's local threads or on a cluster, with progress and cancelling."""
+"""Independent tasks on local threads or on a Dask cluster, with progress and cancelling."""
 
 import ctypes
 import itertools
 import logging
 import pickle
-import queue
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, suppress
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from .._runtime.cancel import cancellable
 from .._runtime.extras import needs_extra
 from .._runtime.threads import single_threaded
-
-with needs_extra("tiles", "Segmenting block by block"):
-    import dask.threaded
 
 # Left alone, glibc keeps what each thread has freed, which can double the memory that the blocks need.
 _trim = getattr(ctypes.CDLL(None) if sys.platform == "linux" else None, "malloc_trim", int)
 
 _log = logging.getLogger("napari_transduction")
 
+# How soon a cancellation, or a change in the cluster's workers, is noticed.
+_POLL_SECONDS = 0.5
+
 Item = TypeVar("Item")
-Result = TypeVar("Result")
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -57,6 +56,12 @@ class Progress:
         return self.high if share >= 1 else min(self.high, self.low + share * (self.high - self.low))
 
 
+class _Pool(NamedTuple):
+    submit: Callable[[Callable[[], Any]], Future[Any]]
+    #: How many tasks may be under way now.
+    capacity: Callable[[], int]
+
+
 @dataclass(frozen=True)
 class Workers:
     """Where tasks run: on `threads` of this process, or at `scheduler`, an address or a `distributed.Client`."""
@@ -66,90 +71,77 @@ class Workers:
 
     def run(
         self,
-        prepare: Callable[[Item], Callable[[], Result]],
+        prepare: Callable[[Item], Callable[[], T]],
         items: Sequence[Item],
-        collect: Callable[[Item, Result], None],
+        collect: Callable[[Item, T], None],
         progress: Progress,
     ) -> None:
         """Run the task that `prepare` makes of each item, and hand its result to `collect` on the calling thread.
 
-        Tasks are made only when there is room for them, and run again if their worker dies.
+        Tasks are made only when a thread is nearly free, and run again if their worker dies.
         """
-        done = itertools.count(1)
-
-        def finished(index: int, result: Result) -> None:
-            collect(items[index], result)
-            progress(next(done) / len(items))
-
-        def here(index: int) -> Result:
-            with cancellable(progress.cancel):
-                return _call(prepare(items[index]))
-
+        waiting = iter(items)
+        running: dict[Future[T], Item] = {}
+        done = 0
         progress(0)
-        if self.scheduler is None:
-            self._on_threads(here, len(items), finished)
-        elif items:
-            self._on_cluster(enumerate(map(prepare, items)), finished, progress.check)
+        with self._local(progress.cancel) if self.scheduler is None or not items else self._cluster() as pool:
+            while done < len(items):
+                for item in itertools.islice(waiting, max(pool.capacity() - len(running), 0)):
+                    running[pool.submit(prepare(item))] = item
+                for future in wait(running, _POLL_SECONDS, FIRST_COMPLETED).done:
+                    collect(running.pop(future), future.result())
+                    done += 1
+                    progress(done / len(items))
+                progress.check()
         progress(1)
 
-    def gather(self, tasks: Sequence[Callable[[], Result]], progress: Progress) -> list[Result]:
+    def gather(self, tasks: Sequence[Callable[[], T]], progress: Progress) -> list[T]:
         """Run tasks whose results are small, and list those."""
-        results: dict[int, Result] = {}
+        results: dict[int, T] = {}
         self.run(tasks.__getitem__, range(len(tasks)), results.__setitem__, progress)
         return [results[index] for index in range(len(tasks))]
 
-    def _on_threads(self, task: Callable[[int], Any], count: int, finished: Callable[[int, Any], None]) -> None:
-        # Results travel in a list that is emptied on arrival, since Dask keeps each one to the end.
-        graph = {("block", index): (lambda index: [task(index)], index) for index in range(count)}
-        # Handed to this one call, since a Callback that is registered would see every thread's graphs.
-        hooks = (None, None, None, lambda key, result, *_: finished(key[1], result.pop()), None)
-        with ThreadPoolExecutor(self.threads) as pool:  # whose end waits for running tasks, after an error too
-            dask.threaded.get(graph, list(graph), pool=pool, callbacks=[hooks], chunksize=1)
+    @contextmanager
+    def _local(self, cancel: threading.Event | None) -> Iterator[_Pool]:
+        def call(task: Callable[[], Any]) -> Any:
+            with cancellable(cancel):
+                return _call(task)
 
-    def _on_cluster(
-        self,
-        tasks: Iterator[tuple[int, Callable[[], Any]]],
-        finished: Callable[[int, Any], None],
-        check: Callable[[], None],
-    ) -> None:
+        with ThreadPoolExecutor(self.threads) as executor:  # whose end waits for running tasks, after an error too
+            # `Plan` has memory for one block a thread.
+            yield _Pool(lambda task: executor.submit(call, task), lambda: self.threads)
+
+    @contextmanager
+    def _cluster(self) -> Iterator[_Pool]:
         with needs_extra("cluster", "Running on a cluster"):
             import distributed
 
             from .pickling import pack
+        threads = None
+
+        def capacity() -> int:
+            """Enough to keep every thread busy as workers come and go, without holding all blocks at once."""
+            nonlocal threads
+            before = threads
+            threads = sum(client.nthreads().values())
+            if threads == 0 and before != 0:
+                # No error, since a queued or adaptive cluster starts its workers late.
+                _log.warning("The scheduler at %s has no workers. Waiting for one.", client.scheduler.address)
+            return int(2 * threads + 2)
+
         with ExitStack() as stack:
             client: Any = self.scheduler
             if not isinstance(client, distributed.Client):
                 client = stack.enter_context(distributed.Client(client, set_as_default=False))
-            running: dict[str, tuple[int, Any]] = {}
-            arrivals: queue.SimpleQueue[str] = queue.SimpleQueue()
-            threads = None
+            executor = client.get_executor(pure=False)
+            stack.callback(executor.shutdown, wait=False)  # which cancels what is still running
             try:
-                while True:
-                    before = threads
-                    threads = sum(client.nthreads().values())
-                    if threads == 0 and before != 0:
-                        # No error, since a queued or adaptive cluster starts its workers late.
-                        _log.warning("The scheduler at %s has no workers. Waiting for one.", client.scheduler.address)
-                    # Enough to keep every thread busy as workers come and go, without holding all blocks at once.
-                    room = 2 * threads + 2 - len(running)
-                    for index, task in itertools.islice(tasks, max(room, 0)):
-                        future = client.submit(_call_on_worker, pack(task), pure=False)
-                        running[future.key] = index, future
-                        future.add_done_callback(lambda each: arrivals.put(each.key))
-                    if not running:
-                        return
-                    with suppress(queue.Empty):
-                        index, future = running.pop(arrivals.get(timeout=0.5))
-                        finished(index, future.result())
-                    check()
+                yield _Pool(lambda task: executor.submit(_call_on_worker, pack(task)), capacity)
             except distributed.KilledWorker as error:
                 raise MemoryError(
                     "Every worker that tried one of the blocks died, most likely for lack of memory. Give each worker "
                     "thread about 1 GB, or use smaller blocks."
                 ) from error
-            finally:
-                for _, future in running.values():
-                    future.release()
 
 
 def _call_on_worker(packed: bytes) -> Any:
@@ -158,7 +150,7 @@ def _call_on_worker(packed: bytes) -> Any:
         return _call(pickle.loads(packed))
 
 
-def _call(task: Callable[[], Result]) -> Result:
+def _call(task: Callable[[], T]) -> T:
     try:
         return task()
     finally:

@@ -10,13 +10,13 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from .._api.options import TARGETS, THRESHOLDS
+from .._api.options import TARGETS, THRESHOLDS, Options
 from .._api.settings import Settings
-from .._blocks.plan import parse_memory, room
+from .._blocks.plan import parse_memory, pixel_budget
 from .._files.stored import ReadOptions
 from .._paper.kernel import Kernel
 from .._runtime.errors import InputError
-from .limits import spare_memory, within
+from .limits import fitted_budget, spare_memory
 
 
 @dataclass(frozen=True)
@@ -81,8 +81,8 @@ def parse(arguments: Sequence[str] | None) -> Command:
         settings = replace(base, **_chosen(given, Settings))
         wanted = parse_memory(given["memory"])
         spare = spare_memory()
-        memory = within(wanted, spare)
-        read_options = ReadOptions(**_chosen(given, ReadOptions), room=room(memory))
+        memory = fitted_budget(wanted, spare)
+        read_options = ReadOptions(**_chosen(given, ReadOptions), budget=pixel_budget(memory))
     except (InputError, OSError, MemoryError) as error:
         command.error(str(error))
     paths = Paths(**_chosen(given | {"prior_weight": weight_file}, Paths), priors=priors)
@@ -123,7 +123,12 @@ def _parsers() -> tuple[argparse.ArgumentParser, argparse.ArgumentParser]:
     add("--mask", type=Path, metavar="FILE", help="pixels where it is 0 take no part")
     add("--seed-weight", type=float, metavar="C", help="a finite value forgives sloppy strokes")
     add("--threshold", choices=THRESHOLDS, help="adaptive suits seeds that leave only a band round the outline")
-    add("--tolerance", type=float, metavar="T", help="the largest error in any probability (default: 0.01)")
+    add(
+        "--tolerance",
+        type=float,
+        metavar="T",
+        help=f"the error allowed in a probability (default: {Options.tolerance})",
+    )
     add("--window", type=float, nargs=2, metavar=("LOW", "HIGH"), help="clip intensities to this range")
 
     group = command.add_argument_group("prior")

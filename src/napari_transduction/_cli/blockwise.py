@@ -12,29 +12,29 @@ from typing import Any
 import numpy as np
 import zarr
 
-from .._blocks.plan import room
-from .._blocks.sources import Source
+from .._blocks.plan import pixel_budget
 from .._blocks.tiled import TiledSegmenter
 from .._blocks.workers import Progress
 from .._files import formats
 from .._files.drafts import is_zarr
 from .._files.stored import Stored
 from .._grid.boxes import split, whole
+from .._grid.lazy import LazyArray
 from .case_files import CaseFiles
 from .summary import Outcome
 from .window import value_range
 
 
-def solve_blockwise(inputs: CaseFiles, report: Callable[[float], None]) -> Outcome:
+def solve_blockwise(files: CaseFiles, report: Callable[[float], None]) -> Outcome:
     """Segment and write the outputs."""
-    command = inputs.command
-    case = inputs.case
-    memory = command.memory - inputs.resident
+    command = files.command
+    case = files.case
+    memory = command.memory - files.resident
     # Blocks go to OME-Zarr, which can be resumed. Any other format is written whole from there.
-    stores = inputs.stores
+    stores = files.stores
     _check_convertible(command.paths.output, math.prod(case.shape), memory)
     with _scratch(command.paths.output) as scratch:
-        outcome = _export(inputs, stores, scratch, memory, Progress(report))
+        outcome = _export(files, stores, scratch, memory, Progress(report))
     hidden = {path: store for path, store in reversed(stores.items()) if store != path}
     outputs = {path: case.output(zarr.open_array(store / "0", mode="r")) for path, store in hidden.items()}
     formats.write(outputs, overwrite=command.overwrite)
@@ -43,27 +43,33 @@ def solve_blockwise(inputs: CaseFiles, report: Callable[[float], None]) -> Outco
     return outcome
 
 
-def _export(inputs: CaseFiles, stores: dict[Path, Path], scratch: Path, memory: int, progress: Progress) -> Outcome:
-    command = inputs.command
-    case = inputs.case
+def _export(files: CaseFiles, stores: dict[Path, Path], scratch: Path, memory: int, progress: Progress) -> Outcome:
+    command = files.command
+    case = files.case
     names = itertools.count()
     paths = command.paths
     settings = command.settings
     geometry = case.image.geometry
 
-    def place(stored: Stored) -> Source:
-        pixels = _in_blocks(stored, scratch / str(next(names)), room(memory) // 8)
-        return inputs.source(replace(stored, pixels=pixels))
+    def place(stored: Stored) -> LazyArray:
+        pixels = _in_blocks(stored, scratch / str(next(names)), pixel_budget(memory) // 8)
+        return files.on_grid(replace(stored, pixels=pixels))
 
-    image, seeds, facts, options = inputs.arguments(place)
+    image, seeds, image_keywords, options = files.arguments(place)
     if settings.rescale and settings.window is None:
-        settings = replace(settings, window=value_range(image, inputs.reading_pixels))
-    limits: dict[str, Any] = {"memory": memory, "block": command.block, "scheduler": command.scheduler}
-    tiled = TiledSegmenter(image.array, **facts, intensities=settings.intensities, **limits)
+        settings = replace(settings, window=value_range(image, case.shape, files.reading_pixels))
+    tiled = TiledSegmenter(
+        image.source,
+        **image_keywords,
+        intensities=settings.intensities,
+        memory=memory,
+        block=command.block,
+        scheduler=command.scheduler,
+    )
     overview = tiled.overview(seeds, **options, progress=progress.stage(0, 0.25))
     count = len(overview.label_values)
     size = math.prod(case.shape)
-    inputs.check_outputs(overview.label_values)
+    files.check_outputs(overview.label_values)
     _check_convertible(paths.output, size * overview.dtype.itemsize, memory)
     if paths.probabilities:
         _check_convertible(paths.probabilities, 4 * count * size, memory)
@@ -100,7 +106,7 @@ def _scratch(output: Path) -> Iterator[Path]:
 
 
 def _check_convertible(path: Path, size: int, memory: int) -> None:
-    if not formats.writes_zarr(path) and 2 * size > room(memory):
+    if not formats.writes_zarr(path) and 2 * size > pixel_budget(memory):
         raise MemoryError(
             f"{path} is written whole, which needs {2 * size / 1e9:.3g} GB. Write .ome.zarr instead, or raise --memory."
         )

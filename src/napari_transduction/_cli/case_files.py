@@ -5,14 +5,15 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from .._blocks.plan import room
-from .._blocks.sources import Source
+from .._api.options import ImageKeywords, OptionKeywords
+from .._blocks.plan import pixel_budget
 from .._files import formats
 from .._files.case import Case, open_auxiliary, open_case
 from .._files.drafts import check_apart, check_replaceable
 from .._files.geometry import Geometry
 from .._files.messages import naming
 from .._files.stored import Stored
+from .._grid.lazy import LazyArray
 from .._priors.user import SurePrior
 from .._runtime.arrays import Array
 from .._runtime.errors import InputError
@@ -21,14 +22,13 @@ from .guard import Guard
 from .markers import numbered
 
 
-class Arguments(NamedTuple):
+class SegmentArguments(NamedTuple):
     """What a segmenter takes."""
 
     image: Any
     seeds: Any
-    #: The keywords that describe the image, and those of the solve.
-    facts: dict[str, Any]
-    options: dict[str, Any]
+    image_keywords: ImageKeywords
+    options: OptionKeywords
 
 
 @dataclass(frozen=True)
@@ -39,19 +39,19 @@ class CaseFiles:
     case: Case
     spacing: tuple[float, ...] | None
     #: The mask, priors and prior weight, by path.
-    beside: dict[Path, Stored]
+    auxiliary: dict[Path, Stored]
     #: The seeds were markers of one value, and each has been given its own label.
     renumbered: bool
 
     @property
     def resident(self) -> int:
         """The bytes of all files that are in memory already."""
-        return sum(each.resident for each in (self.case.image, self.case.seeds, *self.beside.values()))
+        return sum(each.resident for each in (self.case.image, self.case.seeds, *self.auxiliary.values()))
 
     @property
     def reading_pixels(self) -> int:
         """How many of the image's pixels may be read at once in a pass over it."""
-        return room(self.command.memory) // (32 * self.channels)
+        return pixel_budget(self.command.memory) // (32 * self.channels)
 
     @property
     def stores(self) -> dict[Path, Path]:
@@ -67,19 +67,19 @@ class CaseFiles:
 
     @property
     def planes(self) -> int:
-        """How many planes of the image's size lie beside it."""
-        return sum(each.pixels.shape[0] if "c" in each.axes else 1 for each in self.beside.values())
+        """How many planes of the image's size the other files hold."""
+        return sum(each.pixels.shape[0] if "c" in each.axes else 1 for each in self.auxiliary.values())
 
-    def source(self, stored: Stored) -> Source:
+    def on_grid(self, stored: Stored) -> LazyArray:
         """Lay one of the files on the image's grid."""
-        return Source.covering(self.case.shape, stored.pixels, 0 if "c" in stored.axes else None)
+        return LazyArray.of(stored.pixels).enlarged(self.case.shape)
 
-    def arguments(self, read: Callable[[Stored], Any]) -> Arguments:
+    def arguments(self, read: Callable[[Stored], Any]) -> SegmentArguments:
         """Put together what `read` makes of each file."""
         paths = self.command.paths
         settings = self.command.settings
         case = self.case
-        arrays = {path: read(stored) for path, stored in self.beside.items()}
+        arrays = {path: read(stored) for path, stored in self.auxiliary.items()}
         prior: Any = {label: arrays[path] for label, path in paths.priors.items()} or None
         if None in paths.priors:
             prior = prior[None]
@@ -88,13 +88,13 @@ class CaseFiles:
         options = settings.options(prior)
         if paths.prior_weight:
             options["prior_weight"] = arrays[paths.prior_weight]
-        facts = {
+        image_keywords: ImageKeywords = {
             "channel_axis": 0 if "c" in case.image.axes else None,
             "spacing": self.spacing,
             "mask": arrays[paths.mask] if paths.mask else None,
             "kernel": settings.kernel,
         }
-        return Arguments(read(case.image), read(case.seeds), facts, options)
+        return SegmentArguments(read(case.image), read(case.seeds), image_keywords, options)
 
     def check_outputs(self, label_values: Array) -> None:
         """Refuse formats that cannot hold the result."""
@@ -119,13 +119,13 @@ def open_case_files(command: Command, guard: Guard) -> CaseFiles:
     markers = None
     if settings.target == "objects" and not (paths.priors or paths.prior_labels):
         with naming(paths.seeds):
-            markers = numbered(case.seeds, settings.background, command.read_options.room)
+            markers = numbered(case.seeds, settings.background, command.read_options.budget)
         case = replace(case, seeds=markers or case.seeds)
-    beside = {path: open_auxiliary(path, case) for path in (paths.mask, paths.prior_labels) if path}
-    beside |= {
+    auxiliary = {path: open_auxiliary(path, case) for path in (paths.mask, paths.prior_labels) if path}
+    auxiliary |= {
         path: open_auxiliary(path, case, scores=True) for path in (*paths.priors.values(), paths.prior_weight) if path
     }
-    return CaseFiles(command, case, command.spacing or geometry.spacing, beside, renumbered=markers is not None)
+    return CaseFiles(command, case, command.spacing or geometry.spacing, auxiliary, renumbered=markers is not None)
 
 
 def _with_checked_outputs(command: Command, guard: Guard) -> Command:

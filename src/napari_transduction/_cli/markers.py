@@ -6,8 +6,9 @@ from dataclasses import replace
 import numpy as np
 from scipy import ndimage
 
-from .._files.stored import Pixels, Stored
+from .._files.stored import Stored
 from .._grid.boxes import split, whole
+from .._grid.lazy import Sliceable
 from .._runtime.errors import InputError
 
 _BOX = {2: 4096, 3: 256}
@@ -15,13 +16,13 @@ _BOX = {2: 4096, 3: 256}
 _BYTES_PER_PIXEL = 16
 
 
-def numbered(seeds: Stored, background: int | None, room: float) -> Stored | None:
+def numbered(seeds: Stored, background: int | None, budget: float) -> Stored | None:
     """Give each connected marker its own label, or None if the seeds hold any second value or only the background."""
     value = _only_value(seeds.pixels)
     if value is None or value == background:
         return None
     shape = seeds.pixels.shape
-    if _BYTES_PER_PIXEL * math.prod(shape) > room:
+    if _BYTES_PER_PIXEL * math.prod(shape) > budget:
         raise InputError(
             f"all its markers are {value}, and it is too large to number them in the memory allowed. "
             "Give each connected marker its own label, or raise --memory."
@@ -35,7 +36,7 @@ def numbered(seeds: Stored, background: int | None, room: float) -> Stored | Non
     return replace(seeds, pixels=labels, in_blocks=False, resident=labels.nbytes, legend={})
 
 
-def _only_value(pixels: Pixels) -> int | None:
+def _only_value(pixels: Sliceable) -> int | None:
     """Give the one value other than 0, if there is exactly one and it is a label."""
     found: set[float] = set()
     for box in split(whole(pixels.shape), (_BOX[len(pixels.shape)],) * len(pixels.shape)):

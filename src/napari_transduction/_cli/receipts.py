@@ -62,7 +62,12 @@ def _digest(command: Command) -> str:
             files += sorted(part.rglob("*")) if part.is_dir() else [part]
     stamps = [(str(file.resolve()), _stamp(file)) for file in files if file.is_file()]
     asked = replace(
-        command, read_options=replace(command.read_options, room=0), memory=0, memory_given=False, spare=0, quiet=False
+        command,
+        read_options=replace(command.read_options, budget=0),
+        memory=0,
+        memory_given=False,
+        spare=0,
+        quiet=False,
     )
     return hashlib.sha256(ascii((version("napari-transduction"), asked, stamps)).encode()).hexdigest()
 

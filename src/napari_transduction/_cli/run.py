@@ -10,12 +10,11 @@ import numpy as np
 from tqdm import tqdm
 
 from .._api.segmenter import Segmenter
-from .._blocks.plan import bytes_per_pixel, room, scored_labels
+from .._blocks.plan import bytes_per_pixel, pixel_budget, scored_labels
 from .._files import formats
 from .._files.locks import reserving
 from .._files.messages import naming
 from .._files.unfinished import draft_of, earlier_budget
-from .._grid.boxes import whole
 from .._grid.checks import checked_labels, numbers
 from .._priors import method_for
 from .._runtime.extras import needs_extra
@@ -32,11 +31,11 @@ _BAR = "{desc}: {percentage:3.0f}%|{bar}| {elapsed}"
 def run_case(command: Command, guard: Guard) -> None:
     """Segment one case and write its outputs."""
     require_spare(0, command.spare)  # or the libraries that read the files could not be loaded
-    inputs = _with_earlier_budget(open_case_files(command, guard))
-    shape = inputs.case.shape
-    cost = bytes_per_pixel(shape, inputs.channels, command.settings.kernel, inputs.planes)
+    files = _with_earlier_budget(open_case_files(command, guard))
+    shape = files.case.shape
+    cost = bytes_per_pixel(shape, files.channels, command.settings.kernel, files.planes)
     require_spare(cost * math.prod(shape), command.spare)
-    paths = inputs.command.paths
+    paths = files.command.paths
     window = command.settings.window
     hidden = command.quiet or None  # None shows the bar on a terminal only
     with (
@@ -45,45 +44,45 @@ def run_case(command: Command, guard: Guard) -> None:
     ):
         if window:
             with naming(paths.image):
-                check_window(inputs.source(inputs.case.image), window, inputs.reading_pixels)
+                check_window(files.on_grid(files.case.image), window, shape, files.reading_pixels)
 
         def progress(share: float) -> None:
             bar.update(max(0.0, share - bar.n))
 
-        if (outcome := _solve_whole(inputs, progress)) is None:
+        if (outcome := _solve_whole(files, progress)) is None:
             with needs_extra("tiles", "Segmenting block by block, which this size or these flags call for,"):
                 from .blockwise import solve_blockwise
-            outcome = solve_blockwise(inputs, progress)
+            outcome = solve_blockwise(files, progress)
     if not command.quiet:
-        print(summary(inputs, outcome), file=sys.stderr)
+        print(summary(files, outcome), file=sys.stderr)
 
 
-def _with_earlier_budget(inputs: CaseFiles) -> CaseFiles:
+def _with_earlier_budget(files: CaseFiles) -> CaseFiles:
     """Go on with the budget of an unfinished run, since the default follows free memory and sets the blocks."""
-    command = inputs.command
-    earlier = earlier_budget(draft_of(inputs.stores[command.paths.output]))
+    command = files.command
+    earlier = earlier_budget(draft_of(files.stores[command.paths.output]))
     if earlier is None or command.memory_given:
-        return inputs
-    return replace(inputs, command=replace(command, memory=earlier + inputs.resident))
+        return files
+    return replace(files, command=replace(command, memory=earlier + files.resident))
 
 
-def _solve_whole(inputs: CaseFiles, progress: Callable[[float], None]) -> Outcome | None:
+def _solve_whole(files: CaseFiles, progress: Callable[[float], None]) -> Outcome | None:
     """Segment in memory, or give None if that is not wanted or would not fit."""
-    command = inputs.command
-    case = inputs.case
+    command = files.command
+    case = files.case
     paths = command.paths
     settings = command.settings
-    allowed = room(command.memory) / math.prod(case.shape)
-    cost = functools.partial(bytes_per_pixel, case.shape, inputs.channels, settings.kernel, inputs.planes)
+    allowed = pixel_budget(command.memory) / math.prod(case.shape)
+    cost = functools.partial(bytes_per_pixel, case.shape, files.channels, settings.kernel, files.planes)
     if cost() > allowed or command.block is not None or command.scheduler is not None:
         return None
-    image, seeds, facts, options = inputs.arguments(lambda each: inputs.source(each).piece(whole(case.shape)).read())
+    image, seeds, image_keywords, options = files.arguments(lambda each: files.on_grid(each).read())
     painted = np.trim_zeros(checked_labels("seeds", numbers("seeds", seeds), case.shape)[1])
     if cost(scored_labels(len(painted), len(paths.priors), method_for(settings.target, "auto"))) > allowed:
         return None
-    result = Segmenter(settings.intensities(image), **facts).segment(seeds, **options, progress=progress)
+    result = Segmenter(settings.intensities(image), **image_keywords).segment(seeds, **options, progress=progress)
     values = result.label_values
-    inputs.check_outputs(values)
+    files.check_outputs(values)
     outputs = {}
     if paths.probabilities:
         # Half of the solve's memory is free again by now; writers may copy the stack once.

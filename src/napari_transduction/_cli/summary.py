@@ -16,23 +16,23 @@ class Outcome(NamedTuple):
     remarks: Sequence[str] = ()
 
 
-def summary(inputs: CaseFiles, outcome: Outcome) -> str:
+def summary(files: CaseFiles, outcome: Outcome) -> str:
     """Name the output, with the axes, spacing and labels that went into it."""
-    facts = [f"{inputs.case.axes} {' x '.join(map(str, inputs.case.shape))}"]
-    if inputs.channels > 1:
-        facts.append(f"{inputs.channels} channels")
-    steps = " x ".join(f"{step:.4g}" for step in inputs.spacing or ())
+    facts = [f"{files.case.axes} {' x '.join(map(str, files.case.shape))}"]
+    if files.channels > 1:
+        facts.append(f"{files.channels} channels")
+    steps = " x ".join(f"{step:.4g}" for step in files.spacing or ())
     facts += [
         f"spacing {steps}" if steps else "no spacing given",
         f"{len(outcome.label_values)} labels",
         *outcome.remarks,
     ]
-    if inputs.renumbered:
+    if files.renumbered:
         facts.append("markers of one value numbered one by one")
-    if (background := inputs.command.settings.background) and background not in outcome.label_values.tolist():
+    if (background := files.command.settings.background) and background not in outcome.label_values.tolist():
         facts.append(f"no background, since label {background} is not painted")
     if outcome.invalid_pixels:
         facts.append(f"{outcome.invalid_pixels:,} NaN or infinite pixels left 0")
     if outcome.unreached_pixels:
         facts.append(f"{outcome.unreached_pixels:,} pixels that no seed reaches left 0")
-    return f"{inputs.command.paths.output}: {', '.join(facts)}"
+    return f"{files.command.paths.output}: {', '.join(facts)}"

@@ -1,14 +1,14 @@
 """Telling which axis of a file is which, and putting them in one order. An axis is long if its length exceeds 1."""
 
-import itertools
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import TypeAlias
 
+from .._grid.axes import SPATIAL, UNNAMED, candidate_axes
+from .._grid.lazy import AxisMap, LazyArray
 from .._runtime.errors import InputError
 from .geometry import Geometry
-from .stored import SPATIAL, UNNAMED, Stored
-from .view import Along, View
+from .stored import Stored
 
 #: The length of each long axis of a file other than its channels, by letter, in the file's order.
 Layout: TypeAlias = dict[str, int]
@@ -78,14 +78,14 @@ def arrange(stored: Stored, frame: int | None) -> Stored:
             raise InputError(f"it is a series of {count} times. Choose one with --frame 0 to {count - 1}.{instead}")
         fixed[places["t"]] = frame
     spatial = "".join(letter for letter in SPATIAL if letter in axes)
-    along = [Along(places[letter], shape[places[letter]]) for letter in spatial]
+    shown = [AxisMap(places[letter], shape[places[letter]]) for letter in spatial]
     if "c" in named:
-        opacity = stored.alpha and places["c"] == len(axes) - 1
-        along.insert(0, Along(places["c"], shape[places["c"]] - opacity))
+        has_opacity = stored.alpha and places["c"] == len(axes) - 1
+        shown.insert(0, AxisMap(places["c"], shape[places["c"]] - 1 if has_opacity else shape[places["c"]]))
     return replace(
         stored,
-        pixels=View(stored.pixels, along, fixed),
-        axes="c" * ("c" in named) + spatial,
+        pixels=LazyArray(stored.pixels, tuple(shown), fixed),
+        axes=f"c{spatial}" if "c" in named else spatial,
         geometry=_last_axes(stored.geometry, [shape[places[letter]] for letter in spatial]),
         alpha=False,
     )
@@ -110,22 +110,17 @@ def _from_seeds(image: Stored, seeds: Stored) -> str:
     lengths = _long_lengths(image)
     named = _long_letters(image)
     wanted = _long_lengths(seeds)
-    every = range(len(lengths))
+
+    def lengths_of(axes: str, letters: str) -> list[int]:
+        return [n for n, letter in zip(lengths, axes, strict=True) if letter in letters]
+
+    candidates = candidate_axes(lengths, [letter if letter in "tc" else "zc" for letter in named])
     # Seeds may hold every time point or just one.
-    fits = {
-        chosen
-        for candidates in (every, [at for at in every if named[at] != "t"])
-        for chosen in itertools.combinations(candidates, len(wanted))
-        if [lengths[at] for at in chosen] == wanted and all(named[at] != "c" for at in chosen)
-    }
-    if not fits and len(lengths) == len(wanted):
-        fits = {tuple(every)}
+    fits = [axes for axes in candidates if wanted in (lengths_of(axes, "tzyx"), lengths_of(axes, SPATIAL))]
+    if not fits and len(lengths) == len(wanted):  # seeds on another grid
+        fits = candidate_axes(lengths, ["t" if letter == "t" else "z" for letter in named])
     if len(fits) == 1:
-        spatial = [at for at in fits.pop() if named[at] != "t"]
-        names = dict(zip(reversed(spatial), reversed(SPATIAL), strict=False))
-        letters = [names.get(at, "t" if named[at] == "t" else "c") for at in every]
-        if len(spatial) in (2, 3) and len(set(letters)) == len(letters):
-            return _spell(image, letters)
+        return _spell(image, fits[0])
     raise InputError(
         f"it does not name its axes {image.pixels.shape}, and the seeds' shape {seeds.pixels.shape} does not settle "
         "them. Name them with --axes, from t (time), c (channels), z, y and x."

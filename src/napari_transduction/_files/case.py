@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from .._grid.lazy import LazyArray, Sliceable
 from .._runtime.errors import InputError
 from . import formats
 from .axis_order import Layout, arrange, axes_of_auxiliary, axes_of_image, layout_of
@@ -12,8 +13,7 @@ from .geometry import Geometry
 from .messages import naming
 from .opacity import sums_to_one
 from .overlay import overlay
-from .stored import Pixels, ReadOptions, Stored
-from .view import Along, View
+from .stored import ReadOptions, Stored
 
 
 @dataclass(frozen=True)
@@ -35,9 +35,9 @@ class Case:
         """The length of each spatial axis."""
         return self.image.pixels.shape[-len(self.axes) :]
 
-    def output(self, pixels: Pixels) -> Stored:
-        """Dress labels, or a stack of probabilities, so that they overlay the image."""
-        axes = "c" * (len(pixels.shape) - len(self.axes)) + self.axes
+    def output(self, pixels: Sliceable) -> Stored:
+        """Give labels, or a stack of probabilities, the metadata that lays them over the image."""
+        axes = f"c{self.axes}" if len(pixels.shape) > len(self.axes) else self.axes
         header = {**self.image.header, "frame": self.read_options.frame}
         return Stored(pixels, axes, self.image.geometry, header=header, legend=self.seeds.legend)
 
@@ -94,9 +94,9 @@ def _lay(stored: Stored, case: Case, *, stack: bool = False) -> Stored:
         raise InputError(f"it has {lengths['c']} channels, where one label image is needed.")
     if "z" not in case.axes and lengths.get("z", 1) > 1:
         raise InputError(f"it is a volume {stored.pixels.shape}, but the image is a plane {case.shape}. See --axes.")
-    axes = "c" * ("c" in lengths) + case.axes
-    along = [Along(arranged.axes.index(a), lengths[a]) if a in lengths else Along(None, 1) for a in axes]
-    shown = replace(arranged, axes=axes, pixels=View(arranged.pixels, along))
+    axes = f"c{case.axes}" if "c" in lengths else case.axes
+    order = [arranged.axes.index(letter) if letter in lengths else None for letter in axes]
+    shown = replace(arranged, axes=axes, pixels=LazyArray.of(arranged.pixels, order))
     pixels, placement = overlay(shown, case.shape, case.image.geometry, case.read_options)
     legend = dict(stored.legend)
     if "segments" in legend and placement is not None and case.image.geometry.patient is None:

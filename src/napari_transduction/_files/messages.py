@@ -5,8 +5,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from .._grid.lazy import Sliceable
 from .._runtime.errors import InputError
-from .stored import Pixels
 
 
 @contextmanager
@@ -35,7 +35,7 @@ def decoding(path: Path) -> Iterator[None]:
 class Named:
     """Pixels on disk, whose file is named if a part of it turns out to be damaged."""
 
-    def __init__(self, pixels: Pixels, path: Path) -> None:
+    def __init__(self, pixels: Sliceable, path: Path) -> None:
         self._pixels = pixels
         self._path = path
         self.shape = pixels.shape

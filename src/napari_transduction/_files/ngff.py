@@ -7,13 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import zarr
 
+from .._grid.axes import SPATIAL, letter_of
 from .._runtime.arrays import Array
 from .._runtime.errors import InputError
 from .drafts import is_zarr
 from .locks import locked
-from .stored import SPATIAL, UNNAMED
 
-LETTERS = {"z": "z", "y": "y", "x": "x", "c": "c", "channel": "c", "t": "t", "time": "t"}
 _TYPES = {"c": "channel", "t": "time"}
 
 
@@ -32,7 +31,7 @@ class Multiscale(NamedTuple):
     @property
     def letters(self) -> str:
         """A letter for each axis, as in `Stored`."""
-        return "".join(LETTERS.get(a.get("type", "")) or LETTERS.get(a["name"].lower(), UNNAMED) for a in self.axes)
+        return "".join(letter_of(a["type"] if a.get("type") in _TYPES.values() else a["name"]) for a in self.axes)
 
     def transform(self, level: int) -> tuple[Array, Array]:
         """Give a level's scale and translation along each axis, in that axis' unit."""

@@ -6,11 +6,11 @@ from typing import Any
 import nibabel
 import numpy as np
 
+from .._grid.lazy import LazyArray
 from .._runtime.arrays import Array
 from .._runtime.errors import InputError
 from .geometry import Geometry, millimeters, scaled
 from .stored import ReadOptions, Stored
-from .view import Along, View
 
 # By the low three bits of xyzt_units. NiBabel refuses the whole byte if its time bits are undefined.
 _UNITS = {1: "meter", 3: "micrometer"}
@@ -46,7 +46,7 @@ def read(path: Path, read_options: ReadOptions, labels: bool) -> Stored:
     if len(image.shape) > 5 or image.get_data_dtype().names:
         raise InputError("only NIfTI files of plain numbers with up to five axes are read. Save channels as an axis.")
     proxy = image.dataobj if (image.dataobj.slope, image.dataobj.inter) == (1, 0) else _Scaled(image.dataobj, labels)
-    pixels = View(proxy, [Along(axis, n) for axis, n in enumerate(image.shape)][::-1])
+    pixels = LazyArray.of(proxy, range(len(image.shape))[::-1])
     axes = "xyztc"[: len(image.shape)][::-1]
     return Stored(pixels, axes, _geometry(image, min(len(axes), 3)), header={"nifti": image.header})
 

@@ -9,10 +9,11 @@ from typing import Any, BinaryIO
 import nrrd
 import numpy as np
 
+from .._grid.axes import SPATIAL, UNNAMED
 from .._runtime.arrays import Array
 from .geometry import LPS_TO_RAS, SYMBOLS, Geometry, in_one_unit
 from .slicer import merge_segments, segment_table
-from .stored import SPATIAL, UNNAMED, ReadOptions, Stored
+from .stored import ReadOptions, Stored
 
 _TO_RAS = {
     "left-posterior-superior": LPS_TO_RAS,

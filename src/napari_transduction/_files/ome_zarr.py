@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 import zarr
 
+from .._grid.axes import SPATIAL, letter_of
 from .._grid.boxes import split, whole
 from .._runtime.errors import InputError
 from .drafts import is_zarr
 from .geometry import Geometry, in_one_unit
-from .ngff import LETTERS, Multiscale, listed_level, multiscales, ome_metadata, series
+from .ngff import Multiscale, listed_level, multiscales, ome_metadata, series
 from .pyramid import Pyramid, subsample
-from .stored import SPATIAL, UNNAMED, ReadOptions, Stored
+from .stored import ReadOptions, Stored
 
 
 def read(path: Path, read_options: ReadOptions, labels: bool) -> Stored:
@@ -25,11 +26,12 @@ def read(path: Path, read_options: ReadOptions, labels: bool) -> Stored:
     node = zarr.open(path, mode="r")
     if isinstance(node, zarr.Array):
         names: Any = getattr(node.metadata, "dimension_names", None) or node.attrs.get("_ARRAY_DIMENSIONS")
-        axes = "".join(LETTERS.get(str(name).lower(), UNNAMED) for name in names or [None] * node.ndim)
+        axes = "".join(letter_of(str(name)) for name in names or [None] * node.ndim)
         stored = Stored(node, axes, in_blocks=True, header={"zarr_format": node.metadata.zarr_format})
         return _as_level(stored, *listed) if (listed := listed_level(path)) else stored
     if images := multiscales(path):
-        return _as_level(read(path / images[0].entry["datasets"][0]["path"], read_options, labels), images[0], 0)
+        finest = path / images[0].entry["datasets"][0]["path"]
+        return _as_level(read(finest, read_options, labels), images[0], 0)
     if inside := series(path):
         return replace(
             read(path / inside[read_options.position_among(len(inside))], read_options, labels), positions=len(inside)

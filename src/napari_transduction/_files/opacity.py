@@ -3,12 +3,12 @@
 import numpy as np
 
 from .._grid.boxes import split, whole
-from .stored import Pixels
+from .._grid.lazy import Sliceable
 
 _SIDE = 1024
 
 
-def is_piecewise_constant(pixels: Pixels) -> bool:
+def is_piecewise_constant(pixels: Sliceable) -> bool:
     """Tell whether the last sample of (..., y, x, samples) has no noise, by a box in the middle of the array."""
     *planes, rows, columns, samples = pixels.shape
     box = [slice(n // 2, n // 2 + 1) for n in planes]
@@ -19,7 +19,7 @@ def is_piecewise_constant(pixels: Pixels) -> bool:
     return bool(np.count_nonzero(repeated & (inner != 0)) > 0.9 * np.count_nonzero(inner))
 
 
-def sums_to_one(pixels: Pixels) -> bool:
+def sums_to_one(pixels: Sliceable) -> bool:
     """Tell whether the samples of (..., y, x, samples) add up to 1, or to the top of their integer type, everywhere."""
     *planes, _, _, samples = pixels.shape
     full = np.iinfo(pixels.dtype).max if np.dtype(pixels.dtype).kind == "u" else 1

@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
+from .._grid.lazy import LazyArray
 from .._runtime.errors import InputError
 from .stored import ReadOptions, Stored
-from .view import Along, View
 
 
 def oriented(stored: Stored, tag: int | None, rows: int, read_options: ReadOptions) -> Stored:
@@ -16,13 +16,13 @@ def oriented(stored: Stored, tag: int | None, rows: int, read_options: ReadOptio
             "its orientation tag turns the picture, which some programs obey and others do not. Give --exif apply "
             "if the seeds were painted on the upright picture, or --exif ignore if on the stored one."
         )
-    along = [Along(axis, n) for axis, n in enumerate(stored.pixels.shape)]
+    axes = list(LazyArray.of(stored.pixels).axes)
     for axis, flipping in ((rows, (3, 4, 6, 7)), (rows + 1, (2, 3, 7, 8))):
         if tag in flipping:
-            along[axis] = along[axis]._replace(start=along[axis].length - 1, step=-1)
+            axes[axis] = axes[axis].sliced(slice(None, None, -1))
     geometry = stored.geometry
     if tag >= 5:
-        along[rows], along[rows + 1] = along[rows + 1], along[rows]
+        axes[rows], axes[rows + 1] = axes[rows + 1], axes[rows]
         if steps := geometry.spacing:
             geometry = replace(geometry, spacing=(*steps[:-2], steps[-1], steps[-2]))
-    return replace(stored, pixels=View(stored.pixels, along), geometry=geometry)
+    return replace(stored, pixels=LazyArray(stored.pixels, tuple(axes)), geometry=geometry)

@@ -6,20 +6,18 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._grid.alignment import TOLERANCE, align, snap
+from .._grid.lazy import AxisMap, LazyArray, Sliceable
 from .._runtime.arrays import Array
 from .._runtime.errors import InputError
 from .geometry import Geometry, millimeters, scaled
-from .stored import Pixels, ReadOptions, Stored
-from .view import Along, View
-
-# How far, in pixels, two grids may lie apart and still count as one; headers hold rounded numbers.
-_SLACK = 0.05
+from .stored import ReadOptions, Stored
 
 
 class Overlaid(NamedTuple):
     """A file on the image's grid, or on a coarser one of the same extent."""
 
-    pixels: Pixels
+    pixels: Sliceable
     #: The 4×4 map from the image's (x, y, z) index to the file's own RAS coordinates, where that is known.
     placement: Array | None = None
 
@@ -55,7 +53,7 @@ def overlay(stored: Stored, grid: tuple[int, ...], image: Geometry, read_options
 
 
 def _in_patient_space(
-    pixels: Pixels, own: Geometry, grid: tuple[int, ...], image: Geometry, transform: str | None
+    pixels: Sliceable, own: Geometry, grid: tuple[int, ...], image: Geometry, transform: str | None
 ) -> Overlaid | None:
     """Map by the image's sform or its qform, since programs differ in which one they follow."""
     by_sform = _fit(pixels, own, grid, image.affine(), image.unit)
@@ -70,7 +68,8 @@ def _in_patient_space(
     for found in (by_sform, by_qform):
         if found.pixels is pixels:  # it was saved on the image's own grid
             return found
-    if by_sform.pixels == by_qform.pixels:
+    shown = by_sform.pixels, by_qform.pixels
+    if len({each.axes for each in shown if isinstance(each, LazyArray)}) == 1:
         return by_sform
     raise InputError(
         "it fits the image's sform in one place and its qform in another. Give --transform qform if it was made in "
@@ -78,7 +77,7 @@ def _in_patient_space(
     )
 
 
-def _along_own_axes(pixels: Pixels, own: Geometry, grid: tuple[int, ...], image: Geometry) -> Overlaid | None:
+def _along_own_axes(pixels: Sliceable, own: Geometry, grid: tuple[int, ...], image: Geometry) -> Overlaid | None:
     """Map by spacing and origin alone, where one of the two files has no directions."""
     shape = pixels.shape[-len(grid) :]
     # An uncalibrated pyramid counts in pixels of its finest level.
@@ -98,7 +97,7 @@ def _along_own_axes(pixels: Pixels, own: Geometry, grid: tuple[int, ...], image:
     return None if mapped is None else Overlaid(mapped)
 
 
-def _fit(pixels: Pixels, own: Geometry, grid: tuple[int, ...], image: Array, unit: str | None) -> Overlaid | None:
+def _fit(pixels: Sliceable, own: Geometry, grid: tuple[int, ...], image: Array, unit: str | None) -> Overlaid | None:
     """Map by the image's affine in `unit`: converted, or else as bare numbers, which ITK and scripts copy."""
     for size in (millimeters(unit) / millimeters(own.unit), 1):
         placement = scaled(image, size)
@@ -108,23 +107,21 @@ def _fit(pixels: Pixels, own: Geometry, grid: tuple[int, ...], image: Array, uni
     return None
 
 
-def _mapped(pixels: Pixels, mapping: Array, grid: tuple[int, ...], *, placed: bool) -> Pixels | None:
+def _mapped(pixels: Sliceable, mapping: Array, grid: tuple[int, ...], *, placed: bool) -> Sliceable | None:
     """Apply a 4×4 map from the file's (x, y, z) index to the image's, or give None if that needs resampling."""
     shape = pixels.shape[-len(grid) :]
-    # Index i of the file is index `exact_steps @ i + shift` of the image, with axes in array order.
-    order = np.arange(len(grid))[::-1]
-    exact_steps = mapping[np.ix_(order, order)]
-    shift = mapping[order, 3]
-    steps = np.rint(exact_steps).astype(int)
-    if len(grid) == 2 and abs(mapping[2, 3]) >= _SLACK:
+    if len(grid) == 2 and abs(mapping[2, 3]) >= TOLERANCE:
         return None
-    if _is_coarser_level(exact_steps, shift, shape, grid):
+    in_array_order = [*reversed(range(len(grid))), 3]
+    axes = align(mapping[np.ix_(in_array_order, in_array_order)], shape, grid)
+    if axes is None:
+        return None
+    if _is_coarser_level(axes, shape):
         return pixels
-    whole_steps = (np.abs(exact_steps - steps) @ shape < _SLACK).all()
-    turn = np.array_equal(steps @ steps.T, np.eye(len(grid)))
-    if placed and whole_steps and turn and np.allclose(shift, np.rint(shift), atol=_SLACK):
-        return _turned(pixels, steps, np.rint(shift).astype(int), grid)
-    return None
+    axes = snap(axes, shape) if placed else None
+    if axes is None or any(abs(each.step) != 1 for each in axes):
+        return None
+    return _shown_along(pixels, axes)
 
 
 def _same_but_for_spacing(own: Array, image: Array) -> bool:
@@ -132,37 +129,37 @@ def _same_but_for_spacing(own: Array, image: Array) -> bool:
     return np.allclose(own, image / np.append(np.linalg.norm(image[:3, :3], axis=0), 1), atol=1e-3)
 
 
-def _is_coarser_level(steps: Array, shift: Array, shape: tuple[int, ...], grid: tuple[int, ...]) -> bool:
-    factors = np.diag(steps)
+def _is_coarser_level(axes: tuple[AxisMap, ...], shape: tuple[int, ...]) -> bool:
+    """Tell whether a file of `shape` covers the grid as a level of its pyramid would."""
+    source_axes, grid, starts, steps = map(np.array, zip(*axes, strict=True))
+    factors = 1 / steps
     # Some pyramids shrink by a whole factor and round the shape; others stretch the pixels from edge to edge.
     whole = np.rint(factors)
-    rounded = (np.abs(whole * shape - grid) < whole) & (np.abs(factors - whole) * shape < _SLACK * whole)
-    stretched = np.abs(factors * shape - grid) < _SLACK * factors
-    straight = np.abs(steps - np.diag(factors)) @ shape < _SLACK * factors
+    rounded = (np.abs(whole * shape - grid) < whole) & (np.abs(factors - whole) * shape < TOLERANCE * whole)
+    stretched = np.abs(factors * shape - grid) < TOLERANCE * factors
     # Pyramids place a coarse pixel at the middle of its fine ones, or at the first.
-    aligned = (shift > -_SLACK) & (shift < (factors - 1) / 2 + _SLACK)
-    coarser = factors.max() >= 1.5 and np.less_equal(shape, grid).all()
-    return bool(coarser and ((rounded | stretched) & straight & aligned).all())
+    first_centre = -starts * factors
+    aligned = (first_centre > -TOLERANCE) & (first_centre < (factors - 1) / 2 + TOLERANCE)
+    in_order = source_axes == np.arange(len(shape))
+    return bool(factors.max() >= 1.5 and ((rounded | stretched) & aligned & in_order & (shape <= grid)).all())
 
 
-def _turned(pixels: Pixels, steps: Array, shift: Array, grid: tuple[int, ...]) -> Pixels | None:
-    """Flip, transpose, crop and pad."""
-    lead = len(pixels.shape) - len(grid)
-    shape = pixels.shape[-len(grid) :]
-    if shape == grid and not shift.any() and np.array_equal(steps, np.eye(len(grid))):
+def _shown_along(pixels: Sliceable, axes: tuple[AxisMap, ...]) -> Sliceable | None:
+    """Flip, transpose, crop and pad the last axes."""
+    as_stored = LazyArray.of(pixels).axes
+    lead = len(as_stored) - len(axes)
+    shifted = tuple(each._replace(axis=lead + each.axis) for each in axes if each.axis is not None)
+    shown = LazyArray(pixels, as_stored[:lead] + shifted)
+    if shown.axes == as_stored:
         return pixels
-    along = [Along(0, pixels.shape[0])] * lead
-    common = []
-    for row, first, n in zip(steps, shift.tolist(), grid, strict=True):
-        axis = int(np.flatnonzero(row)[0])
-        step = int(row[axis])
-        along.append(Along(lead + axis, n, -step * first, step))
-        low = first if step > 0 else first - shape[axis] + 1
-        common.append(max(0, min(low + shape[axis], n) - max(low, 0)))
+    shape = pixels.shape[lead:]
+    grid = shown.shape[lead:]
+    sides = zip(axes, shown.native_shape[lead:], strict=True)
+    common = tuple(np.count_nonzero((each.indices() >= 0) & (each.indices() < n)) for each, n in sides)
     # A file that mostly misses the image, or has its shape and yet sticks out, has a wrong header.
-    if math.prod(common) < 0.5 * min(math.prod(shape), math.prod(grid)) or (shape == grid != tuple(common)):
+    if math.prod(common) < 0.5 * min(math.prod(shape), math.prod(grid)) or (shape == grid != common):
         return None
-    return View(pixels, along)
+    return shown
 
 
 def _remedy(shape: tuple[int, ...], grid: tuple[int, ...]) -> str:

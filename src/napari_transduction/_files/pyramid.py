@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import zarr
 
+from .._grid.axes import SPATIAL
 from .._grid.boxes import Box
 from .._runtime.arrays import Array
 from .ngff import Multiscale, describe, multiscales, owner
-from .stored import SPATIAL, Stored
+from .stored import Stored
 
 _SMALLEST_LEVEL = 256
 

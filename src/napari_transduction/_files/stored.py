@@ -3,34 +3,18 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any
 
+from .._grid.lazy import Sliceable
 from .._runtime.errors import InputError
 from .geometry import Geometry
-
-SPATIAL = "zyx"
-UNNAMED = "?"
-
-
-class Pixels(Protocol):
-    """An array that may stay on disk until it is sliced: NumPy, Zarr, Dask or one of our readers."""
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        """Length of each axis."""
-
-    @property
-    def dtype(self) -> Any:
-        """Type of one value."""
-
-    def __getitem__(self, key: Any, /) -> Any: ...
 
 
 @dataclass(frozen=True)
 class Stored:
     """The contents of one file."""
 
-    pixels: Pixels
+    pixels: Sliceable
     #: One letter for each axis: z, y, x, c (channels), t (time), or ? where the file does not say.
     axes: str
     geometry: Geometry = field(default_factory=Geometry)
@@ -60,11 +44,11 @@ class ReadOptions:
     transform: str | None = None
     same_extent: bool = False
     #: The bytes that reading one file may take.
-    room: float = math.inf
+    budget: float = math.inf
 
     def check_budget(self, size: int) -> None:
         """Refuse a file of `size` bytes, once decoded, in a format that can only be read whole."""
-        if 3 * size > self.room:
+        if 3 * size > self.budget:
             raise InputError(
                 f"this format is read whole, which needs about {3 * size / 1e9:.3g} GB more than the libraries do. "
                 "Raise --memory, or convert it to OME-Zarr or TIFF."

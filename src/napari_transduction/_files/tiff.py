@@ -8,6 +8,8 @@ from xml.etree import ElementTree
 import numpy as np
 import tifffile
 
+from .._grid.axes import SPATIAL, UNNAMED
+from .._grid.lazy import LazyArray, Sliceable
 from .._runtime.arrays import Array
 from .._runtime.errors import InputError
 from .._runtime.extras import needs_extra
@@ -15,15 +17,15 @@ from .geometry import SYMBOLS, Geometry, in_one_unit, millimeters, unit_name
 from .opacity import is_piecewise_constant
 from .orientation import oriented
 from .palette import palette_labels
-from .stored import SPATIAL, UNNAMED, Pixels, ReadOptions, Stored
-from .view import Along, View
+from .stored import ReadOptions, Stored
 
 # tifffile's axes: S (samples) and E (wavelengths) are channels too, and R and M are stage positions.
 _LETTERS = {"Z": "z", "Y": "y", "X": "x", "C": "c", "S": "c", "E": "c", "T": "t"}
 _POSITIONS = "RM"
 _RESOLUTION_UNITS = {2: "inch", 3: "centimeter", 4: "millimeter", 5: "micrometer"}
-# In dots per inch: what editors write by default, in either unit, and the finest that printers are set to.
+# In dots per inch: what editors write by default, in either unit.
 _USUAL_PRINT = (72, 96, 150, 300, 600)
+# The finest that printers are set to.
 _FINEST_PRINT = 2400
 
 
@@ -55,7 +57,7 @@ class _Series:
 class _Calibrated:
     """Values as ImageJ shows them under a straight-line calibration, by which it also stores signed integers."""
 
-    source: Pixels
+    source: Sliceable
     offset: float
     slope: float
 
@@ -89,7 +91,7 @@ def read(path: Path, read_options: ReadOptions, labels: bool) -> Stored:
         if series.kind == "ome" and (missing := sum(each is None for each in series)):  # tifffile would read zeros
             raise InputError(f"{missing} of its planes are missing. Put all files of the set in one folder.")
         axes = "".join(_LETTERS.get(letter, UNNAMED) for letter in series.axes)
-        source: Pixels = _Series(path.resolve(), index, series.shape, series.dtype)
+        source: Sliceable = _Series(path.resolve(), index, series.shape, series.dtype)
         alpha = series.axes.endswith("S") and any(page.extrasamples[-1:])
         if series.kind == "shaped" and "axes" not in (file.shaped_metadata or [{}])[index] and len(axes) > 2:
             # A bare array: tifffile has only guessed at colour, and tags any fourth channel as opacity.
@@ -109,7 +111,7 @@ def read(path: Path, read_options: ReadOptions, labels: bool) -> Stored:
         axes = "".join(axes[axis] for axis in kept)
         geometry = replace(_geometry(file, index, "zyx" if "z" in axes or UNNAMED in axes else "yx"), itk=_in_itk(page))
         header = {"print resolution": (page.resolution, page.resolutionunit)} if _is_for_print(page) else {}
-        pixels = View(source, [Along(axis, series.shape[axis]) for axis in kept], fixed)
+        pixels = replace(LazyArray.of(source, kept), fixed=fixed)
         stored = Stored(pixels, axes, geometry, alpha, in_blocks=page.is_tiled, positions=positions, header=header)
         # In a microscope's file a colour map is only a way to show intensities.
         if page.colormap is not None and axes == "yx" and series.kind in ("generic", "uniform"):

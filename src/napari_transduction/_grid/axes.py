@@ -10,33 +10,54 @@ from .._runtime.arrays import Array
 from .._runtime.errors import InputError
 from .boxes import Box, whole
 
+SPATIAL = "zyx"
+#: The letter of an axis whose name does not tell what it is.
+UNNAMED = "?"
+
 _NAMES = {
-    "t": {"t", "time", "frame", "frames", "timepoint"},
-    "c": {"c", "ch", "channel", "channels"},
-    "z": {"z", "y", "x", "depth", "plane", "slice", "row", "column"},
+    "t": ("t", "time", "frame", "frames", "timepoint"),
+    "c": ("c", "ch", "channel", "channels"),
+    "z": ("z", "depth", "plane", "slice"),
+    "y": ("y", "row"),
+    "x": ("x", "column"),
 }
 
 
+def letter_of(name: str) -> str:
+    """Give t, c, z, y or x for the name of an axis in a file or a layer, or else `UNNAMED`."""
+    return next((letter for letter, names in _NAMES.items() if name.strip().lower() in names), UNNAMED)
+
+
 def role_of(name: str) -> str | None:
-    """Return "t", "c" or "z" (any direction in space) for an axis name, or None if the name does not tell."""
-    return next((role for role, names in _NAMES.items() if name.strip().lower() in names), None)
+    """Give "t", "c" or "z" (any direction in space) for the name of an axis, or None if it does not tell."""
+    letter = letter_of(name)
+    if letter == UNNAMED:
+        return None
+    return "z" if letter in SPATIAL else letter
+
+
+def candidate_axes(shape: Sequence[int], allowed: Sequence[str]) -> list[str]:
+    """List the strings such as "tzyx" in which each axis has one of its `allowed` roles, the likeliest first.
+
+    There may be one time axis, one of channels, and two or three in space, not counting more of length 1.
+    """
+    found = []
+    for roles in product(*allowed):
+        space = [axis for axis, role in enumerate(roles) if role == "z"]
+        long = sum(shape[axis] > 1 for axis in space)
+        if roles.count("t") <= 1 and roles.count("c") <= 1 and len(space) >= 2 and long <= 3:
+            names = {space[-2]: "y", space[-1]: "x"}
+            found.append("".join(names.get(axis, role) for axis, role in enumerate(roles)))
+    return sorted(found, key=lambda axes: (-axes.count("z"), "t" not in axes, ["tczyx".index(a) for a in axes]))
 
 
 def possible_axes(shape: Sequence[int], roles: Sequence[str | None]) -> list[str]:
-    """List the strings such as "tzyx" that agree with what is known of each axis, the likeliest first."""
+    """Give the `candidate_axes` of an array on screen, of whose axes some have a known role."""
     if len(shape) > 5:
         raise InputError(f"The image has {len(shape)} axes. Keep at most time, channels and three of space.")
-    # An axis of length 1 is nothing to ask about, and the two last axes are the picture unless named otherwise.
-    known = [role or ("z" if size == 1 else None) for role, size in zip(roles, shape, strict=True)]
-    known[-2:] = [role or "z" for role in known[-2:]]
-    found = []
-    for guess in product(*(role or "ztc" for role in known)):
-        space = [axis for axis, role in enumerate(guess) if role == "z"]
-        long = sum(shape[axis] > 1 for axis in space)
-        if guess.count("t") <= 1 and guess.count("c") <= 1 and len(space) >= 2 and long <= 3:
-            names = {space[-2]: "y", space[-1]: "x"}
-            found.append("".join(names.get(axis, role) for axis, role in enumerate(guess)))
-    return sorted(found, key=lambda axes: (-axes.count("z"), "t" not in axes, ["tczyx".index(a) for a in axes]))
+    # An axis of length 1 is nothing to ask about, and the two last axes are space unless named otherwise.
+    unknown = ["z" if size == 1 or axis >= len(shape) - 2 else "ztc" for axis, size in enumerate(shape)]
+    return candidate_axes(shape, [role or others for role, others in zip(roles, unknown, strict=True)])
 
 
 def default_axes(possible: Sequence[str]) -> str | None:
@@ -71,7 +92,7 @@ class Axes:
     @property
     def space(self) -> tuple[int, ...]:
         """The spatial axes, less those of length 1 in front of the last two."""
-        axes = [axis for axis, letter in enumerate(self.letters) if letter in "zyx"]
+        axes = [axis for axis, letter in enumerate(self.letters) if letter in SPATIAL]
         return tuple(axis for axis in axes if self.shape[axis] > 1 or axis in axes[-2:])
 
     @property

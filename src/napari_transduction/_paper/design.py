@@ -4,8 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._runtime.arrays import Bools, Floats, Integers
+from .._runtime.arrays import Array, Bools, Floats, Integers
 from .graph import Graph
+
+#: A weight this large already holds a score in place, and its products stay within float32.
+HEAVIEST = 1e12
 
 
 class Prior(NamedTuple):
@@ -13,7 +16,7 @@ class Prior(NamedTuple):
 
     #: Shape (rows, free pixels); each pixel's scores sum to 1, unless its weight is 0.
     scores: Floats
-    #: The label, from 1, of each score: of the same shape, or (rows, 1). Labels that a pixel leaves out score 0.
+    #: The label index of each score: of the same shape, or (rows, 1). Labels that a pixel leaves out score 0.
     labels: Integers
     weight: float | Floats
 
@@ -26,7 +29,7 @@ class Prior(NamedTuple):
         return total
 
 
-def leading(scores: Floats, labels: Integers, rows: int) -> tuple[Floats, Integers]:
+def top_scores(scores: Floats, labels: Integers, rows: int) -> tuple[Floats, Integers]:
     """Keep each pixel's `rows` best scores, scaled to the same sum, and their labels."""
     if len(scores) <= rows:
         return scores, labels
@@ -40,7 +43,7 @@ def leading(scores: Floats, labels: Integers, rows: int) -> tuple[Floats, Intege
 
 
 class Design(NamedTuple):
-    """A graph, seeds numbered from 1 (0 where unmarked or masked), and perhaps a prior."""
+    """A graph, seeds as label indices (0 where unmarked or masked), and perhaps a prior."""
 
     graph: Graph
     seeds: Integers
@@ -50,3 +53,19 @@ class Design(NamedTuple):
         """The pixels that are inside the mask and hold no seed."""
         free: Bools = self.seeds == 0
         return free if mask is None else free & mask.reshape(free.shape)
+
+    def reweighted(self, mask: Bools | None, weight: float | Array | None, trust: float) -> "Design":
+        """Apply the options `prior_weight`, which may hold a number for each pixel of the grid, and `trust`."""
+        if self.prior is None:
+            return self
+        weights = self.prior.weight
+        if weight is not None:
+            wanted = np.minimum(weight, np.float64(HEAVIEST)).astype(np.float32)
+            if wanted.ndim:
+                wanted = wanted.reshape(-1)[self.free(mask).reshape(-1)]
+            # Where a prior has no weight it may have no scores either.
+            scored = np.broadcast_to(weights, self.prior.scores.shape[1]) > 0
+            weights = np.where(scored, wanted, np.float32(0))
+        if trust != 1:
+            weights = weights * trust
+        return self._replace(prior=self.prior._replace(weight=weights))

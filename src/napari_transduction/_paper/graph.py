@@ -24,6 +24,10 @@ class Graph(Protocol):
     def offsets(self) -> Integers:
         """Steps in pixels, of shape (links per pixel, dimensions); each leads forwards in raster order."""
 
+    @property
+    def stiffness(self) -> float:
+        """How strongly the links smooth a flat image, against neighbour links of weight 1."""
+
     def weights(self, chunks: Chunks) -> Floats:
         """Weigh the links that start at the stored pixels, in an array of shape (offsets, ``chunks.size``).
 
@@ -36,6 +40,8 @@ class NeighbourGraph:
 
     Each plane lists the pixels in raster order, in any shape.
     """
+
+    stiffness = 1.0
 
     def __init__(self, weights: Floats) -> None:
         self.offsets = np.eye(len(weights), dtype=np.int64)

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from .._grid.runs import index_type
+from .._grid.labels import index_type
 from .._runtime.arrays import Bools, Floats, Integers
 from .._runtime.compile import compiled
 from .._solver.chunks import Links

@@ -4,6 +4,7 @@ import functools
 
 import numpy as np
 
+from .._grid.labels import LabelMap
 from .._runtime.arrays import Array, Floats, Integers
 from .._runtime.errors import InputError
 from .._runtime.memory import require_memory
@@ -29,15 +30,21 @@ class Segmentation:
     """
 
     def __init__(
-        self, labels: Array, label_values: Array, used: Array, seeds: Integers, zones: Zones, invalid_pixels: int
+        self,
+        labels: Array,
+        label_values: Array,
+        label_map: LabelMap,
+        seeds: Integers,
+        zones: Zones,
+        invalid_pixels: int,
     ) -> None:
         self.labels = labels
         self.label_values = label_values
         self.invalid_pixels = invalid_pixels
         self.iterations = zones.iterations
         self.unreached_pixels = len(zones.unreached)
-        # The numbers 1, 2, ... in `seeds` and `zones` stand for the values `used`.
-        self._used = used
+        # For the indices in `seeds` and `zones`. It lacks labels that are painted only outside the mask.
+        self._label_map = label_map
         self._zones = zones
         self._seeds = seeds.reshape(labels.shape)
         self._unknown = zones.unknown.reshape(labels.shape)
@@ -67,26 +74,29 @@ class Segmentation:
 
     def _planes(self, values: Array) -> Floats:
         planes = np.zeros((len(values), *self.labels.shape), np.float32)
-        numbers = np.flatnonzero(np.isin(self._used, values, kind="sort")) + 1
-        plane_of = dict(zip(numbers.tolist(), np.searchsorted(values, self._used[numbers - 1]), strict=True))
-        for number, plane in plane_of.items():
-            np.equal(self._seeds, number, out=planes[plane])
-        for number, probability in self._zones.probabilities(numbers):
-            planes[plane_of[number]][self._unknown] = probability
+        indices = np.flatnonzero(np.isin(self._label_map.values, values, kind="sort")) + 1
+        rows = np.searchsorted(values, self._label_map.to_values(indices))
+        row_of = dict(zip(indices.tolist(), rows, strict=True))
+        for index, row in row_of.items():
+            np.equal(self._seeds, index, out=planes[row])
+        for index, probability in self._zones.probabilities(indices):
+            planes[row_of[index]][self._unknown] = probability
         return planes
 
 
-def leaders(result: Segmentation) -> tuple[Array, Integers, Floats]:
-    """A result as a prior: label values, each pixel's two best as places among them, and their shares of 1."""
+def two_best(result: Segmentation) -> tuple[LabelMap, Integers, Floats]:
+    """Give a result's labels, and the indices and scores of each pixel's two best, both of shape (2, *shape).
+
+    The two scores sum to 1. Where there is no such label, the index is 1 and the score 0.
+    """
     seeds = result._seeds
-    unknown = result._unknown
     zones = result._zones
-    labels = np.zeros((2, *seeds.shape), seeds.dtype)
+    indices = np.zeros((2, *seeds.shape), seeds.dtype)
     scores = np.zeros((2, *seeds.shape), np.float32)
-    labels[0] = seeds
+    indices[0] = seeds
     scores[0] = seeds != 0
     both = np.maximum(zones.scores.sum(0), np.finfo(np.float32).tiny)
     for rank in range(2):
-        labels[rank][unknown] = zones.labels[rank]
-        scores[rank][unknown] = zones.scores[rank] / both
-    return result._used.astype(np.uint64), np.maximum(labels, 1).reshape(2, -1) - 1, scores.reshape(2, -1)
+        indices[rank][result._unknown] = zones.labels[rank]
+        scores[rank][result._unknown] = zones.scores[rank] / both
+    return result._label_map, np.maximum(indices, 1), scores

@@ -5,15 +5,12 @@ from collections.abc import Callable
 
 import numpy as np
 
-from .._grid.checks import TOO_LARGE
+from .._grid.image import TOO_LARGE
 from .._runtime.arrays import Bools, Floats, Integers
 from .._runtime.memory import require_memory
 from .._solver import Chunks, Solver, build_hierarchy, find_floating
-from .design import Design
+from .design import HEAVIEST, Design
 from .graph import BYTES_PER_LINK
-
-#: A weight this large already holds a score in place, and its products stay within float32.
-HEAVIEST = 1e12
 
 
 class System:

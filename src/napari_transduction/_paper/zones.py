@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._grid.runs import index_type
+from .._grid.labels import index_type
 from .._runtime.arrays import Array, Bools, Floats, Integers
 from .._runtime.compile import compiled
 from .._runtime.threads import in_parallel

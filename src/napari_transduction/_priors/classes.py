@@ -29,11 +29,11 @@ class Classes:
     many_objects = False
     finds_background = False
 
-    def fit(self, sample: Sample, background: int) -> "FittedClasses":
+    def fit(self, sample: Sample, background_index: int) -> "FittedClasses":
         """Fit a classifier to the responses under the seeds."""
         columns, labels = sample.seeded(responses)
-        used, places = np.unique(labels, return_inverse=True)
-        return FittedClasses(sample.scale, Classifier.learn(columns, places), used)
+        used, classes = np.unique(labels, return_inverse=True)
+        return FittedClasses(sample.scale, Classifier.learn(columns, classes), used)
 
 
 class FittedClasses(NamedTuple):
@@ -46,11 +46,11 @@ class FittedClasses(NamedTuple):
     learns: bool = True
     varies: bool = True
 
-    def within(self, region: Box) -> "FittedClasses":
+    def within(self, box: Box) -> "FittedClasses":
         """The same everywhere."""
         return self
 
-    def design(self, prepared: PreparedImage, region: Box, seeds: Integers, anchors: Integers) -> Design:
+    def design(self, prepared: PreparedImage, box: Box, seeds: Integers, anchors: Integers) -> Design:
         """Classify every free pixel. A class may appear in any part of the mask that holds some label."""
         free = prepared.free(seeds)
         scores = self.classifier.predict(responses(prepared)).reshape(len(self.labels), -1).compress(free.ravel(), 1)
@@ -61,7 +61,7 @@ class FittedClasses(NamedTuple):
 
 
 def responses(prepared: PreparedImage) -> list[Floats]:
-    """Describe each pixel by the colour, slope and detail of its surroundings at three scales."""
+    """Apply the filter bank: at three scales, the Gaussian blur, its gradient magnitude and the band-pass energy."""
     planes: list[Array] = []
     finer = prepared.features
     for sigma in _SCALES:
@@ -77,6 +77,7 @@ class Classifier:
     """Multinomial logistic regression on each response, and on its distance from its mean over the seeds."""
 
     centres: Floats
+    #: The coefficients of each response and of its absolute deviation, of shape (classes, responses).
     slopes: Floats
     bends: Floats
     offsets: Floats
@@ -112,36 +113,38 @@ class Classifier:
     def predict(self, planes: list[Floats]) -> Floats:
         """Give each label's probability at each pixel."""
         size = planes[0].size
-        evidence = np.repeat(self.offsets[:, None], size, 1)
+        logits = np.repeat(self.offsets[:, None], size, 1)
         for plane, centre, slopes, bends in zip(planes, self.centres, self.slopes.T, self.bends.T, strict=True):
-            in_parallel(_add_response, size, plane.ravel(), centre, slopes.copy(), bends.copy(), evidence, work=size)
-        return _softmax(evidence).reshape(-1, *planes[0].shape)
+            in_parallel(_add_response, size, plane.ravel(), centre, slopes.copy(), bends.copy(), logits, work=size)
+        return _softmax(logits).reshape(-1, *planes[0].shape)
 
 
-def _softmax(evidence: Array) -> Floats:
+def _softmax(logits: Array) -> Floats:
     """Turn rows of log-odds into probabilities."""
-    odds: Floats = np.exp(np.maximum(evidence - evidence.max(0), -60), dtype=np.float32)
+    odds: Floats = np.exp(np.maximum(logits - logits.max(0), -60), dtype=np.float32)
     odds /= odds.sum(0)
     return odds
 
 
 def _fit(terms: Array, wanted: Array, weights: Array) -> Array:
-    """Minimise the penalised cross-entropy, by accelerated steps under a fixed bound on its curvature."""
+    """Minimise the L2-penalised cross-entropy by Nesterov's method, preconditioned by a fixed bound on the Hessian."""
     bound = np.linalg.inv(0.5 * (terms * weights) @ terms.T + _PENALTY * np.eye(len(terms)))
     fitted = ahead = np.zeros((len(wanted), len(terms)))
-    for turn in range(60):
+    for iteration in range(60):
         step = (((wanted - _softmax(ahead @ terms)) * weights) @ terms.T - _PENALTY * ahead) @ bound
-        fitted, ahead = ahead + step, ahead + step + turn / (turn + 3) * (ahead + step - fitted)
+        previous = fitted
+        fitted = ahead + step
+        ahead = fitted + iteration / (iteration + 3) * (fitted - previous)
     return fitted
 
 
 @compiled
 def _add_response(
-    first: int, last: int, plane: Floats, centre: float, slopes: Floats, bends: Floats, evidence: Floats
+    first: int, last: int, plane: Floats, centre: float, slopes: Floats, bends: Floats, logits: Floats
 ) -> None:
     values = plane[first:last]
     for label in range(len(slopes)):
-        out = evidence[label, first:last]
+        out = logits[label, first:last]
         slope = slopes[label]
         bend = bends[label]
         for i in range(len(values)):

@@ -1,6 +1,6 @@
 """The seam of the automatic design: a method is fitted to an image and its seeds once, and then designs any box.
 
-An image in memory is one box. Labels are numbered from 1, and boxes have the three axes of a `PreparedImage`.
+An image in memory is one box. Labels are indices of a `LabelMap`, and boxes have the three axes of a `PreparedImage`.
 """
 
 from collections.abc import Callable
@@ -57,11 +57,11 @@ class Fitted(Protocol):
     def varies(self) -> bool:
         """Its prior may favour more than one label."""
 
-    def within(self, region: Box) -> "Fitted":
+    def within(self, box: Box) -> "Fitted":
         """Keep only what bears on a box."""
 
-    def design(self, prepared: PreparedImage, region: Box, seeds: Integers, anchors: Integers) -> Design:
-        """Design the system of the box `region`, whose pixels are `prepared`.
+    def design(self, prepared: PreparedImage, box: Box, seeds: Integers, anchors: Integers) -> Design:
+        """Design the system of a box, whose pixels are `prepared`.
 
         A label is offered only in the parts of the mask where it occurs in `anchors`.
         """
@@ -82,5 +82,5 @@ class Method(Protocol):
     def finds_background(self) -> bool:
         """It needs no seeds of the background."""
 
-    def fit(self, sample: Sample, background: int) -> Fitted:
-        """Fit to a sample. `background` is the label that means "nothing here", or 0."""
+    def fit(self, sample: Sample, background_index: int) -> Fitted:
+        """Fit to a sample. `background_index` is that of the label that means "nothing here", or 0."""

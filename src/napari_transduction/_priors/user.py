@@ -1,23 +1,22 @@
-"""The forms that a caller's own prior may take, brought to one."""
+"""The forms that a caller's own prior may take, parsed into one that serves in memory, in blocks and in the widget."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import NamedTuple, TypeAlias
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._grid.checks import Image, checked_label, checked_labels, numbers, same_shape
-from .._grid.runs import index_type
-from .._paper.design import Prior
-from .._paper.result import Segmentation, leaders
-from .._runtime.arrays import Array, Bools, Floats, Integers
+from .._grid.checks import checked_label, checked_labels
+from .._grid.labels import LabelMap, index_type
+from .._grid.runs import Runs
+from .._paper.result import Segmentation, two_best
+from .._runtime.arrays import Array
 from .._runtime.errors import InputError
+from .dense import DensePrior
 
 # Scores may overshoot 0 and 1 by this much, as resampled ones do.
-_SLACK = 0.01
-# The default weight against links of 1: outlines move about three pixels to reach an edge, and no further.
-DEFAULT_WEIGHT = 0.07
+_OVERSHOOT = 0.01
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,137 +29,140 @@ class SurePrior:
     labels: ArrayLike
 
 
-UserPrior: TypeAlias = Mapping[int, ArrayLike] | SurePrior | Segmentation | ArrayLike
+class Placer(Protocol):
+    """Checks one array against the image's grid, and returns it on that grid. A `stack` may have one more axis."""
+
+    def __call__(self, name: str, value: Any, /, *, stack: bool = False) -> Any:
+        """`name` is for messages."""
 
 
-class Opinion(NamedTuple):
-    """A prior on the whole grid; see `Prior`. Where it has nothing to say, all of a pixel's scores are 0."""
+@dataclass(frozen=True, eq=False)
+class UserPrior:
+    """Planes of scores, and what tells the label of each. The arrays may be lazy until `dense` is called."""
 
-    #: The values of the labels 1, 2, ...: the prior's own and the painted ones.
-    label_values: Array
-    scores: Floats
-    labels: Integers
+    #: Each is one plane or a stack of them. Without any, the one label image scores 1 everywhere.
+    scores: tuple[Any, ...] = ()
+    #: For each plane, an image of label values, if its label varies from pixel to pixel.
+    labels: tuple[Any, ...] = ()
+    #: The label value of each plane, or all that `labels` can hold. With None, the painted labels decide.
+    keys: tuple[int, ...] | None = None
+    #: The score that means certainty. With None it is found from the scores, which a part of them may not show.
+    full_scale: float | None = None
 
-    def favourite(self) -> Integers:
-        """Give each pixel's best label, or 0 where the prior has nothing to say."""
-        size = self.scores.shape[1]
-        best = np.zeros(size, np.float32)
-        predicted = np.zeros(size, self.labels.dtype)
-        for row, label in zip(self.scores, self.labels, strict=True):
-            np.copyto(predicted, label, where=row > best)
-            np.maximum(best, row, out=best)
-        return predicted
+    def map(self, function: Callable[[Any], Any]) -> "UserPrior":
+        """Apply a function, such as a crop or a read, to every array."""
+        return replace(self, scores=tuple(map(function, self.scores)), labels=tuple(map(function, self.labels)))
 
-    def overturned(self, image: Image, seeds: Integers) -> tuple["Opinion", Floats]:
-        """Hand each region that a stroke contradicts to that stroke, and choose a weight for every pixel."""
-        from .corrections import find_mistakes
+    def label_planes(self, ndim: int) -> int:
+        """Count the planes that each belong to one label, on a grid of `ndim` axes."""
+        return 0 if self.labels else sum(each.shape[0] if len(each.shape) > ndim else 1 for each in self.scores)
 
-        predicted = self.favourite().reshape(seeds.shape) * (True if image.mask is None else image.mask)
-        weight = np.full(seeds.shape, DEFAULT_WEIGHT, np.float32)
-        amended = self
-        for box, region, border, label in find_mistakes(image, predicted, seeds):
-            if amended is self:
-                amended = self._replace(scores=self.scores.copy(), labels=self.labels.copy())
-            scores = amended.scores.reshape(-1, *seeds.shape)[:, *box]
-            scores[:, region] = 0
-            if self.labels.shape == self.scores.shape:
-                scores[0][region] = 1
-                amended.labels[0].reshape(seeds.shape)[box][region] = label
-            else:
-                scores[label - 1][region] = 1
-            weight[box][border] = 0
-        return amended, weight
+    def dense(self, painted: Array, background: int | None, shape: tuple[int, ...]) -> DensePrior:
+        """Normalise the scores and index the labels, for a job whose seeds have the ascending values `painted`."""
+        if not self.scores:
+            return _from_label_image(self.labels[0], painted, background, shape)
+        planes = [plane for each in self.scores for plane in each.reshape(-1, *shape)]
+        if self.labels:
+            label_map = LabelMap(np.union1d(painted, np.array(self.keys, np.uint64)), background)
+            labels = [runs.decode(label_map.indices(runs.values)) for runs in map(Runs, self.labels)]
+            rows = (len(planes), -1)
+            return DensePrior(label_map, np.array(planes, np.float32).reshape(rows), np.reshape(labels, rows))
+        keys, values = self._values(len(planes), painted, background)
+        return _from_planes(planes, self.full_scale or full_scale_of(planes), keys, LabelMap(values, background))
 
-    def on(self, free: Bools, weight: float | Array) -> Prior:
-        """Keep the `free` pixels. `weight` is a number, or one for each pixel of the grid."""
-        free = free.reshape(-1)
-        scores = np.stack([row[free] for row in self.scores])
-        labels = self.labels if self.labels.shape != self.scores.shape else np.stack([row[free] for row in self.labels])
-        weight = weight.reshape(-1)[free] if isinstance(weight, np.ndarray) else weight
-        return Prior(scores, labels, np.where(scores.any(0), np.float32(weight), np.float32(0)))
+    def _values(self, count: int, painted: Array, background: int | None) -> tuple[Array, Array]:
+        """Give the label value of each of `count` planes, and all the job's values."""
+        if self.keys is not None:
+            keys = np.array(self.keys, np.uint64)
+            values = np.union1d(painted, keys)
+            # With no other label to take it, what one plane leaves goes to a label 0.
+            if background or len(values) == 1:
+                values = np.union1d(values, np.array([background or 0], np.uint64))
+            return keys, values
+        label_count = max(count, 2)
+        values = painted if len(painted) == label_count else np.arange(1, label_count + 1, dtype=np.uint64)
+        if not np.isin(painted, values).all():
+            raise InputError(
+                f"prior has scores for {label_count} labels, but the painted labels are {painted.tolist()}. "
+                f"Paint with labels 1 to {label_count}, or pass the prior as {{label: scores}}."
+            )
+        return values[-count:], values
 
 
-def read_prior(prior: UserPrior, painted: Array, background: int | None, shape: tuple[int, ...]) -> Opinion:
-    """Check a prior against the `painted` label values and the image's shape."""
+PriorLike: TypeAlias = Mapping[int, ArrayLike] | SurePrior | Segmentation | UserPrior | ArrayLike
+
+
+def parse_prior(prior: PriorLike, place: Placer) -> UserPrior:
+    """Take a prior in any form that `segment` does."""
     if isinstance(prior, SurePrior):
-        return _from_labels(numbers("prior", prior.labels), painted, background, shape)
-    if isinstance(prior, Segmentation):
-        same_shape("prior", prior.labels, shape)
-        values, labels, scores = leaders(prior)
-        every = np.union1d(painted, values)
-        return Opinion(every, scores, (np.searchsorted(every, values) + 1).astype(index_type(len(every)))[labels])
-    if isinstance(prior, Mapping):
+        prior = UserPrior(labels=(prior.labels,))
+    elif isinstance(prior, Segmentation):
+        label_map, indices, scores = two_best(prior)
+        keys = tuple(map(int, label_map.values))
+        prior = UserPrior(tuple(scores), tuple(label_map.to_values(indices)), keys, full_scale=1)
+    elif isinstance(prior, Mapping):
         if not prior:
             raise InputError("prior is an empty mapping. Give scores for at least one label, or pass prior=None.")
-        named = [checked_label("Each key of prior", label) for label in prior]
-        planes = [same_shape("prior", numbers("prior", plane), shape) for plane in prior.values()]
-        # With nobody else to take it, what one plane leaves goes to a label 0.
-        extra = [background] if background else [0] if len({*named, *painted.tolist()}) == 1 else []
-        return _from_planes(planes, named, np.union1d(painted, np.array(named + extra, np.uint64)))
-    stack = numbers("prior", prior)
-    single = stack.shape == shape or stack.shape == (1, *shape)
-    if not single and stack.shape[1:] != shape:
-        raise InputError(
-            f"The shape of prior is {stack.shape}. It must be the image's, {shape}, or have one more axis, first, "
-            "with a plane for each label."
-        )
-    count = 2 if single else len(stack)
-    values = painted if len(painted) == count else np.arange(1, count + 1, dtype=np.uint64)
-    if not np.isin(painted, values).all():
-        raise InputError(
-            f"prior has scores for {count} labels, but the painted labels are {painted.tolist()}. "
-            f"Paint with labels 1 to {count}, or pass the prior as {{label: scores}}."
-        )
-    planes = list(stack.reshape(-1, *shape))
-    return _from_planes(planes, values[-len(planes) :].tolist(), values)
+        prior = UserPrior(tuple(prior.values()), keys=tuple(checked_label("Each key of prior", key) for key in prior))
+    elif not isinstance(prior, UserPrior):
+        prior = UserPrior((prior,))
+    return replace(
+        prior,
+        scores=tuple(place("prior", each, stack=prior.keys is None) for each in prior.scores),
+        labels=tuple(place("prior", each) for each in prior.labels),
+    )
 
 
-def _from_labels(image: Array, painted: Array, background: int | None, shape: tuple[int, ...]) -> Opinion:
-    runs, values = checked_labels("prior", image, shape)
-    nothing = np.uint64(background or 0)
-    if background and values[0] == 0 and nothing in values:
-        raise InputError(
-            f"background={background} is also an object in the prior. Paint the background with a label "
-            f"that the prior does not use, such as {values[-1] + 1}."
-        )
-    every = np.union1d(painted, np.where(values == 0, nothing, values))
-    numbered = np.searchsorted(every, np.where(runs.values == 0, nothing, runs.values.astype(np.uint64))) + 1
-    labels = runs.paint(numbered.astype(index_type(len(every)))).reshape(1, -1)
-    return Opinion(every, np.broadcast_to(np.float32(1), labels.shape), labels)
-
-
-def _from_planes(planes: list[Array], named: list[int], values: Array) -> Opinion:
-    full = full_scale(planes)
-    rows = np.searchsorted(values, np.array(named, np.uint64))
-    scores = np.zeros((len(values), planes[0].size), np.float32)
-    for row, plane in zip(rows, planes, strict=True):
-        np.clip(plane.reshape(-1) / np.float32(full), 0, 1, out=scores[row])
-    total = scores.sum(0)
-    if len(left_out := np.setdiff1d(np.arange(len(values)), rows)):
-        scores[left_out] = np.maximum(1 - total, 0) / len(left_out)
-        total = np.maximum(total, 1)
-    np.divide(scores, total, out=scores, where=total > 0)
-    return Opinion(values, scores, np.arange(1, len(values) + 1, dtype=index_type(len(values)))[:, None])
-
-
-def full_scale(planes: list[Array]) -> float:
-    """The value that stands for certainty: 1, or the top of an 8- or 16-bit file, or a mask's one value."""
+def full_scale_of(planes: list[Array]) -> float:
+    """Find the score that means certainty: 1, or the top of an 8- or 16-bit file, or a mask's one value."""
     extremes = np.array([(plane.min(), plane.max()) for plane in planes], float)
     low, high = extremes.min(), extremes.max()
     if np.isnan(extremes).any():
         raise InputError(
             "prior holds NaNs. Replace them with scores, and set prior_weight to 0 where it knows nothing."
         )
-    if low >= -_SLACK and high <= 1 + _SLACK:
+    if low >= -_OVERSHOOT and high <= 1 + _OVERSHOOT:
         return 1.0
     if low >= 0 and np.isfinite(high):
-        for full in (255, 65535):
-            if high <= full and sum(plane.astype(np.float32) for plane in planes).max() > full / 2:  # type: ignore[union-attr]
-                return full
+        if full_scale := integer_full_scale(high, float(np.max(sum(plane.astype(np.float32) for plane in planes)))):
+            return full_scale
         if all(np.all((plane == 0) | (plane == high)) for plane in planes):
             return float(high)
     raise InputError(
         f"prior must hold scores from 0 to 1 (or filling 0 to 255), but its values run from {low:g} to {high:g}. "
-        "Turn logits into probabilities with a sigmoid or softmax, and pass a label image as SurePrior(labels), "
-        "or on the command line as --prior-labels."
+        "Turn logits into probabilities with a sigmoid or softmax, and give a label image as SurePrior(labels)."
     )
+
+
+def integer_full_scale(highest: float, highest_sum: float) -> int | None:
+    """Give 255 or 65,535 if no score exceeds it, and some pixel's scores add up to more than half of it."""
+    return next((top for top in (255, 65535) if highest <= top and highest_sum > top / 2), None)
+
+
+def _from_label_image(image: Array, painted: Array, background: int | None, shape: tuple[int, ...]) -> DensePrior:
+    runs, values = checked_labels("prior", image, shape)
+    zero = np.uint64(background or 0)
+    if background and values[0] == 0 and zero in values:
+        raise InputError(
+            f"background={background} is also an object in the prior. Paint the background with a label "
+            f"that the prior does not use, such as {values[-1] + 1}."
+        )
+    label_map = LabelMap(np.union1d(painted, np.where(values == 0, zero, values)), background)
+    indices = label_map.indices(np.where(runs.values == 0, zero, runs.values.astype(np.uint64)))
+    labels = runs.decode(indices).reshape(1, -1)
+    return DensePrior(label_map, np.broadcast_to(np.float32(1), labels.shape), labels)
+
+
+def _from_planes(planes: list[Array], full_scale: float, keys: Array, label_map: LabelMap) -> DensePrior:
+    """Give every label a row. Those without a plane share what the others leave of 1."""
+    count = len(label_map)
+    rows = label_map.indices(keys) - 1
+    scores = np.zeros((count, planes[0].size), np.float32)
+    for row, plane in zip(rows, planes, strict=True):
+        np.clip(plane.reshape(-1) / np.float32(full_scale), 0, 1, out=scores[row])
+    total = scores.sum(0)
+    if len(left_out := np.setdiff1d(np.arange(count), rows)):
+        scores[left_out] = np.maximum(1 - total, 0) / len(left_out)
+        total = np.maximum(total, 1)
+    np.divide(scores, total, out=scores, where=total > 0)
+    return DensePrior(label_map, scores, np.arange(1, count + 1, dtype=index_type(count))[:, None])

@@ -20,7 +20,7 @@ class WeightsOnly:
     many_objects = False
     finds_background = False
 
-    def fit(self, sample: Sample, background: int) -> "FittedWeights":
+    def fit(self, sample: Sample, background_index: int) -> "FittedWeights":
         """Take the intensity scale."""
         return FittedWeights(sample.scale)
 
@@ -32,10 +32,10 @@ class FittedWeights(NamedTuple):
     learns: bool = False
     varies: bool = False
 
-    def within(self, region: Box) -> "FittedWeights":
+    def within(self, box: Box) -> "FittedWeights":
         """The same everywhere."""
         return self
 
-    def design(self, prepared: PreparedImage, region: Box, seeds: Integers, anchors: Integers) -> Design:
+    def design(self, prepared: PreparedImage, box: Box, seeds: Integers, anchors: Integers) -> Design:
         """Link neighbours, and leave the seeds as they are."""
         return Design(prepared.graph(_CONTRAST), seeds)

@@ -24,16 +24,16 @@ def require_memory(needed: float, remedy: str) -> None:
 
 def available_memory() -> int:
     """The bytes that this process can still take, within the limits of `ulimit`, its cgroups and its SLURM job."""
-    return max(0, int(min([psutil.virtual_memory().available, *address_room(), *resident_room()])))
+    return max(0, int(min([psutil.virtual_memory().available, *free_addresses(), *free_resident()])))
 
 
-def resident_room() -> list[int]:
+def free_resident() -> list[int]:
     """Give the bytes left under each limit of a cgroup or a SLURM job."""
     resident = psutil.Process().memory_info().rss
-    return [*_cgroup_room(resident), *_slurm_room(resident)]
+    return [*_free_in_cgroups(resident), *_free_in_slurm_job(resident)]
 
 
-def address_room() -> Iterator[int]:
+def free_addresses() -> Iterator[int]:
     """Give the bytes left under `ulimit -v` and `ulimit -d`, for each that is set."""
     process = psutil.Process()
     if psutil.LINUX:
@@ -43,7 +43,7 @@ def address_room() -> Iterator[int]:
                 yield limit - taken
 
 
-def _cgroup_room(resident: int) -> Iterator[int]:
+def _free_in_cgroups(resident: int) -> Iterator[int]:
     """Give the bytes left in each cgroup above this process, since SLURM and systemd limit an ancestor."""
     for line in _text(_MEMBERSHIP).splitlines():
         _, controller, name = line.split(":", 2)
@@ -58,7 +58,7 @@ def _cgroup_room(resident: int) -> Iterator[int]:
                 yield int(limit) - max(resident, sum(int(statistics.get(key, 0)) for key in held))
 
 
-def _slurm_room(resident: int) -> Iterator[int]:
+def _free_in_slurm_job(resident: int) -> Iterator[int]:
     """Give the bytes left of a job's request, which some clusters enforce without cgroups. 0 asks for a whole node."""
     names = ("SLURM_MEM_PER_NODE", "SLURM_MEM_PER_CPU", "SLURM_CPUS_ON_NODE")
     per_node, per_cpu, cpus = (int(text) if (text := os.environ.get(name, "")).isdigit() else 0 for name in names)

@@ -8,9 +8,8 @@ from napari.layers import Image, Labels
 
 from .._annotation.accept import Additions, additions, middle_seeds, spent_strokes
 from .._annotation.points import pixels_under
-from .._annotation.region import enclosing
 from .._annotation.request import Incomplete
-from .._grid.boxes import Box, whole, within
+from .._grid.boxes import Box, enclosing, whole, within
 from .._runtime.arrays import Array, Integers
 from .._runtime.errors import InputError
 from .brush import Brush

@@ -84,7 +84,9 @@ class Controller:
             self._seen = request
             self._afterwards = afterwards
             self._segmenting = Job(
-                lambda job: session.answers(request, provisional=True, progress=job.progress, cancel=job.cancel),
+                lambda job: session.answers(
+                    request, on_preview=job.results.append, progress=job.progress, cancel=job.cancel
+                ),
                 partial(self._show, layer_request, grid),
                 partial(self._segmented, request),
                 long=len(request.frames) > 1,
@@ -243,7 +245,11 @@ class Controller:
         if layer is self.controls.seeds.value and seen and seen.seeds and seen.seeds.in_memory:
             with self.status.reporting():
                 now = self.builder.build().freeze()[0]
-                if not (now.frames == seen.frames and now.seeds and np.array_equal(now.seeds.data, seen.seeds.data)):
+                if not (
+                    now.frames == seen.frames
+                    and now.seeds
+                    and np.array_equal(now.seeds.source[...], seen.seeds.source[...])
+                ):
                     self.changed()
         else:
             self.changed()
@@ -291,7 +297,7 @@ class Controller:
             edited = outputs.frames[outputs.answer.frame].edits is not None
             remarks = hints.about_edits(display.kept, edited=edited) + hints.about_axes(self.controls)
             display.kept = None
-            self.status.say(hints.summary(outputs.answer, seconds) + remarks)
+            self.status.say(hints.after_solving(outputs.answer, seconds) + remarks)
             if afterwards is not None:
                 afterwards()
             return

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -189,7 +190,7 @@ class Controls:
     def settings(self) -> Settings:
         """Return the settings as the controls stand, less the intensity window, which belongs to the layers."""
         trust = self._exact_trust.get(self.trust.value, round(10 ** (self.trust.value / _TRUST_STEPS), 4))
-        return self.method.settings(target=self.target.value, background=self.background.number, trust=trust)
+        return replace(self.method.settings(), target=self.target.value, background=self.background.number, trust=trust)
 
     def apply(self, settings: Settings) -> None:
         """Set the controls."""

@@ -6,27 +6,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._annotation.region import enclosing, padded
 from .._annotation.request import Answer
 from .._grid.axes import Axes
-from .._grid.boxes import Box, within
+from .._grid.boxes import Box, enclosing, extent, padded, within
+from .._grid.runs import Runs
 from .._runtime.arrays import Array, Bools
 from .levels import empty_labels
-
-
-class RunLengths:
-    """A run-length encoded copy of a label array."""
-
-    def __init__(self, block: Array) -> None:
-        flat = block.ravel()
-        starts = np.flatnonzero(np.append(True, flat[1:] != flat[:-1]))
-        self._values = flat[starts]
-        self._lengths = np.diff(starts, append=flat.size)
-        self._shape = block.shape
-
-    def decoded(self) -> Array:
-        """Return the array."""
-        return np.repeat(self._values, self._lengths).reshape(self._shape)
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +30,7 @@ class FrameRecord:
     def of(cls, answer: Answer) -> Self:
         """Keep what is small."""
         carried = answer.carried_from is not None
-        refined = answer.request.prior_kind == "rough mask"
+        refined = answer.request.refine
         numbers = answer.numbers or {}
         return cls(answer.region, answer.table, answer.fingerprint, carried, refined, numbers, answer.split)
 
@@ -56,8 +41,8 @@ class Frame:
 
     box: Box
     """On the whole grid. The rest of the frame is 0."""
-    written: RunLengths
-    edits: RunLengths | None
+    written: Runs
+    edits: Runs | None
     """True at the pixels that hold the user's edits, which no solve overwrites."""
     solved: FrameRecord | None
     """None if the frame holds edits only."""
@@ -97,7 +82,7 @@ class Frames(Mapping[int, Frame]):
         if old.edits is None:
             self.data[self._frames.pop(at).box] = 0
         else:
-            self._put(at, old.box, np.zeros_like(old.written.decoded()), None)
+            self._put(at, old.box, np.zeros_like(old.written.decode()), None)
 
     def _put(self, at: int, box: Box, block: Array, solved: FrameRecord | None) -> None:
         old = self.get(at)
@@ -105,21 +90,21 @@ class Frames(Mapping[int, Frame]):
         edits = None
         if old is not None and old.edits is not None:
             outer = enclosing(old.box, box)
-            edited = padded(old.edits.decoded(), old.box, outer)
+            edited = padded(old.edits.decode(), old.box, outer)
             block = np.where(edited, self.data[outer], padded(block, box, outer))
             box = outer
-            edits = RunLengths(edited)
+            edits = Runs(edited)
         elif old is not None and old.box != box:
             self.data[old.box] = 0
         self.data[box] = block
-        self._frames[at] = Frame(box, RunLengths(block), edits, solved)
+        self._frames[at] = Frame(box, Runs(block), edits, solved)
 
     def edited(self, box: Box) -> Bools:
         """Tell which pixels hold the user's edits, in a box that encloses all that was written."""
-        edited = np.zeros([side.stop - side.start for side in box], bool)
+        edited = np.zeros(extent(box), bool)
         for frame in self.values():
             if frame.edits is not None:
-                edited[within(frame.box, box)] = frame.edits.decoded()
+                edited[within(frame.box, box)] = frame.edits.decode()
         return edited
 
     def differs(self, at: int, box: Box | None = None) -> bool:
@@ -141,13 +126,13 @@ class Frames(Mapping[int, Frame]):
             edited = block != self._written(at, box)
             old = self.get(at)
             if old is not None and not edited.any():
-                copied.data[old.box] = old.written.decoded()
+                copied.data[old.box] = old.written.decode()
                 copied._frames[at] = old
             elif edited.any():
                 if old is not None and old.edits is not None:
-                    edited |= padded(old.edits.decoded(), old.box, box)
+                    edited |= padded(old.edits.decode(), old.box, box)
                 copied.data[box] = block
-                frame = Frame(box, RunLengths(block), RunLengths(edited), None)
+                frame = Frame(box, Runs(block), Runs(edited), None)
                 copied._frames[at] = frame if old is None else replace(frame, solved=old.solved)
         return copied
 
@@ -161,6 +146,6 @@ class Frames(Mapping[int, Frame]):
     def _written(self, at: int, box: Box) -> Array:
         frame = self.get(at)
         if frame is None:
-            return np.broadcast_to(np.uint8(0), [side.stop - side.start for side in box])
-        block = frame.written.decoded()
+            return np.broadcast_to(np.uint8(0), extent(box))
+        block = frame.written.decode()
         return block if frame.box == box else padded(block, frame.box, box)

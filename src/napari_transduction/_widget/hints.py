@@ -48,11 +48,12 @@ def what_to_paint(controls: Controls) -> str:
     return "Paint a stroke in each region, each with its own label (M takes the next)."
 
 
-def summary(answer: Answer, seconds: float) -> str:
+def after_solving(answer: Answer, seconds: float) -> str:
     """Say what came of a job, and what may be amiss."""
     assert answer.result is not None
     result = answer.result
     settings = answer.request.settings
+    prior = answer.request.prior
     frames = len(answer.request.frames)
     text = f"{count(len(answer.table['label']), 'label')} in {seconds:.2g} s."
     if frames > 1:
@@ -63,11 +64,11 @@ def summary(answer: Answer, seconds: float) -> str:
         text += f" Accept will split {count(len(answer.split), 'accepted object')}."
     if result.unreached_pixels:
         return f"{text} {count(result.unreached_pixels, 'pixel')} cut off by the mask: paint there too."
-    if settings.background and settings.background not in result.label_values and not answer.request.prior:
+    if settings.background and settings.background not in result.label_values and prior is None:
         return f"{text} Now paint the background with label {settings.background} ({KEYS['swap']})."
-    if answer.request.prior_kind == "plane" and len(result.label_values) == 2:
+    if prior is not None and len(prior.scores) == 1 and len(result.label_values) == 2:
         return "{} Paint label {} to remove and {} to add, then Accept.".format(text, *result.label_values)
-    if answer.request.prior and settings.background and answer.request.prior_kind == "labels":
+    if prior is not None and prior.labels and settings.background and not answer.request.refine:
         return f"{text} Paint to add ({KEYS['pick']} picks a label), or with {settings.background} to remove."
     if not settings.background and result.labels.all():
         return f"{text} If one of them is the background, name it under Painting before you Accept."
@@ -76,4 +77,4 @@ def summary(answer: Answer, seconds: float) -> str:
 
 def count(number: int, thing: str) -> str:
     """Write a number with its noun."""
-    return f"{number:,} {thing}{'s' * (number != 1)}"
+    return f"{number:,} {thing}{'' if number == 1 else 's'}"

@@ -7,16 +7,25 @@ from typing import Literal
 import numpy as np
 from napari.layers import Image, Labels, Points, Shapes
 
-from .._annotation import request as jobs
 from .._annotation.lazy_image import LazyImage
-from .._annotation.placed import Placed
 from .._annotation.points import pixels_under
+from .._annotation.request import Accepted, Clicks, Request
 from .._api.settings import Settings
 from .._grid.axes import Axes, default_axes
 from .._grid.boxes import Box
+from .._priors.user import UserPrior
 from .._runtime.errors import InputError
 from .levels import PyramidLevel, level_on, levels, stored_levels
-from .placing import place_channels, place_nearest, place_points, place_scores, place_seeds, place_shapes
+from .placing import (
+    place_as_is,
+    place_channels,
+    place_frame,
+    place_nearest,
+    place_points,
+    place_scores,
+    place_seeds,
+    place_shapes,
+)
 from .provenance import clicks_of, numbers_of, splitting_labels
 from .world_grid import WorldGrid
 
@@ -60,10 +69,10 @@ class LayerRequest:
     def level(self) -> PyramidLevel:
         """Return the resolution to work at: that of the seeds, or of a prior that stands in for them."""
         found = levels(self.images[0], self.letters())
-        guide = self.seeds if self.seeds is not None else self.prior
-        return (guide is not None and not self.finest and level_on(WorldGrid.of(guide), found)) or found[0]
+        deciding = self.seeds if self.seeds is not None else self.prior
+        return (deciding is not None and not self.finest and level_on(WorldGrid.of(deciding), found)) or found[0]
 
-    def freeze(self) -> tuple[jobs.Request, WorldGrid]:
+    def freeze(self) -> tuple[Request, WorldGrid]:
         """Freeze the request as the layers stand now. Return the grid that its answers will lie on too."""
         level = self.level()
         grid = level.grid
@@ -79,10 +88,10 @@ class LayerRequest:
             raise InputError("window must give one pair of limits for each image layer.")
         channels = tuple(place_channels(each, level, axes, w) for each, w in zip(self.images, windows, strict=True))
         seeds = None if self.seeds is None else place_seeds(self.seeds, level, axes)
-        request = jobs.Request(
+        request = Request(
             LazyImage(channels, axes, grid.spacing(axes)),
             self.settings,
-            seeds.frozen(axes.box(frames[0])) if seeds and len(frames) == 1 else seeds,
+            seeds.snapshot(axes.box(frames[0])) if seeds and len(frames) == 1 else seeds,
             None if self.points is None else self._points(self.points, grid, axes),
             None if self.mask is None else place_nearest(self.mask, grid),
             frames=frames,
@@ -93,11 +102,11 @@ class LayerRequest:
         )
         return self._with_prior(request, grid, axes), grid
 
-    def freeze_finest(self) -> jobs.Request:
+    def freeze_finest(self) -> Request:
         """Freeze the image, the mask and the prior on the finest level."""
         return replace(self, seeds=None, points=None, region=None, previous=None, finest=True).freeze()[0]
 
-    def _with_prior(self, request: jobs.Request, grid: WorldGrid, axes: Axes) -> jobs.Request:
+    def _with_prior(self, request: Request, grid: WorldGrid, axes: Axes) -> Request:
         prior = self.prior
         if self.refine and not isinstance(prior, Labels):
             raise InputError("Choose the rough mask, a Labels layer, as the prior.")
@@ -105,24 +114,21 @@ class LayerRequest:
             layer, frame = self.previous
             if axes.time is None or layer.data.shape != grid.shape or not 0 <= frame < grid.shape[axes.time]:
                 raise InputError(f"previous must be labels of this time-lapse, of shape {grid.shape}, and a frame.")
-            steps = tuple((a, 0.0, float(frame)) if a == axes.time else (a, 1.0, 0.0) for a in range(len(axes.shape)))
-            return replace(request, prior=(Placed(layer.data, steps),), carried_from=frame)
+            return replace(request, prior=UserPrior(labels=(place_frame(layer, axes.time, frame),)), carried_from=frame)
         if prior is None:
             return request
         if isinstance(prior, Labels):
-            placed = place_nearest(prior, grid)
-            return replace(request, prior=(placed,), prior_kind="rough mask" if self.refine else "labels")
-        planes = place_scores(prior, grid, axes)
-        return replace(request, prior=planes, prior_kind="stack" if prior.ndim > len(grid.shape) else "plane")
+            return replace(request, prior=UserPrior(labels=(place_nearest(prior, grid),)), refine=self.refine)
+        return replace(request, prior=UserPrior(place_scores(prior, grid, axes)))
 
-    def _accepted(self, grid: WorldGrid) -> jobs.Accepted | None:
+    def _accepted(self, grid: WorldGrid) -> Accepted | None:
         done = self.done
         # Accept refuses these, and says why.
         if done is None or done in (self.seeds, self.prior) or done.multiscale or not WorldGrid.of(done).same_as(grid):
             return None
-        return jobs.Accepted(Placed.as_is(done.data, done.ndim), numbers_of(self.seeds, done), clicks_of(done))
+        return Accepted(place_as_is(done.data, done.ndim), numbers_of(self.seeds, done), clicks_of(done))
 
-    def _points(self, layer: Points, grid: WorldGrid, axes: Axes) -> jobs.Points | None:
+    def _points(self, layer: Points, grid: WorldGrid, axes: Axes) -> Clicks | None:
         if not len(layer.data):
             return None
         positions = place_points(layer, grid, axes)
@@ -136,7 +142,7 @@ class LayerRequest:
             inside, index = pixels_under(positions, grid.shape)
             keep[inside] = self.done.data[index] == 0
             keep |= np.isin(labels, splitting_labels(layer))
-        return jobs.Points(positions[keep], labels[keep])
+        return Clicks(positions[keep], labels[keep])
 
     def _region(self, grid: WorldGrid, axes: Axes) -> Box | None:
         if isinstance(self.region, str):

@@ -1,14 +1,13 @@
 """The widget's jobs for scripts: layers in, layers out."""
 
-import math
 from collections.abc import Iterable, Sequence
 from numbers import Real
-from typing import Any, Literal
+from typing import Any, Literal, Unpack
 
 from napari.layers import Image, Labels, Layer, Points, Shapes
 
 from .._annotation.session import Session
-from .._api.options import Target, Threshold
+from .._api.options import ScalarKeywords
 from .._api.settings import Settings
 from .._grid.boxes import Box
 from .._paper.kernel import Kernel
@@ -22,7 +21,6 @@ def segment_layers(
     *,
     points: Points | None = None,
     prior: Image | Labels | Literal["auto"] | None = "auto",
-    trust: float = 1.0,
     refine: bool = False,
     mask: Image | Labels | None = None,
     window: bool | tuple[float, float] | Sequence[tuple[float, float] | None] = False,
@@ -36,12 +34,8 @@ def segment_layers(
     done: Labels | None = None,
     confidence: bool = False,
     kernel: Kernel | None = None,
-    target: Target = "regions",
-    background: int | None = None,
     prior_weight: float | None = None,
-    seed_weight: float = math.inf,
-    threshold: Threshold = "fixed",
-    tolerance: float = 0.01,
+    **options: Unpack[ScalarKeywords],
 ) -> list[Layer]:
     """Segment napari layers, as the widget does.
 
@@ -83,8 +77,8 @@ def segment_layers(
         Points that lie on one are left out.
     confidence : bool
         Return a layer with the confidence too.
-    kernel, target, background, trust, prior_weight, seed_weight, threshold, tolerance
-        As for `segment`.
+    kernel, prior_weight, **options
+        As for `segment`, except for `progress` and `cancel`.
 
     Returns
     -------
@@ -95,7 +89,8 @@ def segment_layers(
     """
     images = (image,) if isinstance(image, Layer) else tuple(image)
     if isinstance(seeds, Points):
-        seeds, points = None, seeds
+        points = seeds
+        seeds = None
     for name, given, kinds in (
         *(("image", layer, (Image,)) for layer in images or [None]),
         ("seeds", seeds, (Labels, type(None))),
@@ -107,16 +102,7 @@ def segment_layers(
         if not isinstance(given, kinds):
             raise TypeError(f"{name} must be a napari {kinds[0].__name__} layer. For arrays, call segment.")
     settings = Settings(
-        kernel=kernel,
-        target=target,
-        background=background,
-        learn_prior=prior is not None,
-        prior_weight=prior_weight,
-        trust=trust,
-        seed_weight=seed_weight,
-        threshold=threshold,
-        tolerance=tolerance,
-        rescale=rescale,
+        kernel=kernel, learn_prior=prior is not None, prior_weight=prior_weight, rescale=rescale, **options
     )
     layer_request = LayerRequest(
         images,

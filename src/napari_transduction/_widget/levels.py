@@ -10,12 +10,13 @@ import numpy as np
 from napari.layers import Layer
 
 from .._annotation.session import BYTES_PER_PIXEL
+from .._grid.alignment import TOLERANCE
 from .._grid.axes import Axes
 from .._grid.coarse import coarse_factors
 from .._runtime.memory import available_memory
 from .world_grid import WorldGrid
 
-# A lazy image starts on the finest level with at most this many pixels in a frame, which keeps painting brisk.
+# A lazy image starts on the finest level with at most this many pixels in a frame, which keeps painting responsive.
 INTERACTIVE_PIXELS = 16_000_000
 _COARSEST_PIXELS = 2_000_000
 
@@ -73,13 +74,15 @@ def levels(layer: Layer, axes: str) -> list[PyramidLevel]:
 
 def interactive_level(found: list[PyramidLevel], axes: str) -> PyramidLevel:
     """Choose the level for new seeds."""
-    room = min(available_memory() // 2, INTERACTIVE_PIXELS * BYTES_PER_PIXEL)
-    return next((level for level in found if level.bytes_needed(axes) <= room), found[-1])
+    budget = min(available_memory() // 2, INTERACTIVE_PIXELS * BYTES_PER_PIXEL)
+    return next((level for level in found if level.bytes_needed(axes) <= budget), found[-1])
 
 
 def level_on(grid: WorldGrid, found: list[PyramidLevel]) -> PyramidLevel | None:
     """Find the level whose pixels are those of `grid`. Readers disagree by half a pixel on where a coarse one lies."""
-    return next((level for level in found if level.grid.same_as(grid, 0.51 if level.number else 0.02)), None)
+    return next(
+        (level for level in found if level.grid.same_as(grid, 0.5 + TOLERANCE if level.number else TOLERANCE)), None
+    )
 
 
 def empty_labels(shape: tuple[int, ...], dtype: Any) -> Any:

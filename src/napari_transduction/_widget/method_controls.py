@@ -2,6 +2,7 @@
 
 import math
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from magicgui.widgets import CheckBox, ComboBox
@@ -85,21 +86,20 @@ class MethodControls:
         for widget in self._values:
             widget.changed.connect(self._name_preset)
 
-    def settings(self, **others: Any) -> Settings:
-        """Return the settings as the controls stand."""
+    def settings(self) -> Settings:
+        """Return the settings as these controls stand, with the defaults for all others."""
         given: dict[str, Any] = {box.name: box.number for box in self._kernel if box.number is not None}
         if given.get("patch_radius", 0.5).is_integer():
             given["patch_radius"] = int(given["patch_radius"])
-        values: dict[str, Any] = {
-            "kernel": Kernel(**given) if given else self._blank_kernel,
-            "learn_prior": self.learn_prior.value,
-            "rescale": self.rescale.value,
-            "prior_weight": self.prior_weight.number,
-            "seed_weight": math.inf if self.seed_weight.number is None else self.seed_weight.number,
-            "threshold": "adaptive" if self.adaptive.value else "fixed",
-            "tolerance": self._tolerance,
-        }
-        return Settings(**values | others)
+        return Settings(
+            kernel=Kernel(**given) if given else self._blank_kernel,
+            learn_prior=self.learn_prior.value,
+            rescale=self.rescale.value,
+            prior_weight=self.prior_weight.number,
+            seed_weight=math.inf if self.seed_weight.number is None else self.seed_weight.number,
+            threshold="adaptive" if self.adaptive.value else "fixed",
+            tolerance=self._tolerance,
+        )
 
     def apply(self, settings: Settings) -> None:
         """Set the controls."""
@@ -124,6 +124,6 @@ class MethodControls:
         if not self._applying:
             now = None
             with suppress(InputError):  # the status line reports it
-                now = self.settings(threshold="fixed")
+                now = replace(self.settings(), threshold="fixed")
             with self.preset.changed.blocked():
                 self.preset.value = next((name for name, preset in _PRESETS.items() if preset == now), "custom")

@@ -1,5 +1,6 @@
 """Images that are read from disk: the level in use, and the way from it to full resolution."""
 
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -66,7 +67,7 @@ class MultiscaleActions:
         box = axes.box(self._controller.builder.view().frame, region)
         self._start(
             outputs,
-            lambda overview, watch: overview.refine(region, **watch),
+            lambda overview, progress, cancel: overview.refine(region, progress=progress, cancel=cancel),
             lambda labels: self._show_detail(outputs, np.array(axes.expand(labels)), grid.crop(box)),
             "Cancelled.",
         )
@@ -79,14 +80,18 @@ class MultiscaleActions:
         grid = WorldGrid.of(outputs.image)
         axes = outputs.axes
         unit = grid.units[axes.space[-1]]
-        place = {
-            "scale": grid.spacing(axes),
-            "translation": grid.to_world([unit] * len(grid.shape))[list(axes.space), -1].tolist(),
-            "unit": str(unit) if str(unit.dimensionality) == "[length]" else None,
-        }
+        translation = grid.to_world([unit] * len(grid.shape))[list(axes.space), -1].tolist()
+        length_unit = str(unit) if str(unit.dimensionality) == "[length]" else None
         self._start(
             outputs,
-            lambda overview, watch: overview.export(path, **place, **watch),
+            lambda overview, progress, cancel: overview.export(
+                path,
+                scale=grid.spacing(axes),
+                translation=translation,
+                unit=length_unit,
+                progress=progress,
+                cancel=cancel,
+            ),
             lambda _: self._controller.status.say(f"Exported the labels to {Path(path).name}."),
             "Cancelled. Export to the same name to go on from here.",
         )
@@ -104,7 +109,11 @@ class MultiscaleActions:
         return outputs
 
     def _start(
-        self, outputs: Outputs, work: Callable[["Overview", dict[str, Any]], Any], show: Any, cancelled: str
+        self,
+        outputs: Outputs,
+        work: Callable[["Overview", Callable[[float], None], threading.Event], Any],
+        show: Callable[[Any], None],
+        cancelled: str,
     ) -> None:
         from .._annotation.full_size import overview_of
 
@@ -118,10 +127,11 @@ class MultiscaleActions:
         def run(job: Job) -> Iterator[Any]:
             if self._overview is None or self._overview[0] != serial:
                 self._overview = None
-                watch = {"progress": lambda share: job.progress(0.1 * share), "cancel": job.cancel}
-                self._overview = serial, overview_of(answer, full, INTERACTIVE_PIXELS, **watch)
-            watch = {"progress": lambda share: job.progress(0.1 + 0.9 * share), "cancel": job.cancel}
-            yield work(self._overview[1], watch)
+                overview = overview_of(
+                    answer, full, INTERACTIVE_PIXELS, lambda share: job.progress(0.1 * share), job.cancel
+                )
+                self._overview = serial, overview
+            yield work(self._overview[1], lambda share: job.progress(0.1 + 0.9 * share), job.cancel)
 
         controller.status.say("Solving at full resolution.")
         controller.start(Job(run, show, lambda error: controller.status.report(error, cancelled), long=True))

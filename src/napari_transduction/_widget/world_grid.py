@@ -10,9 +10,10 @@ from napari.layers import Layer
 from napari.utils.transforms import CompositeAffine
 from numpy.typing import ArrayLike
 
-from .._annotation.placed import Placed
+from .._grid.alignment import TOLERANCE, align, snap
 from .._grid.axes import Axes, possible_axes, role_of
 from .._grid.boxes import Box, extent
+from .._grid.lazy import AxisMap
 from .._runtime.arrays import Array
 
 _POWERS = {2: "²", 3: "³"}
@@ -83,19 +84,28 @@ class WorldGrid:
         """Tell whether both have the very same shape, transforms, units and names."""
         return all(np.array_equal(getattr(self, field.name), getattr(other, field.name)) for field in fields(self))
 
-    def same_as(self, other: Self, within: float = 0.02) -> bool:
+    def same_as(self, other: Self, within: float = TOLERANCE) -> bool:
         """Tell whether both have one shape, and their corners lie `within` so many pixels of each other."""
         if self.shape != other.shape:
             return False
         corners = np.vstack([np.zeros(len(self.shape)), np.diag(self.shape)])
         return bool(np.abs(_apply(self.pixels_to(other), corners) - corners).max() <= within)
 
-    def place(self, data: Any, source: Self, *, exact: bool) -> Placed | None:
-        """See `data`, which lies on `source`, on this grid. It is repeated along first axes that it lacks."""
-        matrix = self.pixels_to(source)
-        lacking = len(self.shape) - (len(matrix) - 1)
-        placed = Placed.through(data, matrix, self.shape[lacking:], exact=exact)
-        return placed and replace(placed, steps=((None, 0.0, 0.0),) * lacking + placed.steps)
+    def axes_into(self, source: Self, *, exact: bool) -> tuple[AxisMap, ...] | None:
+        """Map these axes to the last ones of `source`, which is repeated along first axes that it lacks.
+
+        Return None if the two are oblique or, with `exact`, unless each of its pixels is a whole number of these.
+        """
+        matrix = source.pixels_to(self)
+        shared = len(matrix) - 1
+        axes = align(matrix, source.shape[-shared:], self.shape[-shared:])
+        if axes is not None and exact:
+            axes = snap(axes, source.shape[-shared:])
+        if axes is None:
+            return None
+        lead = len(source.shape) - shared
+        repeated = tuple(AxisMap(None, length) for length in self.shape[:-shared])
+        return repeated + tuple(each._replace(axis=lead + each.axis) for each in axes if each.axis is not None)
 
     def pixels_of(self, positions: ArrayLike, layer: Layer) -> Array:
         """Convert positions in a layer's own coordinates to these pixels, on the last axes that both have."""
