@@ -28,6 +28,7 @@ def test_importing_loads_no_window_and_compiles_nothing():
     assert not {"napari", "qtpy", "PyQt6", "PySide6", "magicgui", "dask"} & set(loaded.split())
 
 
+@pytest.mark.slow
 def test_it_works_with_no_folder_for_the_cache():
     # Permissions do not bind root, so every place that numba tries is made to fail instead.
     assert "[1 1 2 2]" in run("""

@@ -8,6 +8,7 @@ from ._api.refine import refine
 from ._api.segmenter import Segmenter, segment
 from ._api.settings import Settings
 from ._api.warm_up import warm_up
+from ._blocks.overview import Overview
 from ._blocks.tiled import TiledSegmenter
 from ._paper.kernel import Kernel
 from ._paper.problem import Problem
@@ -23,6 +24,7 @@ __all__ = [
     "ConvergenceError",
     "InputError",
     "Kernel",
+    "Overview",
     "Problem",
     "Segmentation",
     "Segmenter",

@@ -35,6 +35,7 @@ def test_bad_points_are_refused(points, labels):
 
 
 @pytest.mark.parametrize("background", [1, None])
+@pytest.mark.slow
 def test_a_region_grows_along_an_object_and_reads_nothing_else(background):
     truth = np.zeros((200, 300), bool)
     truth[40:60, 30:170] = True

@@ -103,6 +103,7 @@ def save_case(folder):
     return ["segment", str(folder / "i.zarr"), str(folder / "s.zarr"), "--memory", "450MB"]
 
 
+@pytest.mark.slow
 def test_a_killed_command_resumes(tmp_path, capsys):
     command = [*save_case(tmp_path), "--block", "32", "-o"]
     log = tmp_path / "o.zarr.partial/unfinished.log"
@@ -145,6 +146,7 @@ def cluster():
         yield cluster
 
 
+@pytest.mark.slow
 def test_a_cluster_gives_the_same_labels_also_when_a_worker_is_killed(tmp_path, cluster, expected):
     command = [*save_case(tmp_path), "--block", "128", "-o"]
     assert main([*command, str(tmp_path / "local.zarr")]) == 0
@@ -164,6 +166,7 @@ def test_a_cluster_gives_the_same_labels_also_when_a_worker_is_killed(tmp_path, 
     np.testing.assert_array_equal(zarr.load(tmp_path / "o.zarr/0"), expected)
 
 
+@pytest.mark.slow
 def test_workers_read_a_zarr_at_a_relative_path(tmp_path, monkeypatch, cluster):
     monkeypatch.chdir(tmp_path)  # The workers stay where they were started.
     stored = zarr.create_array("i.zarr", data=IMAGE, chunks=(128, 128))
@@ -173,6 +176,7 @@ def test_workers_read_a_zarr_at_a_relative_path(tmp_path, monkeypatch, cluster):
         )
 
 
+@pytest.mark.slow
 def test_a_persisted_dask_array(cluster):
     with distributed.Client(cluster, set_as_default=False) as client:
         image = client.persist(dask.array.from_array(IMAGE, chunks=200) + 0)
@@ -197,6 +201,7 @@ def test_a_task_on_a_worker_takes_one_core_and_no_workers_are_reported(monkeypat
     assert caplog.text.count("has no workers") == 1
 
 
+@pytest.mark.slow
 def test_workers_that_cannot_see_the_image_or_keep_dying(tmp_path, cluster):
     unseen = zarr.create_array(tmp_path / "i.zarr", data=IMAGE)
     shutil.rmtree(tmp_path / "i.zarr")

@@ -44,6 +44,7 @@ def test_no_seams_where_the_image_says_little(tmp_path, facts):
 
 
 @pytest.mark.parametrize("masked", [False, True])
+@pytest.mark.slow
 def test_a_large_image_has_the_same_design_in_blocks_as_in_memory(masked):
     random = np.random.default_rng(0)
     clouds = ndimage.zoom(random.normal(0, 20, (50, 50)), 30, order=1) + random.normal(0, 3, (1500, 1500))
@@ -253,3 +254,14 @@ def test_bad_input_is_refused_before_anything_is_read():
 
 def test_sizes():
     assert [parse_memory(size) for size in ("2GB", "1.5 GiB", "800m", 3e9, 123)] == [2e9, 1.5 * 2**30, 8e8, 3e9, 123]
+
+
+def test_a_segmentation_is_the_same_prior_in_blocks_as_in_memory():
+    rows, columns = np.indices((120, 160))
+    image = (rows // 40 * 4 + columns // 40).astype(np.float32)
+    seeds = np.zeros(image.shape, np.uint8)
+    seeds[20::40, 20::40] = np.arange(1, 13).reshape(3, 4)
+    earlier = segment(image, seeds, prior=None, background=1)
+    expected = segment(image, 0 * seeds, prior=earlier).labels
+    assert expected[20, 20] == 1, "the background keeps its value"
+    np.testing.assert_array_equal(tiled(image).overview(0 * seeds, prior=earlier).refine(), expected)

@@ -215,3 +215,12 @@ print([main(f"segment i.tif s.tif -o {rest}".split()) for rest in ("a.tif", "b.n
     assert "napari-transduction[files]" in done.stderr
     assert "napari-transduction[tiles]" in done.stderr
     assert "%|" not in done.stderr  # no progress bar in a log
+
+
+def test_the_librarys_advice_is_given_as_flags(capsys):
+    tifffile.imwrite("t.tif", np.stack([IMAGE] * 6), imagej=True, metadata={"axes": "TYX"})
+    assert run("t.tif s.tif -o o.tif") == 1
+    assert "with --frame 0 to 5. If that axis is not time, give --axes zyx." in capsys.readouterr().err
+    tifffile.imwrite("p.tif", np.linspace(-5, 5, IMAGE.size).reshape(IMAGE.shape))
+    assert run("i.tif s.tif -o o.tif --prior p.tif") == 1
+    assert "a label image as --prior-labels." in capsys.readouterr().err

@@ -83,6 +83,7 @@ def test_a_limit_outranks_the_budget_and_gives_blocks_or_a_refusal(monkeypatch, 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="limits the address space")
 @pytest.mark.parametrize(("megabytes", "status", "words"), [(100, 1, "more memory than the limit"), (600, 0, "blocks")])
+@pytest.mark.slow
 def test_under_ulimit(monkeypatch, megabytes, status, words):
     save_case(1800)
     monkeypatch.setenv("NUMBA_NUM_THREADS", "2")

@@ -56,7 +56,7 @@ def test_in_a_bare_array_the_seeds_axes_are_spatial(tmp_path, opened, image, see
 
 def test_axes_that_the_seeds_do_not_settle(opened):
     cube = RANDOM.random((8, 8, 8))
-    with pytest.raises(ValueError, match="--axes"):
+    with pytest.raises(ValueError, match="`axes`"):
         opened(cube, VOLUME[0, :, :8])
     np.testing.assert_array_equal(pixels(opened(cube, VOLUME[0, :, :8], axes="yxc").image), cube.transpose(2, 0, 1))
 
@@ -68,14 +68,14 @@ def test_three_slices_that_tifffile_tagged_as_colour_stay_a_volume(tmp_path, ope
 
 def test_slices_that_imagej_tagged_as_channels(tmp_path, opened):
     tifffile.imwrite(tmp_path / "c.tif", VOLUME, imagej=True)
-    with pytest.raises(ValueError, match="--axes zyx"):
+    with pytest.raises(ValueError, match="`axes=zyx`"):
         opened("c.tif", "c.tif")
     np.testing.assert_array_equal(pixels(opened("c.tif", "c.tif", axes="zyx").seeds), VOLUME)
 
 
 def test_time_is_not_depth(tmp_path, opened):
     tifffile.imwrite(tmp_path / "t.tif", VOLUME, imagej=True, metadata={"axes": "TYX"})
-    with pytest.raises(ValueError, match=r"--frame 0 to 5.*--axes zyx"):
+    with pytest.raises(ValueError, match=r"`frame` 0 to 5.*`axes=zyx`"):
         opened("t.tif", VOLUME)
     for seeds in (VOLUME, VOLUME[4], "t.tif"):
         case = opened("t.tif", seeds, frame=4)
@@ -87,7 +87,7 @@ def test_positions_of_an_ome_tiff(tmp_path, opened):
         for step in (1, 2):
             sizes = {"PhysicalSizeX": step, "PhysicalSizeY": step, "PhysicalSizeZ": 3000, "PhysicalSizeZUnit": "nm"}
             file.write(VOLUME // step, metadata={"axes": "ZYX"} | sizes)
-    with pytest.raises(ValueError, match="--position 0 to 1"):
+    with pytest.raises(ValueError, match="`position` 0 to 1"):
         opened("p.ome.tif", VOLUME)
     case = opened("p.ome.tif", VOLUME, position=1)
     np.testing.assert_array_equal(pixels(case.image), VOLUME // 2)
@@ -126,7 +126,7 @@ def test_a_turned_photograph(tmp_path, opened):
     exif = Image.Exif()
     exif[274] = 6
     Image.fromarray(VOLUME[0]).save(tmp_path / "a.jpg", exif=exif)
-    with pytest.raises(ValueError, match="--exif"):
+    with pytest.raises(ValueError, match="`exif="):
         opened("a.jpg", VOLUME[0])
     stored = pixels(opened("a.jpg", VOLUME[0], exif="ignore").image)
     np.testing.assert_array_equal(pixels(opened("a.jpg", VOLUME[0].T, exif="apply").image), np.rot90(stored, -1))
@@ -161,7 +161,7 @@ def test_seeds_off_the_grid_are_refused(tmp_path, opened, change):
     affine[change[:2]] = change[2]
     nibabel.save(nibabel.Nifti1Image(VOLUME.T, AFFINE), tmp_path / "i.nii")
     nibabel.save(nibabel.Nifti1Image(VOLUME.T, affine), tmp_path / "s.nii")
-    with pytest.raises(ValueError, match=r"s\.nii.*world space.*--same-extent"):
+    with pytest.raises(ValueError, match=r"s\.nii.*world space.*`same_extent`"):
         opened("i.nii", "s.nii")
     np.testing.assert_array_equal(pixels(opened("i.nii", "s.nii", same_extent=True).seeds), VOLUME)
 
@@ -171,7 +171,7 @@ def test_seeds_on_a_coarser_level(tmp_path, opened):
     coarse = VOLUME[:, ::2, ::2]
     formats.write({tmp_path / "s.zarr": Stored(coarse, "zyx", Geometry((1e3,) * 3, "nanometer", (0, 250, 250)))})
     assert opened("i.zarr", "s.zarr").seeds.pixels.shape == coarse.shape
-    with pytest.raises(ValueError, match="--same-extent"):
+    with pytest.raises(ValueError, match="`same_extent`"):
         opened("i.zarr", coarse)
 
 
@@ -189,7 +189,7 @@ def test_slicer_segments(tmp_path, opened):
         fields = {"ID": name, "Name": name, "Layer": layer, "LabelValue": value}
         header |= {f"Segment{number}_{key}": str(text) for key, text in fields.items()}
     nrrd.write(str(tmp_path / "s.seg.nrrd"), layers, header)
-    with pytest.raises(ValueError, match=r"'lung' and 'tumour' overlap.*--overlap"):
+    with pytest.raises(ValueError, match=r"'lung' and 'tumour' overlap.*`overlap="):
         opened("i.nii", "s.seg.nrrd")
     for overlap, contested in (("first", 2), ("last", 3), ("neither", 0)):
         case = opened("i.nii", "s.seg.nrrd", overlap=overlap)

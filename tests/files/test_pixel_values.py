@@ -98,7 +98,7 @@ def test_a_grey_palette_in_any_order_gives_its_values(name):
 
 def test_a_palette_picture_is_reckoned_at_its_colours():
     save_indexed("p.png", np.zeros((1000, 1000)), [(9, 0, 0)])
-    with pytest.raises(ValueError, match="Raise --memory"):
+    with pytest.raises(ValueError, match="Raise `memory`"):
         formats.read(Path("p.png"), ReadOptions(budget=9e6))
 
 
@@ -113,7 +113,7 @@ def test_orientation_tags(tag):
     tifffile.imwrite("t.tif", NOISE[..., :3], extratags=[(274, "H", 1, tag, True)], metadata=None)
     save_deep_png("t.png", NOISE[..., :3], b"eXIf", exif.tobytes()[6:])
     for name in ("t.tif", "t.png"):
-        with pytest.raises(ValueError, match="--exif"):
+        with pytest.raises(ValueError, match="`exif="):
             image(name)
         np.testing.assert_array_equal(image(name, exif="ignore")[0], NOISE[..., 0])
         np.testing.assert_array_equal(image(name, "upright.tif", exif="apply")[0], upright)

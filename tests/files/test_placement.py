@@ -90,7 +90,7 @@ def test_seeds_saved_by_either_transform_of_a_nifti(move):
 def test_cropped_seeds_that_fit_both_transforms_differently():
     save_two_transforms("i.nii", IMAGE, nibabel.affines.from_matvec(np.eye(3), [3, 0, 0]) @ QFORM)
     nibabel.save(nibabel.Nifti1Image(SEEDS.T, QFORM).slicer[6:22, 8:11], "s.nii")
-    with pytest.raises(ValueError, match="--transform qform"):
+    with pytest.raises(ValueError, match="`transform=qform`"):
         opened("i.nii", "s.nii")
     np.testing.assert_array_equal(opened("i.nii", "s.nii", transform="qform").seeds.pixels[()], SEEDS)
     np.testing.assert_array_equal(opened("i.nii", "s.nii", transform="sform").seeds.pixels[()], np.roll(SEEDS, -3, 2))
@@ -186,7 +186,7 @@ def test_cropped_slicer_seeds_on_a_calibrated_tiff(step):
 
 def test_a_smaller_copy_is_not_taken_for_a_crop():
     nrrd.write("s.nrrd", SEEDS[:, ::2, ::2].T, {"space": "LPS", "space directions": np.eye(3)})
-    with pytest.raises(ValueError, match="--same-extent"):
+    with pytest.raises(ValueError, match="`same_extent`"):
         opened("i.tif", "s.nrrd")
 
 

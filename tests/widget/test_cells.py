@@ -19,6 +19,8 @@ def test_a_click_each_then_split_and_merge(user, dice):
     user.press(controls.new_seeds)
     seeds = controls.seeds.value
     user.key("W")
+    assert seeds.selected_label == 2
+    user.key("B")
     user.drag(seeds, (10, 8), (10, 120), (64, 118), (66, 8), (118, 8), (118, 120))
     assert seeds.selected_label == 1
     user.key("B")
@@ -42,6 +44,21 @@ def test_a_click_each_then_split_and_merge(user, dice):
     assert user.labels[90, 30] == 3
     user.key("L")
     assert seeds.selected_label == 3
+
+
+def test_a_named_background_need_not_be_painted_unless_no_prior_is_learnt(model, discs):
+    model.viewer.add_image(discs[0])
+    seeds = np.zeros(discs[0].shape, np.uint8)
+    seeds[*CENTRES[0]] = 2
+    model.viewer.add_labels(seeds)
+    controls = model.dock()
+    controls.target.value = "objects"
+    controls.background.number = 1
+    model.press(controls.segment)
+    np.testing.assert_array_equal(model.labels, segment(discs[0], seeds, target="objects", background=1).labels)
+    controls.method.learn_prior.value = False
+    model.press(controls.segment)
+    assert "Two labels are needed. Stroke the background" in model.status
 
 
 def test_clicks_in_a_scaled_points_layer(user, discs):

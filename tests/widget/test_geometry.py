@@ -106,6 +106,7 @@ def test_a_prior_or_mask_that_misses_the_image_is_refused(discs):
         segment_layers(discs[0], seeds)
 
 
+@pytest.mark.slow
 def test_workqueue_threading_beside_a_wide_labels_layer():
     code = """
 import numpy as np

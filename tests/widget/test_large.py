@@ -57,6 +57,7 @@ def test_coarse_seeds_then_the_whole_at_full_resolution(model, dice, tmp_path, s
     assert dice(group[finest["path"]][:] == 2, TRUTH) > max(coarse, 0.995)
 
 
+@pytest.mark.slow
 def test_the_view_is_refined_at_full_resolution(user, dice):
     image = user.viewer.add_image(multiscale(), **PLACE)
     controls = user.dock()

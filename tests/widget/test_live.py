@@ -44,6 +44,7 @@ def begin(user, discs):
     return layers
 
 
+@pytest.mark.slow
 def test_the_result_follows_every_kind_of_edit(user, discs):
     image, seeds = begin(user, discs)
     seeds.brush_size = 4
@@ -218,6 +219,7 @@ def test_closing_in_mid_solve(user, discs, held, closing):
     assert len(user.viewer.layers) == (2 if closing == "dock" else 0)
 
 
+@pytest.mark.slow
 def test_strokes_leak_no_memory(model, discs):
     _, seeds = begin(model, discs)
     model.press(model.controls.live)
@@ -253,6 +255,7 @@ def test_undo_is_followed_after_scrolling_an_axis_that_the_seeds_lack(model, dis
 
 
 @pytest.mark.skipif(not qtpy.PYQT6, reason="PySide keeps whatever is connected to a widget's signals")
+@pytest.mark.slow
 def test_closed_docks_are_collected_without_an_error(user, discs):
     begin(user, discs)
     closed = weakref.WeakSet()

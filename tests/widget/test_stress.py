@@ -4,6 +4,7 @@ import os
 from collections import Counter
 
 import numpy as np
+import pytest
 from napari.layers import Labels
 
 from napari_transduction import InputError, segment_layers
@@ -311,6 +312,7 @@ class RandomUse:
             self.checked["result"] += 1
 
 
+@pytest.mark.slow
 def test_random_use_loses_nothing_and_shows_what_a_fresh_solve_gives(user, discs, caplog):
     use = RandomUse(user, discs)
     for _ in range(STEPS):

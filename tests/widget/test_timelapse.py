@@ -32,6 +32,7 @@ class Reel:
         return self.array[index]
 
 
+@pytest.mark.slow
 def test_one_frame_then_carried_then_corrected(user, dice):
     image, seeds = user.open("timelapse")
     controls, dims = user.controls, user.viewer.dims
@@ -213,4 +214,4 @@ def test_labels_are_not_carried_from_another_level(model):
     controls.level.value = 1
     model.press(controls.new_seeds)
     model.press(controls.segment)
-    assert "Two labels are needed" in model.status
+    assert "An object is needed" in model.status

@@ -1,1 +1,1 @@
-"""The annotation jobs on plain arrays. The widget and users' scripts both call them."""
+"""The annotation jobs on plain arrays: public functions, and the `Session` that runs the same steps for the widget."""

@@ -16,7 +16,7 @@ def seeds_from_points(points: ArrayLike, seeds: ArrayLike, *, labels: ArrayLike 
     points : (N, ndim) array
         Positions in pixels. Those outside the image are left out.
     seeds : array of int
-        What is painted already, such as background strokes; 0 is unmarked. Strokes outrank points, so a stroke
+        What is painted already, such as any background strokes; 0 is unmarked. Strokes outrank points, so a stroke
         through two points merges their objects.
     labels : (N,) array of int, optional
         A label for each point. By default they count up from the highest painted label.

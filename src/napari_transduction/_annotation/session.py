@@ -13,6 +13,7 @@ from .._api.options import SolveKeywords
 from .._grid.boxes import Box, enclosing, extent, padded, whole
 from .._grid.checks import taking_part
 from .._paper.result import Segmentation
+from .._priors import method_for
 from .._priors.user import UserPrior
 from .._runtime.arrays import Array
 from .._runtime.errors import Cancelled
@@ -195,14 +196,17 @@ def _sufficient_seeds(
     request: Request, seeds: Array, background: int | None, accepted: AcceptedObjects | None
 ) -> Array:
     """Add any accepted objects to the seeds of a request with no prior, and refuse them if they are too few."""
+    settings = request.settings
     highest = seeds.max()
     enough = highest != seeds.min(initial=highest, where=seeds != 0)
     an_object_is_painted = enough or highest not in (0, background)
-    if accepted is not None and request.settings.target != "classes":
+    if accepted is not None and settings.target != "classes":
         seeds = accepted.as_seeds(seeds, background)
         enough = an_object_is_painted and np.ptp(seeds[seeds != 0]) > 0
+    if background is not None and method_for(settings.target, settings.options()["prior"]).finds_background:
+        enough = an_object_is_painted
     if not enough:
-        raise Incomplete("Paint at least two labels: the object, and what lies round it.")
+        raise Incomplete("Too few labels are painted. Paint the object, and what lies round it.")
     return seeds
 
 

@@ -38,7 +38,9 @@ class Exported(NamedTuple):
 
 
 class Overview:
-    """The coarse result to one set of seeds. Those and any prior must stay as they are while it is in use.
+    """The coarse result for one set of seeds, from `TiledSegmenter.overview`.
+
+    The seeds and any prior must stay as they are while it is in use.
 
     Attributes
     ----------
@@ -46,6 +48,8 @@ class Overview:
         The result on the coarse grid.
     label_values : ndarray
         The labels, ascending, also any too small for the coarse grid.
+    painted_values : ndarray
+        Those that the seeds hold.
     dtype : numpy.dtype
         The type of refined and exported labels: the smallest unsigned one that holds them.
     """
@@ -59,6 +63,7 @@ class Overview:
     ) -> None:
         self.coarse = factory.coarse
         self.label_values = factory.label_map.values
+        self.painted_values = factory.coarse_seeds.values
         self.dtype = self.label_values.dtype
         self._factory = factory
         self._plan = factory.plan

@@ -14,6 +14,7 @@ from .folders import Folders, is_folder
 from .guard import Guard
 from .receipts import Receipt
 from .run import run_case
+from .wording import with_flags
 
 # Errors whose message is written for users. Any other is a bug.
 _EXPLAINED = (InputError, MemoryError, OSError, ImportError, ConvergenceError)
@@ -59,7 +60,7 @@ def _attempt(run: Callable[[], None], prefix: str) -> bool:
         # Our own refusals are sentences; NumPy's and numba's name no remedy.
         failed_allocation = isinstance(error, MemoryError) and not str(error).endswith(".")
         advice = f"It needs more memory than is free ({error}). Give a lower --memory, to solve it in smaller blocks."
-        print(f"error: {prefix}{advice if failed_allocation else error}", file=sys.stderr)
+        print(f"error: {prefix}{advice if failed_allocation else with_flags(str(error))}", file=sys.stderr)
         return False
     except Exception:
         traceback.print_exc()

@@ -91,7 +91,7 @@ def _export(files: CaseFiles, stores: dict[Path, Path], scratch: Path, memory: i
     remarks = [f"{done.blocks} blocks" + (f" ({done.resumed} resumed)" if done.resumed else "")]
     if not tiled.plan.whole:
         remarks.append(f"coarse level {' x '.join(f'1/{factor}' for factor in tiled.plan.factors)}")
-    return Outcome(overview.label_values, done.invalid_pixels, done.unreached_pixels, remarks)
+    return Outcome(overview.label_values, overview.painted_values, done.invalid_pixels, done.unreached_pixels, remarks)
 
 
 @contextmanager

@@ -95,4 +95,4 @@ def _solve_whole(files: CaseFiles, progress: Callable[[float], None]) -> Outcome
     # Fiji opens no 64-bit integers, and Slicer no floating-point labels.
     outputs[paths.output] = case.output(result.labels.astype(np.min_scalar_type(int(values[-1]))))
     formats.write(outputs, overwrite=command.overwrite)
-    return Outcome(values, result.invalid_pixels, result.unreached_pixels)
+    return Outcome(values, painted, result.invalid_pixels, result.unreached_pixels)

@@ -11,6 +11,8 @@ class Outcome(NamedTuple):
     """The labels, how many pixels got none (see `Segmentation`), and anything else of note."""
 
     label_values: Array
+    #: Those that the seeds hold.
+    painted_values: Array
     invalid_pixels: int
     unreached_pixels: int
     remarks: Sequence[str] = ()
@@ -29,8 +31,11 @@ def summary(files: CaseFiles, outcome: Outcome) -> str:
     ]
     if files.renumbered:
         facts.append("markers of one value numbered one by one")
-    if (background := files.command.settings.background) and background not in outcome.label_values.tolist():
-        facts.append(f"no background, since label {background} is not painted")
+    if background := files.command.settings.background:
+        if background not in outcome.label_values.tolist():
+            facts.append(f"no background, since label {background} is not painted")
+        elif background not in outcome.painted_values.tolist():
+            facts.append(f"background from the prior alone, since label {background} is not painted")
     if outcome.invalid_pixels:
         facts.append(f"{outcome.invalid_pixels:,} NaN or infinite pixels left 0")
     if outcome.unreached_pixels:

@@ -32,7 +32,7 @@ def axes_of_image(image: Stored, seeds: Stored, given: str | None) -> str:
     if "c" in named and _long_lengths(seeds) == _long_lengths(image):
         raise InputError(
             f"its axes are {image.axes} {shape}, but the seeds have the channel axis too. If that axis is depth, "
-            f"give --axes {named.replace('c', 'z')}."
+            f"give `axes={named.replace('c', 'z')}`."
         )
     return image.axes
 
@@ -53,7 +53,7 @@ def axes_of_auxiliary(stored: Stored, image: Layout, spatial: str, stack: bool) 
     if len(extra) != 1:
         raise InputError(
             f"its shape {stored.pixels.shape} does not fit the image's axes {''.join(space)} {(*space.values(),)}. "
-            "See --axes."
+            "See `axes`."
         )
     letters = list(space)
     letters.insert(extra[0], "c")
@@ -66,7 +66,7 @@ def arrange(stored: Stored, frame: int | None) -> Stored:
     shape = stored.pixels.shape
     named = _long_letters(stored)
     if len(set(named)) < len(named):
-        raise InputError(f"it has two axes of one kind ({axes}, {shape}). Name them with --axes.")
+        raise InputError(f"it has two axes of one kind ({axes}, {shape}). Name them with `axes`.")
     # Of two axes with one letter, the long one counts.
     places = {axes[axis]: axis for axis in sorted(range(len(axes)), key=shape.__getitem__)}
     fixed = {}
@@ -74,8 +74,8 @@ def arrange(stored: Stored, frame: int | None) -> Stored:
         count = shape[places["t"]]
         if frame is None or not 0 <= frame < count:
             other = named.replace("t", "c" if "z" in named else "z")
-            instead = "" if len(set(other)) < len(other) else f" If that axis is not time, give --axes {other}."
-            raise InputError(f"it is a series of {count} times. Choose one with --frame 0 to {count - 1}.{instead}")
+            instead = "" if len(set(other)) < len(other) else f" If that axis is not time, give `axes={other}`."
+            raise InputError(f"it is a series of {count} times. Choose one with `frame` 0 to {count - 1}.{instead}")
         fixed[places["t"]] = frame
     spatial = "".join(letter for letter in SPATIAL if letter in axes)
     shown = [AxisMap(places[letter], shape[places[letter]]) for letter in spatial]
@@ -94,13 +94,13 @@ def arrange(stored: Stored, frame: int | None) -> Stored:
 def _as_given(image: Stored, seeds: Stored, given: str) -> str:
     shape = image.pixels.shape
     if len(given) not in (len(shape), len(_long_lengths(image))):
-        raise InputError(f"its shape is {shape}, so --axes needs {len(shape)} letters, not {given!r}.")
+        raise InputError(f"its shape is {shape}, so `axes` needs {len(shape)} letters, not {given!r}.")
     axes = given if len(given) == len(shape) else _spell(image, given)
     moved = any(own in "yx" and n > 1 and new != own for own, new, n in zip(image.axes, axes, shape, strict=True))
     # The geometry, and seeds that name their axes alike, would stay as they are while the image turned.
     if moved and (image.geometry.spacing is not None or seeds.axes == image.axes):
         raise InputError(
-            f"its axes are {image.axes} {shape}, slowest first. --axes may rename others, but not move y or x."
+            f"its axes are {image.axes} {shape}, slowest first. `axes` may rename others, but not move y or x."
         )
     return axes
 
@@ -123,7 +123,7 @@ def _from_seeds(image: Stored, seeds: Stored) -> str:
         return _spell(image, fits[0])
     raise InputError(
         f"it does not name its axes {image.pixels.shape}, and the seeds' shape {seeds.pixels.shape} does not settle "
-        "them. Name them with --axes, from t (time), c (channels), z, y and x."
+        "them. Name them with `axes`, from t (time), c (channels), z, y and x."
     )
 
 

@@ -51,11 +51,11 @@ def open_case(image_path: Path, seeds_path: Path, read_options: ReadOptions) -> 
         image = replace(image, axes=axes_of_image(image, seeds, read_options.axes))
         if read_options.frame and "t" not in layout_of(image) | layout_of(seeds):
             raise InputError(
-                f"it is no time series, so it has no --frame {read_options.frame}. If an axis of its shape "
-                f"{image.pixels.shape} is time, name it with --axes."
+                f"it is no time series, so it has no `frame={read_options.frame}`. If an axis of its shape "
+                f"{image.pixels.shape} is time, name it with `axes`."
             )
         if read_options.position and image.positions == seeds.positions == 1:
-            raise InputError(f"it holds one image, so it has no --position {read_options.position}. Leave that out.")
+            raise InputError(f"it holds one image, so it has no `position={read_options.position}`. Leave that out.")
         case = Case(arrange(image, read_options.frame), seeds, read_options, layout_of(image))
     with naming(seeds_path):
         return replace(case, seeds=_lay(seeds, case))
@@ -76,7 +76,7 @@ def _grey(stored: Stored, *, stack: bool = False) -> Stored:
         return stored
     pixels = np.asarray(stored.pixels[:, :, :])
     if stored.alpha:
-        pixels = pixels[..., :-1] * (pixels[..., -1:] > 0)
+        pixels = np.where(pixels[..., -1:] > 0, pixels[..., :-1], pixels.dtype.type(0))
     if (pixels == pixels[..., :1]).all():
         return replace(stored, pixels=pixels[..., 0], axes="yx", alpha=False)
     if stack and not stored.alpha:
@@ -93,7 +93,7 @@ def _lay(stored: Stored, case: Case, *, stack: bool = False) -> Stored:
     if "c" in lengths and not stack:
         raise InputError(f"it has {lengths['c']} channels, where one label image is needed.")
     if "z" not in case.axes and lengths.get("z", 1) > 1:
-        raise InputError(f"it is a volume {stored.pixels.shape}, but the image is a plane {case.shape}. See --axes.")
+        raise InputError(f"it is a volume {stored.pixels.shape}, but the image is a plane {case.shape}. See `axes`.")
     axes = f"c{case.axes}" if "c" in lengths else case.axes
     order = [arranged.axes.index(letter) if letter in lengths else None for letter in axes]
     shown = replace(arranged, axes=axes, pixels=LazyArray.of(arranged.pixels, order))

@@ -25,9 +25,7 @@ def check_replaceable(path: Path, *, overwrite: bool) -> None:
     if path.is_dir() and not is_zarr(path) and any(path.iterdir()):
         raise FileExistsError(f"{path} is a folder of other files. Give another name.")
     if path.exists() and not overwrite:
-        raise FileExistsError(
-            f"{path} exists. Give another name, or allow it to be replaced (--overwrite on the command line)."
-        )
+        raise FileExistsError(f"{path} exists. Give another name, or allow it to be replaced with `overwrite`.")
 
 
 def check_apart(labels: Path, probabilities: Path) -> None:

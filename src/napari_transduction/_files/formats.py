@@ -15,24 +15,13 @@ from .drafts import drafting, is_zarr, move_into_place
 from .messages import Named, decoding
 from .stored import ReadOptions, Stored
 
-# Longest first, so that a name's whole ending is found.
+#: The module for each ending. It has `read` and `write`, and `companions` if an input can span several files.
 MODULES = {
-    ".ome.tiff": "tiff",
-    ".ome.zarr": "ome_zarr",
-    ".seg.nrrd": "nrrd",
-    ".ome.tif": "tiff",
-    ".nii.gz": "nifti",
-    ".jpeg": "png_jpeg",
-    ".nhdr": "nrrd",
-    ".nrrd": "nrrd",
-    ".tiff": "tiff",
-    ".zarr": "ome_zarr",
-    ".btf": "tiff",
-    ".jpg": "png_jpeg",
-    ".nii": "nifti",
-    ".png": "png_jpeg",
-    ".svs": "tiff",
-    ".tif": "tiff",
+    **dict.fromkeys((".tif", ".tiff", ".ome.tif", ".ome.tiff", ".btf", ".svs"), "tiff"),
+    **dict.fromkeys((".zarr", ".ome.zarr"), "ome_zarr"),
+    **dict.fromkeys((".nrrd", ".seg.nrrd", ".nhdr"), "nrrd"),
+    **dict.fromkeys((".nii", ".nii.gz"), "nifti"),
+    **dict.fromkeys((".png", ".jpg", ".jpeg"), "png_jpeg"),
 }
 KNOWN_ENDINGS = f"Known endings: {', '.join(sorted(MODULES))}."
 #: Endings that are not written, and what stands in for each.
@@ -41,7 +30,7 @@ READ_ONLY = {".jpeg": ".png", ".jpg": ".png", ".nhdr": ".nrrd", ".svs": ".ome.za
 
 def ending(path: Path) -> str | None:
     """Give the ending that names a path's format. A Zarr needs none, and nor do labels inside one."""
-    known = next((end for end in MODULES if path.name.lower().endswith(end)), None)
+    known = max((end for end in MODULES if path.name.lower().endswith(end)), key=len, default=None)
     if known is None and (is_zarr(path) or (path.parent.name == "labels" and is_zarr(path.parent.parent))):
         return ".zarr"
     return known
@@ -65,10 +54,10 @@ def read(path: Path, read_options: ReadOptions, *, labels: bool = False) -> Stor
 
 def parts(path: Path) -> list[Path]:
     """List all that makes up an input: with a header its data files, and with a level its whole OME-Zarr."""
-    if MODULES.get(ending(path) or "") in ("nrrd", "ome_zarr", "tiff"):
-        # A file that cannot be read is reported when its pixels are asked for.
-        with suppress(InputError, ImportError), decoding(path):
-            return [path, *_module(path).companions(path)]
+    # A file that cannot be read is reported when its pixels are asked for.
+    with suppress(InputError, ImportError), decoding(path):
+        if companions := getattr(_module(path), "companions", None):
+            return [path, *companions(path)]
     return [path]
 
 

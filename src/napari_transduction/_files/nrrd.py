@@ -71,7 +71,7 @@ def write(path: Path, stored: Stored) -> None:
     header: dict[str, Any] = {"space": "left-posterior-superior"} if ndim == 3 else {"space dimension": 2}
     header["space directions"] = np.vstack([np.full((int(stack), ndim), np.nan), affine[:ndim, :ndim].T])
     header["space origin"] = affine[:ndim, 3]
-    header["kinds"] = ["list"] * stack + ["domain"] * ndim
+    header["kinds"] = (["list"] if stack else []) + ["domain"] * ndim
     if geometry.unit:
         header["space units"] = [_SPELLINGS[geometry.unit]] * ndim
     if not slicer:

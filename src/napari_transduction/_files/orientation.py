@@ -13,8 +13,8 @@ def oriented(stored: Stored, tag: int | None, rows: int, read_options: ReadOptio
         return stored
     if read_options.exif is None:
         raise InputError(
-            "its orientation tag turns the picture, which some programs obey and others do not. Give --exif apply "
-            "if the seeds were painted on the upright picture, or --exif ignore if on the stored one."
+            "its orientation tag turns the picture, which some programs obey and others do not. Give `exif=apply` "
+            "if the seeds were painted on the upright picture, or `exif=ignore` if on the stored one."
         )
     axes = list(LazyArray.of(stored.pixels).axes)
     for axis, flipping in ((rows, (3, 4, 6, 7)), (rows + 1, (2, 3, 7, 8))):

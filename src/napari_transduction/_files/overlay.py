@@ -72,8 +72,8 @@ def _in_patient_space(
     if len({each.axes for each in shown if isinstance(each, LazyArray)}) == 1:
         return by_sform
     raise InputError(
-        "it fits the image's sform in one place and its qform in another. Give --transform qform if it was made in "
-        "3D Slicer or ITK-SNAP, or --transform sform if with NiBabel, FSL or SPM."
+        "it fits the image's sform in one place and its qform in another. Give `transform=qform` if it was made in "
+        "3D Slicer or ITK-SNAP, or `transform=sform` if with NiBabel, FSL or SPM."
     )
 
 
@@ -168,4 +168,4 @@ def _remedy(shape: tuple[int, ...], grid: tuple[int, ...]) -> str:
     resample = "Resample it to the image with nearest-neighbour interpolation."
     if np.greater(shape, grid).any():
         return resample
-    return f"{resample} If it does cover the image from edge to edge, give --same-extent."
+    return f"{resample} If it does cover the image from edge to edge, give `same_extent`."

@@ -25,7 +25,9 @@ def read(path: Path, read_options: ReadOptions, labels: bool) -> Stored:
         if keyed and picture.mode == "L" and picture.info["transparency"] < 2**depth:
             picture.info["transparency"] *= 255 // (2**depth - 1)  # older Pillow stretches only the pixels to 8 bits
         # Pillow holds four bytes for a pixel of several bands, and converting CMYK takes a copy more.
-        bands = 1 if picture.mode in ("1", "L", "I;16") and not keyed else 5 if picture.mode == "CMYK" else 4
+        bands = 5 if picture.mode == "CMYK" else 4
+        if picture.mode in ("1", "L", "I;16") and not keyed:
+            bands = 1
         read_options.check_budget(picture.width * picture.height * bands * (2 if deep else 1))
         if labels and picture.format != "PNG":
             raise InputError(f"{picture.format} compression alters label values. Save the labels as PNG or TIFF.")

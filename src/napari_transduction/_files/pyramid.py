@@ -150,8 +150,8 @@ def _own_layout(like: Stored, count: int | None) -> _Layout:
     geometry = like.geometry
     stack = "c" in like.axes
     ndim = len(like.axes) - stack
-    scale = [1.0] * stack + list(geometry.spacing or [1.0] * ndim)
-    shift = [0.0] * stack + list(geometry.translation() or [0.0] * ndim)
+    scale = ([1.0] if stack else []) + list(geometry.spacing or [1.0] * ndim)
+    shift = ([0.0] if stack else []) + list(geometry.translation() or [0.0] * ndim)
     space = {"type": "space"} | ({"unit": geometry.unit} if geometry.unit else {})
     axes = [{"name": letter} | ({"type": "channel"} if letter == "c" else space) for letter in like.axes]
     shapes = []

@@ -35,7 +35,7 @@ def merge_segments(layers: Array, header: dict[str, Any], overlap: str | None) -
             other = segments[int(merged[taken][0])]
             raise InputError(
                 f"its segments {other.get('Name')!r} and {segment.get('Name')!r} overlap, but a voxel takes one label. "
-                "Give --overlap first or --overlap last to say which segment wins, or --overlap neither."
+                "Give `overlap=first` or `overlap=last` to say which segment wins, or `overlap=neither`."
             )
         contested |= taken
         merged[inside & ~taken if overlap == "first" else inside] = label

@@ -51,7 +51,7 @@ class ReadOptions:
         if 3 * size > self.budget:
             raise InputError(
                 f"this format is read whole, which needs about {3 * size / 1e9:.3g} GB more than the libraries do. "
-                "Raise --memory, or convert it to OME-Zarr or TIFF."
+                "Raise `memory`, or convert it to OME-Zarr or TIFF."
             )
 
     def position_among(self, count: int) -> int:
@@ -59,5 +59,5 @@ class ReadOptions:
         if count == 1:
             return 0
         if self.position is None or not 0 <= self.position < count:
-            raise InputError(f"it holds {count} positions or series. Choose one with --position 0 to {count - 1}.")
+            raise InputError(f"it holds {count} positions or series. Choose one with `position` 0 to {count - 1}.")
         return self.position

@@ -42,7 +42,7 @@ def resumable(draft: Path, job: dict[str, Any], *, overwrite: bool) -> bool:
         began = f" It began with a memory of {memory} bytes." if memory and _BUDGET in " ".join(changed) else ""
         raise InputError(
             f"{draft} is an unfinished run that cannot be resumed, because these have changed: {', '.join(changed)}."
-            f"{began} Restore them, or start afresh by deleting it or allowing it to be replaced (--overwrite)."
+            f"{began} Restore them, or start afresh by deleting it or allowing it to be replaced with `overwrite`."
         )
     return not changed
 

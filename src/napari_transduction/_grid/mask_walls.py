@@ -19,7 +19,7 @@ def mask_walls(mask: Bools, factors: Sequence[int]) -> Bools:
     shape = -(-np.array(mask.shape) // factors)
     side = np.minimum(shape, TILE)
     counts = -(-shape // side)
-    reach = side + (shape > TILE)
+    reach = np.where(shape > TILE, side + 1, side)
     padding = ((counts - 1) * side + reach) * factors - mask.shape
     windows = sliding_window_view(np.pad(mask, [(0, n) for n in padding], "edge"), tuple(reach * factors))
     tiles = windows[tuple(slice(None, None, step) for step in side * factors)]

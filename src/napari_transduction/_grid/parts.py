@@ -1,4 +1,4 @@
-"""The connected parts of a mask, between which no label spreads."""
+"""The connected components (parts) of a mask, between which no label spreads."""
 
 from typing import NamedTuple
 
@@ -23,7 +23,10 @@ class Parts(NamedTuple):
 
     def reach(self, labels: Integers) -> "Reach":
         """List the parts in which each of the non-zero `labels` occurs."""
-        pairs = np.unique(Runs((labels.astype(np.int64) * (self.number + 1) + self.of_pixel) * (labels != 0)).values)
+        # One number for each pair, since sorting numbers is far quicker than sorting rows.
+        keys = labels.astype(np.int64) * (self.number + 1) + self.of_pixel
+        keys[labels == 0] = 0
+        pairs = np.unique(Runs(keys).values)
         return Reach(self, *np.divmod(pairs, self.number + 1))
 
 

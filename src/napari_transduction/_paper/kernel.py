@@ -13,7 +13,7 @@ from .._runtime.errors import InputError
 class Kernel:
     """The similarity of two pixels (equation 9) and its normalisation (equation 3).
 
-    A value that is left out is chosen from the data.
+    If left out, `sigma_c` is measured on the image. The others are then, in their order, 1.5, 10, 0 and 1.
 
     Parameters
     ----------
@@ -46,7 +46,7 @@ class Kernel:
         for name, wanted, allowed in rules:
             value = getattr(self, name)
             if value is not None and not (isinstance(value, Real) and allowed(value)):
-                raise InputError(f"{name} must be {wanted}, not {value!r}. Leave it out to have it chosen.")
+                raise InputError(f"{name} must be {wanted}, not {value!r}. Leave it out for the default.")
 
     @classmethod
     def paper(cls) -> "Kernel":

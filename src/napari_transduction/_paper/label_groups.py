@@ -1,8 +1,8 @@
 """Let labels that lie far apart share one solve, so that a thousand cells cost about what ten do.
 
-The summed score of such a group falls into patches with next to nothing between them. If a patch is pulled on by one
-label alone, the maximum principle bounds the others' part in it by that next to nothing. If not, its labels try again
-in sparser groups, down to one label a solve.
+The summed score of such a group falls into patches: the connected components of where it exceeds a small cut-off. If a
+patch holds seeds or prior of one label alone, the maximum principle bounds the other labels' scores in it by the
+cut-off. If not, its labels are solved again in sparser groups, down to one label a solve.
 """
 
 from collections.abc import Iterator
@@ -45,19 +45,19 @@ def share_solves(system: System, waiting: Bools) -> Iterator[Integers]:
     yield from np.flatnonzero(waiting).astype(kind)[:, None]
 
 
-def separate(system: System, chosen: Bools, x: Floats, level: float) -> tuple[Integers, Integers]:
-    """Find the owner of each stored pixel where the group's score `x` exceeds `level`, and the labels so settled."""
+def separate(system: System, chosen: Bools, x: Floats, cutoff: float) -> tuple[Integers, Integers]:
+    """Find the owner of each stored pixel where the group's score `x` exceeds `cutoff`, and the labels so settled."""
     owners = (system.seeds * chosen.take(system.seeds)).astype(index_type(len(chosen) - 1))
     clashed = np.zeros(len(chosen), bool)
     if system.prior is not None:
-        _claim(system.free, system.prior.scores, system.prior.labels, chosen, x, level, owners, clashed)
-    _spread(system.links, system.moving, system.moving & (x > level), owners, clashed, np.empty(len(x), np.uint32))
+        _claim(system.free, system.prior.scores, system.prior.labels, chosen, x, cutoff, owners, clashed)
+    _flood_fill(system.links, system.moving, system.moving & (x > cutoff), owners, clashed, np.empty(len(x), np.uint32))
     owners *= ~clashed.take(owners)
     return owners, np.flatnonzero(chosen & ~clashed).astype(owners.dtype)
 
 
 def _boxes(system: System, size: int) -> Integers:
-    """Bound what pulls for each label: its seeds near unknown pixels, and its prior. Shape (labels, 2, 3)."""
+    """Give the bounding box of each label's stored seeds and prior. Shape (labels, 2, 3)."""
     boxes = np.empty((size, 2, 3), np.int64)
     boxes[:, 0] = 1 << 40
     boxes[:, 1] = 0
@@ -70,17 +70,20 @@ def _boxes(system: System, size: int) -> Integers:
 
 @compiled
 def _pack(cells: Integers, margins: Integers, taken: Bools) -> Bools:
-    """Choose, in turn, each box that stays clear of those chosen before, margins and a cell between included."""
+    """Pack greedily: choose each box that stays clear of those chosen before, margins and a cell between included."""
     chosen = np.empty(len(cells), np.bool_)
     for box in range(len(cells)):
         low = cells[box, 0]
         high = cells[box, 1]
         margin = margins[box]
         chosen[box] = True
+        # The first pass tests the box, and the second marks it if it passed.
         for marking in (False, True):
+            if not chosen[box]:
+                break
             for z in range(max(low[0] - margin, 0), min(high[0] + margin + 2, taken.shape[0])):
                 for y in range(max(low[1] - margin, 0), min(high[1] + margin + 2, taken.shape[1])):
-                    for x in range(max(low[2] - margin, 0), min(high[2] + margin + 2, taken.shape[2]) * chosen[box]):
+                    for x in range(max(low[2] - margin, 0), min(high[2] + margin + 2, taken.shape[2])):
                         chosen[box] &= marking or not taken[z, y, x]
                         taken[z, y, x] |= marking
     return chosen
@@ -90,6 +93,7 @@ def _pack(cells: Integers, margins: Integers, taken: Bools) -> Bools:
 def _bound(
     starts: Integers, shape: Integers, seeds: Integers, free: Bools, scores: Floats, labels: Integers, boxes: Integers
 ) -> None:
+    """Widen each label's entry in `boxes` to hold its seeds, and the free pixels where its prior is not 0."""
     place = 0
     for chunk in range(len(starts)):
         row, x = divmod(starts[chunk], shape[2])
@@ -115,13 +119,14 @@ def _claim(
     labels: Integers,
     chosen: Bools,
     x: Floats,
-    level: float,
+    cutoff: float,
     owners: Integers,
     clashed: Bools,
 ) -> None:
+    """Give each free pixel above the cut-off to the `chosen` label that has a prior there, or mark a clash."""
     place = 0
     for node in range(len(free)):
-        if free[node] and x[node] > level:
+        if free[node] and x[node] > cutoff:
             for entry in range(len(scores)):
                 label = labels[entry, min(place, labels.shape[1] - 1)]
                 if chosen[label] and scores[entry, place] > 0:
@@ -132,8 +137,8 @@ def _claim(
 
 
 @compiled
-def _spread(links: Links, moving: Bools, unseen: Bools, owners: Integers, clashed: Bools, patch: Integers) -> None:
-    """Give each patch of `unseen` pixels the one owner that it holds or touches, or mark all such as clashed."""
+def _flood_fill(links: Links, moving: Bools, unseen: Bools, owners: Integers, clashed: Bools, patch: Integers) -> None:
+    """Flood-fill each patch of `unseen` pixels with the one owner that it holds or touches, or mark a clash."""
     indptr, columns, places, weights, _ = links
     for source in range(len(unseen)):
         if not unseen[source]:

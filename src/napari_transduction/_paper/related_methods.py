@@ -82,7 +82,7 @@ def squared_laplacian(problem: Problem) -> Array:
 
 
 def _terms(problem: Problem) -> tuple[Array, Array, Bools]:
-    """The paper's Y and c for each pixel, and which pixels are neither fixed nor cut off from every pull."""
+    """The paper's Y and c for each pixel, and which pixels are neither fixed nor cut off from every seed and prior."""
     seeds = problem.seeds.ravel()
     seeded = seeds > 0
     wanted = (seeded[:, None] & (seeds[:, None] == problem.label_values)).astype(float)

@@ -20,7 +20,7 @@ _SURE = 0.9
 
 
 def adapt(labels: Integers, painted: Integers, zones: Zones, spacing: tuple[float, ...]) -> None:
-    """Swap in the second-best label where the adaptive threshold prefers it. Labels are numbered from 1."""
+    """Swap in the second-best label where the adaptive threshold prefers it. Labels are indices."""
     band = (painted == 0) & (labels != 0)
     if not (width := _width(band, painted != 0, spacing)):
         return
@@ -43,7 +43,7 @@ def adapt(labels: Integers, painted: Integers, zones: Zones, spacing: tuple[floa
         if lower and not any(side.all() for side in sides):
             inner = pixels - corner[:, None]
             to_lower, to_higher = (ndimage.distance_transform_edt(side, spacing)[*inner] for side in sides)
-            sign = (best[box] == higher).astype(np.float32) - (best[box] == lower)
+            sign = np.select([best[box] == higher, best[box] == lower], np.array([1, -1], np.float32))
             score = sign * lead[box]
             mean = _local_mean(score, band[box] & (sign != 0), inner, width / np.array(spacing))
             shift = _POSITION * (to_lower - to_higher) / (to_lower + to_higher) - _LOCAL_MEAN * mean

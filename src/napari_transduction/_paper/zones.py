@@ -43,7 +43,7 @@ class Zones:
         self.labels = np.zeros((2, size), index_type(count))
         self.scores = np.zeros((2, size), np.float32)
         self.total = np.zeros(size, np.float32)
-        # For each solve: the labels in it, those that it settled and at what level, and their scores if there was room.
+        # For each solve: the labels in it, those that it settled, the cut-off, and their scores if they were kept.
         self._solves: list[tuple[Integers, Integers, float, _Plane | None]] = []
         if size:
             self._solve_all(system, report)
@@ -54,14 +54,14 @@ class Zones:
 
     def _solve_all(self, system: System, report: Callable[[float], None]) -> None:
         solver = Solver(system.hierarchy)
-        room = _KEPT_BYTES * self._size
+        budget = _KEPT_BYTES * self._size
         done = 0
         waiting = np.ones(self.count + 1, bool)
         waiting[0] = False
-        # Sharing drops scores too small to trace to a label. The level falls as their sum at any pixel rises.
+        # Sharing drops scores too small to trace to a label. The cutoff falls as their sum at any pixel rises.
         dropped = np.zeros(self._size, np.float32)
         for group in share_solves(system, waiting):
-            level = max((self._tolerance - float(dropped.max())) / 3, self._tolerance / 30) if len(group) > 1 else 0.0
+            cutoff = max((self._tolerance - float(dropped.max())) / 3, self._tolerance / 30) if len(group) > 1 else 0.0
             last = len(group) == 1 and done == self.count - 1
             if last and self.count <= 2:
                 plane = _Plane(_EVERY, group, 1 - self.total)
@@ -69,13 +69,15 @@ class Zones:
             else:
                 start = 1 - self.total if last else None
                 x = self._solve(solver, group, start, lambda part: report((done + part) / self.count))  # noqa: B023
-                plane, settled = self._split(group, x, level)
+                plane, settled = self._split(group, x, cutoff)
                 if len(group) > 1 and len(settled):
                     small = x[system.moving]
-                    dropped += small * (small <= level)
-            in_parallel(_rank, len(plane.scores), *plane, self.labels, self.scores, self.total, work=len(plane.scores))
-            room -= sum(each.nbytes for each in plane if len(each) > 1)
-            self._solves.append((group, settled, level, plane if room >= 0 or last else None))
+                    dropped += np.where(small <= cutoff, small, 0)
+            in_parallel(
+                _keep_two_best, len(plane.scores), *plane, self.labels, self.scores, self.total, work=len(plane.scores)
+            )
+            budget -= sum(each.nbytes for each in plane if len(each) > 1)
+            self._solves.append((group, settled, cutoff, plane if budget >= 0 or last else None))
             waiting[settled] = False
             done += len(settled)
             report(done / self.count)
@@ -88,14 +90,14 @@ class Zones:
         self.iterations = max(self.iterations, iterations)
         return x
 
-    def _split(self, group: Integers, x: Floats, level: float) -> tuple[_Plane, Integers]:
+    def _split(self, group: Integers, x: Floats, cutoff: float) -> tuple[_Plane, Integers]:
         """Share a group's score out among its labels, and list those for which that could be done."""
         assert self._system is not None
         scores = x[self._system.moving]
         scores.clip(0, 1, out=scores)
         if len(group) == 1:
             return _Plane(_EVERY, group, scores), group
-        owners, settled = separate(self._system, self._table(group), x, level)
+        owners, settled = separate(self._system, self._table(group), x, cutoff)
         owners = owners[self._system.moving]
         pixels = np.flatnonzero(owners).astype(np.int32)
         return _Plane(pixels, owners[pixels], scores[pixels]), settled
@@ -106,13 +108,13 @@ class Zones:
     def probabilities(self, wanted: Array) -> Iterator[tuple[int, Floats]]:
         """Yield each of the `wanted` labels with its probability on the unknown pixels."""
         solver = None
-        for group, settled, level, kept in self._solves:
+        for group, settled, cutoff, kept in self._solves:
             if not len(labels := np.intersect1d(settled, wanted)):
                 continue
             if (plane := kept) is None:  # the same solve gives the same scores
                 assert self._system is not None
                 solver = solver or Solver(self._system.hierarchy)
-                plane, _ = self._split(group, self._solve(solver, group, None, lambda _: None), level)
+                plane, _ = self._split(group, self._solve(solver, group, None, lambda _: None), cutoff)
             for label in labels:
                 scores = plane.scores
                 if len(group) > 1:
@@ -126,7 +128,7 @@ _EVERY = np.empty(0, np.int32)
 
 
 @compiled
-def _rank(
+def _keep_two_best(
     first: int,
     last: int,
     pixels: Integers,

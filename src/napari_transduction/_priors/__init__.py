@@ -1,4 +1,4 @@
-"""Edge weights, further seeds and a prior chosen from the data."""
+"""Priors: the methods that choose one from the data, with edge weights and further seeds, and the caller's own."""
 
 from .classes import Classes
 from .method import Fitted, Method, Reduced, Sample

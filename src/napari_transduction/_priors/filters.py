@@ -47,7 +47,7 @@ def smooth(planes: Floats, sigma: float, spacing: Array, mask: Bools | None = No
 
 
 def denoise(planes: Floats, limit: float, spacing: Array, mask: Bools | None) -> Floats:
-    """Move each pixel towards its neighbours, counting no difference as more than `limit`, so that edges stay sharp.
+    """Take one step of edge-preserving (Huber) diffusion, in which no difference counts as more than `limit`.
 
     The arithmetic is exact on quantised features.
     """
@@ -110,9 +110,9 @@ def _denoise(
             for side in range(6):
                 axis = side // 2
                 sign = side % 2 * 2 - 1
-                to_z = z + sign * (axis == 0)
-                to_y = y + sign * (axis == 1)
-                to_x = sign * (axis == 2)
+                to_z = z + sign if axis == 0 else z
+                to_y = y + sign if axis == 1 else y
+                to_x = sign if axis == 2 else 0
                 if fine[axis] and 0 <= to_z < depth and 0 <= to_y < height:
                     here = max(0, -to_x)
                     there = max(0, to_x)

@@ -1,4 +1,4 @@
-"""The seam of the automatic design: a method is fitted to an image and its seeds once, and then designs any box.
+"""The interface of a method: it is fitted to an image and its seeds once, and then designs any box.
 
 An image in memory is one box. Labels are indices of a `LabelMap`, and boxes have the three axes of a `PreparedImage`.
 """
@@ -58,7 +58,7 @@ class Fitted(Protocol):
         """Its prior may favour more than one label."""
 
     def within(self, box: Box) -> "Fitted":
-        """Keep only what bears on a box."""
+        """Keep only what a box needs."""
 
     def design(self, prepared: PreparedImage, box: Box, seeds: Integers, anchors: Integers) -> Design:
         """Design the system of a box, whose pixels are `prepared`.

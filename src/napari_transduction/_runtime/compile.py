@@ -1,4 +1,4 @@
-"""How every numba kernel of the package is compiled."""
+"""How every numba function of the package is compiled."""
 
 import contextlib
 from collections.abc import Callable

@@ -1,4 +1,4 @@
-"""Kernels that merge strongly linked nodes into aggregates, and link the aggregates.
+"""Unsmoothed aggregation: merge strongly linked nodes, and form the Galerkin product that links the aggregates.
 
 Each works on blocks ``first`` to ``last`` of the nodes, which `bounds` delimits. No aggregate spans two blocks.
 """
@@ -22,9 +22,16 @@ _LONGEST = 62
 
 @compiled
 def weigh(
-    first: int, last: int, bounds: Integers, links: Links, ground: Floats, free: Bools, inverse: Floats, bar: Floats
+    first: int,
+    last: int,
+    bounds: Integers,
+    links: Links,
+    ground: Floats,
+    free: Bools,
+    inverse: Floats,
+    threshold: Floats,
 ) -> None:
-    """Find each node's inverse diagonal, and the `bar` that its strong links reach: 0 if it joins no aggregate."""
+    """Find each node's inverse diagonal, and the `threshold` of its strong links: 0 if it joins no aggregate."""
     indptr, columns, places, weights, shift = links
     for node in range(np.uint32(bounds[first]), np.uint32(bounds[last])):
         row = np.uint32(node >> shift)
@@ -40,16 +47,16 @@ def weigh(
                 linked += weight
                 heaviest = weight if weight > heaviest else heaviest
         inverse[node] = np.float32(1) / diagonal if free[node] and diagonal > 0 else 0
-        bar[node] = STRONG * heaviest if linked > LOOSE * diagonal else 0
+        threshold[node] = STRONG * heaviest if linked > LOOSE * diagonal else 0
 
 
 @compiled
 def aggregate(
-    first: int, last: int, bounds: Integers, links: Links, bar: Floats, aggregates: Integers, counts: Integers
+    first: int, last: int, bounds: Integers, links: Links, threshold: Floats, aggregates: Integers, counts: Integers
 ) -> None:
     """Number the aggregates of each block from 0, and count them.
 
-    Every member hangs on its aggregate by a link that is strong for that member, so no aggregate straddles an edge.
+    Every member is joined to its aggregate by a link that is strong for that member, so no aggregate straddles an edge.
     """
     indptr, columns, places, weights, shift = links
     for block in range(first, last):
@@ -57,7 +64,7 @@ def aggregate(
         high = np.uint32(bounds[block + 1])
         count = 0
         for node in range(low, high):
-            aggregates[node] = _WAITING if bar[node] > 0 else NONE
+            aggregates[node] = _WAITING if threshold[node] > 0 else NONE
         # A node whose strong neighbours are all unclaimed becomes a root, and claims those that it is strong for.
         for node in range(low, high):
             if aggregates[node] != _WAITING:
@@ -67,13 +74,13 @@ def aggregate(
             for entry in range(indptr[row], indptr[row + 1]):
                 other = columns[entry] + lane
                 weight = weights[np.uint64(places[entry] + lane) if shift else np.uint64(entry)]
-                if weight >= bar[node] and low <= other < high and aggregates[other] >= 0:
+                if weight >= threshold[node] and low <= other < high and aggregates[other] >= 0:
                     break
             else:
                 for entry in range(indptr[row], indptr[row + 1]):
                     other = columns[entry] + lane
                     weight = weights[np.uint64(places[entry] + lane) if shift else np.uint64(entry)]
-                    if weight >= bar[other] and low <= other < high and aggregates[other] == _WAITING:
+                    if weight >= threshold[other] and low <= other < high and aggregates[other] == _WAITING:
                         aggregates[other] = aggregates[node] = count
                 count += aggregates[node] == count
         # The others follow a strong link: to a claimed node if they can, or else towards ever heavier links.
@@ -87,8 +94,10 @@ def aggregate(
             for entry in range(indptr[row], indptr[row + 1]):
                 other = columns[entry] + lane
                 weight = weights[np.uint64(places[entry] + lane) if shift else np.uint64(entry)]
-                if weight >= bar[node] and low <= other < high:
-                    merit = weight if aggregates[other] >= 0 else STRONG * weight * (bar[other] > weight)
+                if weight >= threshold[node] and low <= other < high:
+                    merit = (
+                        weight if aggregates[other] >= 0 else (STRONG * weight if threshold[other] > weight else 0.0)
+                    )
                     if merit > best:
                         leader = np.int64(other)
                         best = np.float32(merit)

@@ -47,8 +47,8 @@ def _multiply(block: int, level: Level, x: Floats, out: Floats) -> None:
 def residual(first: int, last: int, level: Level, target: Floats, x: Floats, r: Floats, fresh: bool) -> None:
     """Set `r` to ``ground * target - A x`` on the finest level.
 
-    Unless `fresh`, a node keeps its updated `r` as far as ground holds it: there the true one is mostly the rounding
-    of `x` times a heavy weight, which no step can remove.
+    Unless `fresh`, the result is blended with the `r` that was updated step by step, by the share of `ground` in each
+    node's diagonal. Where that is large, the true residual is mostly the rounding of `x`, which no step can remove.
     """
     for chunk in range(level.bounds[first] // LANES, level.bounds[last] // LANES):
         at = chunk * LANES

@@ -1,4 +1,4 @@
-"""The exact solve of the coarsest level."""
+"""The exact solve of the coarsest level, by Gaussian elimination without subtraction (the GTH algorithm)."""
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from .chunks import Links
 
 
 def eliminate(links: Links, ground: Floats) -> Array:
-    """Factorise a small level: the pivots on the diagonal, and above it the links of each node when it went."""
+    """Factorise a small level: the pivots on the diagonal, and above it each node's links when it was eliminated."""
     table = np.zeros((len(ground), len(ground)))
     table[np.repeat(np.arange(len(ground)), np.diff(links.indptr)), links.columns] = links.weights
     _eliminate(table, ground.astype(np.float64))
@@ -17,7 +17,8 @@ def eliminate(links: Links, ground: Floats) -> Array:
 
 @compiled
 def _eliminate(table: Array, ground: Array) -> None:
-    # Each pivot is a sum of weights, never a difference: no link is too weak to count, and an island's last is 0.
+    # Each pivot is a sum of weights, never a difference: no link is too weak to count.
+    # The last pivot of a component with no ground is 0.
     for node in range(len(ground)):
         row = table[node, node + 1 :]
         pivot = ground[node]
@@ -35,7 +36,7 @@ def _eliminate(table: Array, ground: Array) -> None:
 
 @compiled
 def substitute(table: Array, b: Floats, scratch: Array, x: Floats) -> None:
-    """Solve for `x` with the factors from `eliminate`. An island that nothing pulls on gets 0."""
+    """Solve for `x` with the factors from `eliminate`. A component with no ground gets 0."""
     for node in range(len(b)):
         scratch[node] = b[node]
     for node in range(len(b)):

@@ -75,14 +75,14 @@ def find_floating(hierarchy: Hierarchy) -> Bools:
 def _aggregate(links: Links, ground: Floats, free: Bools, blocks: int) -> Level:
     bounds = (np.arange(blocks + 1) * (len(ground) >> links.shift) // blocks) << links.shift
     inverse = np.empty_like(ground)
-    bar = np.empty_like(ground)
+    threshold = np.empty_like(ground)
     aggregates = np.empty(len(ground), np.int32)
     starts = np.zeros(blocks + 1, np.int64)
 
     def share(first: int, last: int) -> None:
         for block in range(first, last):
-            weigh(block, block + 1, bounds, links, ground, free, inverse, bar)
-            aggregate(block, block + 1, bounds, links, bar, aggregates, starts[1:])
+            weigh(block, block + 1, bounds, links, ground, free, inverse, threshold)
+            aggregate(block, block + 1, bounds, links, threshold, aggregates, starts[1:])
 
     in_parallel(share, blocks, work=10 * len(ground))
     starts = np.cumsum(starts)
@@ -105,8 +105,8 @@ def _contract(level: Level) -> tuple[Links, Floats]:
         for block in range(first, last):
             (low, high) = bounds[block : block + 2]
             (start, stop) = starts[block : block + 2]
-            room = int(links.indptr[high >> links.shift] - links.indptr[low >> links.shift]) << links.shift
-            part = _rows(np.empty(stop - start, np.uint32), room)
+            capacity = int(links.indptr[high >> links.shift] - links.indptr[low >> links.shift]) << links.shift
+            part = _rows(np.empty(stop - start, np.uint32), capacity)
             heads = np.full(stop - start, -1, np.int32)
             slots = np.full(size, -1, np.int32)
             following = np.empty(high - low, np.int32)

@@ -16,7 +16,7 @@ from .hierarchy import Hierarchy, Level
 MOST_ITERATIONS = 200
 # The inverse roots of the Chebyshev polynomial that best damps eigenvalues 0.25 to 2 of the scaled matrix.
 _DAMPING = (0.573, 1.975)
-# The slowest pockets seen, on real and random images, were wrong by 2.3 times the last move.
+# A margin over the error that remains behind weak links, which is up to 2.3 times the last move.
 _SAFETY = 4
 _ZERO = np.empty(0, np.float32)
 
@@ -59,7 +59,7 @@ def _largest(values: Floats) -> float:
 
 
 def _estimate_error(moves: list[float]) -> float:
-    """Bound what is left to move, were the moves to go on shrinking as they have.
+    """Estimate the error as the sum of the moves to come, if they shrink geometrically.
 
     The residual is no guide: in a pocket behind weak links it is tiny while the scores are still wrong. The cycle
     turns each pocket's residual into its error, so moves do show it.
@@ -130,4 +130,5 @@ class _Stage:
         sweeps = [(cycle.jacobi, each) for each in _DAMPING] if self._level.links.shift else [(cycle.gauss_seidel,)]
         for kernel, *settings in sweeps:
             self.run(kernel, *settings, self.r, _ZERO if from_zero else self.z, self._spare)
-            self.z, self._spare, from_zero = self._spare, self.z, False
+            self.z, self._spare = self._spare, self.z
+            from_zero = False

@@ -186,8 +186,10 @@ class Accepting:
             if seeds.source.path or is_lazy(seeds) or len(used) > _MOST_STROKES * labels.size:
                 return self._leave(seeds)
             name = f"{seeds.name} (before Accept)"
-            look = {"visible": False, "metadata": noted(output=True)}
-            self._display.add_under_seeds(Labels(seeds.data.copy(), name=name, **look, **WorldGrid.of(seeds).placement))
+            style = {"visible": False, "metadata": noted(output=True)}
+            self._display.add_under_seeds(
+                Labels(seeds.data.copy(), name=name, **style, **WorldGrid.of(seeds).placement)
+            )
             note(seeds, erasable=True)
             remark = f" The erased strokes are kept in '{name}'."
         if len(used):

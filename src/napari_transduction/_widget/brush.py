@@ -77,7 +77,7 @@ class Brush:
 
     def select(self, label: int) -> None:
         """Put a label on the brush."""
-        self._make_room(label)
+        self._widen_dtype(label)
         self.seeds.selected_label = label
 
     def swap(self) -> None:
@@ -132,11 +132,11 @@ class Brush:
     def repaint(self, seeds: Labels, index: tuple[Integers, ...], label: int) -> None:
         """Change strokes as one undo step, which does not count as a click."""
         if seeds is self._seeds:
-            self._make_room(label)
+            self._widen_dtype(label)
         with seeds.events.paint.blocker(self._on_paint):
             write(seeds, index, label, self._viewer)
 
-    def _make_room(self, label: int) -> None:
+    def _widen_dtype(self, label: int) -> None:
         seeds = self.seeds
         if label > np.iinfo(seeds.dtype).max:
             if is_lazy(seeds):

@@ -25,7 +25,7 @@ def declare(seeds: Labels, here: Slice, complete: bool) -> None:
     """Say whether a slice is fully labelled."""
     others = [each for each in complete_slices_of(seeds) if each != here]
     shelves = [(*rest, [each for each in shelved if each != here]) for *rest, shelved in _shelves(seeds)]
-    note(seeds, complete=sorted(others + [here] * complete), set_aside=shelves)
+    note(seeds, complete=sorted([*others, here] if complete else others), set_aside=shelves)
 
 
 def set_aside(seeds: Labels, frames: Container[int], pixel: tuple[int, ...]) -> None:

@@ -24,7 +24,7 @@ from .watcher import Watcher
 from .world_grid import WorldGrid
 
 # A job quicker than this many seconds shows no progress bar, which would only flicker.
-_PATIENCE = 0.3
+_PROGRESS_DELAY = 0.3
 
 
 class Controller:
@@ -50,22 +50,22 @@ class Controller:
         self._began = 0.0
         self._checked_frame: int | None = None
         """The frame in view, once it is known to be up to date."""
-        self._soon = QTimer(parent)
+        self._debounce = QTimer(parent)
         self._poll = QTimer(parent)
-        self._patrol = QTimer(parent)
-        self._soon.setSingleShot(True)
-        self._soon.timeout.connect(self._follow)
+        self._hidden_check = QTimer(parent)
+        self._debounce.setSingleShot(True)
+        self._debounce.timeout.connect(self._follow)
         self._poll.timeout.connect(self._on_poll)
-        self._patrol.timeout.connect(self._on_patrol)
+        self._hidden_check.timeout.connect(self._check_hidden_seeds)
 
     @property
     def idle(self) -> bool:
         """Whether the result has caught up with everything that was asked."""
-        return self._runner.job is None and not self._soon.isActive()
+        return self._runner.job is None and not self._debounce.isActive()
 
     def segment(self, *, asked: bool = True, **which: Any) -> None:
         """Start on the request that `RequestBuilder.build` gives for `which`. `asked` is false when Live does it."""
-        self._soon.stop()
+        self._debounce.stop()
         self._runner.drop()
         afterwards = self._afterwards
         self._afterwards = None
@@ -123,8 +123,8 @@ class Controller:
 
         With `update`, a result that is out of date is solved again first.
         """
-        if self._soon.isActive():
-            self._soon.stop()
+        if self._debounce.isActive():
+            self._debounce.stop()
             self._follow()
         if self._runner.job is None:
             outputs = self.display.outputs
@@ -188,7 +188,7 @@ class Controller:
 
     def cancel(self) -> None:
         """Stop the job. What it has finished is still shown."""
-        self._soon.stop()
+        self._debounce.stop()
         self._deferred = False
         self._afterwards = None
         if self._runner.job is not None:
@@ -206,19 +206,19 @@ class Controller:
         """Take note that the result may be out of date. Some events come before their edit, so look a moment later."""
         if not self.display.changing:
             self.stale = True
-            self._soon.start(0)
+            self._debounce.start(0)
 
     def follow_live(self) -> None:
         """Begin or stop following edits."""
         if self.controls.live.value:
-            self._patrol.start(500)
+            self._hidden_check.start(500)
             self.changed()
         else:
-            self._patrol.stop()
+            self._hidden_check.stop()
 
     def settle(self) -> None:
         """Take the seeds as they are now for those of the last job, so that only a further edit starts one."""
-        self._soon.stop()
+        self._debounce.stop()
         self.stale = False
         self.watcher.settle()
         with suppress(InputError):  # the seeds may have been let go of
@@ -239,7 +239,7 @@ class Controller:
                 self.status.say(hints.before_solving(controls, solved=solved))
 
     def _perhaps_changed(self, layer: Labels) -> None:
-        if self.display.changing or self._soon.isActive():
+        if self.display.changing or self._debounce.isActive():
             return
         seen = self._seen
         if layer is self.controls.seeds.value and seen and seen.seeds and seen.seeds.in_memory:
@@ -254,7 +254,7 @@ class Controller:
         else:
             self.changed()
 
-    def _on_patrol(self) -> None:
+    def _check_hidden_seeds(self) -> None:
         # Undo on a hidden layer emits no event at all.
         seeds = self.controls.seeds.value
         seen = self._seen
@@ -274,7 +274,7 @@ class Controller:
                 self.changed()
             with self.status.reporting():
                 self.follow_view()
-        elif time.perf_counter() - self._began > _PATIENCE:
+        elif time.perf_counter() - self._began > _PROGRESS_DELAY:
             self.status.show_progress(job.share)
 
     def _show(self, layer_request: LayerRequest, grid: WorldGrid, answer: Answer) -> None:
@@ -292,7 +292,7 @@ class Controller:
         self._afterwards = None
         if error is None and outputs is not None and outputs.answer is not None:
             seconds = time.perf_counter() - self._began
-            self.stale = self._deferred or self._soon.isActive()
+            self.stale = self._deferred or self._debounce.isActive()
             display.show_planes()
             edited = outputs.frames[outputs.answer.frame].edits is not None
             remarks = hints.about_edits(display.kept, edited=edited) + hints.about_axes(self.controls)
@@ -307,7 +307,8 @@ class Controller:
             display.show_planes()
         self._checked_frame = frame
         if isinstance(error, Incomplete) and not request.region:
-            self.status.say(f"Two labels are needed. {hints.what_to_paint(self.controls)}")
+            needed = "An object is" if self.controls.finds_background else "Two labels are"
+            self.status.say(f"{needed} needed. {hints.what_to_paint(self.controls)}")
         else:
             self.status.report(
                 error, "Cancelled. The finished frames stay." if len(request.frames) > 1 else "Cancelled."

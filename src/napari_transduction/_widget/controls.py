@@ -12,6 +12,7 @@ from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QSizePolicy
 
 from .._api.settings import Settings
+from .._priors import method_for
 from .dock_state import likely_image, likely_seeds
 from .elements import Fold, LayerChoice, LayersChoice, OptionalChoice, OptionalLabel, group, row, shrinkable
 from .method_controls import MethodControls
@@ -200,6 +201,12 @@ class Controls:
         step = int(min(max(round(_TRUST_STEPS * math.log10(settings.trust)), self.trust.min), self.trust.max))
         self._exact_trust = {step: settings.trust}
         self.trust.value = step
+
+    @property
+    def finds_background(self) -> bool:
+        """Whether a background is named, and the method needs no strokes of it."""
+        method = method_for(self.target.value, "auto" if self.method.learn_prior.value else None)
+        return self.background.number is not None and method.finds_background
 
     @property
     def layer_choices(self) -> list[Any]:

@@ -1,4 +1,4 @@
-"""What the controls offer, and where they start, for the image and the seeds that are chosen."""
+"""The choices and default values of the controls, for the image and the seeds that are chosen."""
 
 from contextlib import suppress
 from typing import Any

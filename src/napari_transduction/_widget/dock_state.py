@@ -20,27 +20,27 @@ class DockState(NamedTuple):
     settings: Settings | None
 
 
-_CHOICES: WeakKeyDictionary[Image, tuple[int, DockState]] = WeakKeyDictionary()
+_STATES: WeakKeyDictionary[Image, tuple[int, DockState]] = WeakKeyDictionary()
 _IMAGE_OF: WeakKeyDictionary[Labels, object] = WeakKeyDictionary()
 _SERIALS = count()
 
 
-def store(image: Image, choices: DockState) -> None:
-    """Keep an image's choices. The seeds among them belong to it from now on."""
-    _CHOICES[image] = next(_SERIALS), choices
-    if "seeds" in choices.layers:
-        _IMAGE_OF[choices.layers["seeds"]] = image.unique_id
+def store_state(image: Image, state: DockState) -> None:
+    """Keep an image's state. Its seeds belong to it from now on."""
+    _STATES[image] = next(_SERIALS), state
+    if "seeds" in state.layers:
+        _IMAGE_OF[state.layers["seeds"]] = image.unique_id
 
 
-def stored(image: Image | None) -> DockState | None:
-    """Return an image's choices, if it has been chosen before."""
-    return _CHOICES[image][1] if image is not None and image in _CHOICES else None
+def stored_state(image: Image | None) -> DockState | None:
+    """Return an image's state, if it has been chosen before."""
+    return _STATES[image][1] if image is not None and image in _STATES else None
 
 
 def likely_image(layers: list[Layer]) -> Layer | None:
     """Pick the image that was worked on last, or else the first."""
-    if known := [layer for layer in layers if layer in _CHOICES]:
-        return max(known, key=lambda layer: _CHOICES[layer][0])
+    if known := [layer for layer in layers if layer in _STATES]:
+        return max(known, key=lambda layer: _STATES[layer][0])
     return next((layer for layer in layers if not notes_of(layer).get("output")), None)
 
 

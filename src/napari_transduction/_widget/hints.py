@@ -19,7 +19,7 @@ def before_solving(controls: Controls, *, solved: bool) -> str:
 
 
 def about_axes(controls: Controls) -> str:
-    """Own up to a guess at the axes, until the user has answered."""
+    """Say that the axes are a guess, until the user has answered."""
     guessed = len(controls.axes.choices) > 1 and notes_of(controls.image.value).get("axes") != controls.axes.value
     return " The unnamed axis is taken for depth: if it is not, change Axes." if guessed else ""
 
@@ -37,10 +37,13 @@ def what_to_paint(controls: Controls) -> str:
     target = controls.target.value
     background = controls.background.number
     around = f"with label {background} ({KEYS['swap']} swaps)"
+    if controls.finds_background:
+        task = "Click once in each cell." if target == "objects" else "Paint a stroke in the object."
+        return f"{task} Where it spills over, stroke the background {around}."
     if target == "objects" and background:
         return f"Stroke the background {around}, and click once in each cell."
     if target == "objects":
-        return "Click once in each cell. They will fill the image unless you paint a background and name it above."
+        return "Click once in each cell. They will fill the image unless you name a background above."
     if target == "classes":
         return "Paint examples of each texture, each with its own label (M takes the next)."
     if background:

@@ -66,7 +66,7 @@ class MethodControls:
             name="learn_prior",
             text="Learn appearance from the seeds",
             value=True,
-            tooltip="Let what the strokes look like speak for similar pixels elsewhere.",
+            tooltip="Predict a prior from the image and your strokes. Off, the background has to be painted.",
         )
         self.rescale = CheckBox(
             name="rescale", text="Scale the image to 0–255", tooltip="The paper's σc is meant for this range."

@@ -237,9 +237,9 @@ class Outputs:
         self.planes.clear()
 
     def _make_labels(self, like: Labels | None) -> None:
-        look = {"opacity": 0.4} | ({} if like is None else {"colormap": deepcopy(like.colormap)})
+        style = {"opacity": 0.4} | ({} if like is None else {"colormap": deepcopy(like.colormap)})
         self._name = f"{self.image.name} segmentation"
-        labels = Labels(self.frames.data, name=self._name, metadata=noted(output=True), **look, **self.grid.placement)
+        labels = Labels(self.frames.data, name=self._name, metadata=noted(output=True), **style, **self.grid.placement)
         self._follow(labels)
 
     def _follow(self, labels: Labels) -> None:

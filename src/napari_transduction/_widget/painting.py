@@ -54,7 +54,8 @@ class Painting:
         accepted = self._add_to_accepted(layer)
         if top:  # a mask, or many objects
             brush.select(top if np.isin(prior.data, (0, top)).all() else brush.next_label())
-        elif background and brush.clicking:  # until it is painted, clicked cells would share out the whole image
+        elif background and brush.clicking and not controls.finds_background:
+            # Until it is painted, clicked cells would share out the whole image.
             brush.select(background)
         elif accepted and not isinstance(prior, Image):
             brush.take_next_label()
@@ -77,8 +78,8 @@ class Painting:
     def draw_region(self) -> None:
         """Add a Shapes layer for the region of interest, with the rectangle tool ready."""
         grid = self._builder.view().grid
-        look = {"face_color": "transparent", "edge_color": "cyan", "edge_width": max(grid.shape[-2:]) / 300}
-        layer = Shapes(name="region", ndim=len(grid.shape), **look, **grid.placement)
+        style = {"face_color": "transparent", "edge_color": "cyan", "edge_width": max(grid.shape[-2:]) / 300}
+        layer = Shapes(name="region", ndim=len(grid.shape), **style, **grid.placement)
         self._controls.region.value = self._viewer.add_layer(layer)
         layer.mode = "add_rectangle"
 

@@ -52,9 +52,9 @@ class Planes:
                 self.by_role[role] = spare.pop()
                 self.by_role[role].name = name
             if (layer := self.by_role.get(role)) is None:
-                look = {"colormap": _DOUBT} if role == "confidence" else {"colormap": "magma", "visible": False}
-                look |= {"contrast_limits": (0, 1), "opacity": 0.8, "metadata": noted(output=True)}
-                self.by_role[role] = Image(np.array(data), name=name, rgb=False, **look, **grid.placement)
+                style = {"colormap": _DOUBT} if role == "confidence" else {"colormap": "magma", "visible": False}
+                style |= {"contrast_limits": (0, 1), "opacity": 0.8, "metadata": noted(output=True)}
+                self.by_role[role] = Image(np.array(data), name=name, rgb=False, **style, **grid.placement)
                 continue
             if WorldGrid.of(layer).identical_to(grid):
                 # Assigning to `data` would make the viewer work out its extents again, on every stroke.
@@ -73,9 +73,9 @@ class Planes:
         # A tint shows the box on every slice that it holds, in any orientation, and takes no memory.
         tint = np.broadcast_to(np.uint8(1), grid.shape)
         if (layer := self.by_role.get("region")) is None:
-            look = {"colormap": "cyan", "contrast_limits": (0, 1), "opacity": 0.1, "blending": "additive"}
-            look |= {"name": "region of interest", "metadata": noted(output=True)}
-            self.by_role["region"] = layer = Image(tint, rgb=False, **look, **grid.placement)
+            style = {"colormap": "cyan", "contrast_limits": (0, 1), "opacity": 0.1, "blending": "additive"}
+            style |= {"name": "region of interest", "metadata": noted(output=True)}
+            self.by_role["region"] = layer = Image(tint, rgb=False, **style, **grid.placement)
             layer.bounding_box.visible = True
             layer.bounding_box.line_color = "cyan"
             layer.bounding_box.points = False
@@ -85,8 +85,8 @@ class Planes:
     def show_ring(self, pixel: Array, grid: WorldGrid) -> None:
         """Draw a ring round a pixel."""
         if (layer := self.by_role.get("ring")) is None:
-            look = {"face_color": "transparent", "border_color": "yellow", "border_width": 0.06, "size": 24}
-            self.by_role["ring"] = Points([pixel], name="least certain place", **look, **grid.placement)
+            style = {"face_color": "transparent", "border_color": "yellow", "border_width": 0.06, "size": 24}
+            self.by_role["ring"] = Points([pixel], name="least certain place", **style, **grid.placement)
         else:
             layer.data = [pixel]
 

@@ -78,8 +78,8 @@ def prediction() -> list[LayerData]:
     scores = 1 / (1 + np.exp((112 - ndimage.gaussian_filter(image.astype(np.float32), 2)) / 3))
     scores[draw.disk((195, 212), 28)] = 0
     layers = _with_seeds(image, np.zeros(image.shape, np.uint16), "coins", "regions", prior="prediction")
-    look = {"name": "prediction", "colormap": "magma", "contrast_limits": (0, 1), "visible": False}
-    return [layers[0], (scores, look, "image"), layers[1]]
+    style = {"name": "prediction", "colormap": "magma", "contrast_limits": (0, 1), "visible": False}
+    return [layers[0], (scores, style, "image"), layers[1]]
 
 
 SAMPLES = {sample.__name__: sample for sample in (coins, cells, organ, timelapse, prediction)}
@@ -132,8 +132,8 @@ def scattered(
     count: int, shape: tuple[int, int], apart: float, rng: np.random.Generator, *, clumped: bool = False
 ) -> Array:
     """Return positions that keep `apart`, perhaps in clumps with room between them."""
-    room = ndimage.gaussian_filter(rng.normal(size=shape), 28)
-    allowed = room > np.quantile(room, 0.3 * clumped)
+    density = ndimage.gaussian_filter(rng.normal(size=shape), 28)
+    allowed = density > np.quantile(density, 0.3 if clumped else 0)
     centres = np.empty((0, 2))
     while len(centres) < count:
         at = rng.uniform(4, np.array(shape) - 4)
@@ -148,13 +148,13 @@ def nuclei(centres: Array, shape: tuple[int, int], radius: float) -> Array:
     marks[tuple(centres.round().astype(int).T)] = 2 + np.arange(len(centres))
     distance, nearest = ndimage.distance_transform_edt(marks == 0, return_indices=True)
     labels = marks[tuple(nearest)]
-    return np.asarray(labels * (distance < radius * (0.85 + 0.06 * (labels % 5))), np.uint16)
+    return np.where(distance < radius * (0.85 + 0.06 * (labels % 5)), labels, 0).astype(np.uint16)
 
 
 def microscope(labels: Array, rng: np.random.Generator) -> Array:
     """Return a noisy image of nuclei, darker at their rims."""
     rim = ndimage.maximum_filter(labels, 3) != ndimage.minimum_filter(labels, 3)
-    glow = (labels > 0) * (150 + 13.0 * (labels % 7)) * np.where(rim, 0.6, 1)
+    glow = np.where(labels > 0, 150 + 13.0 * (labels % 7), 0) * np.where(rim, 0.6, 1)
     grain = 1 + 0.5 * ndimage.gaussian_filter(rng.normal(size=labels.shape), 1.5)
     return np.asarray(rng.poisson(20 + ndimage.gaussian_filter(glow * grain, 1)), np.uint16)
 

@@ -43,10 +43,12 @@ def as_python(layer_request: LayerRequest) -> str:
         _source(layer_request.seeds),
     ]
     arguments += [f"{name}={_source(value)}" for name, value in options.items()]
+    imported = "Kernel, segment_layers" if "kernel" in options else "segment_layers"
+    lines = "".join(f"    {argument},\n" for argument in arguments)
     return (
-        f"import napari\nfrom napari_transduction import {'Kernel, ' * ('kernel' in options)}segment_layers\n\n"
+        f"import napari\nfrom napari_transduction import {imported}\n\n"
         "viewer = napari.current_viewer()\n"
-        f"layers = segment_layers(\n{''.join(f'    {argument},{chr(10)}' for argument in arguments)})\n"
+        f"layers = segment_layers(\n{lines})\n"
         "for layer in layers:\n    viewer.add_layer(layer)\n"
     )
 
@@ -55,7 +57,7 @@ def _source(value: Any) -> str:
     if isinstance(value, Layer):
         return f"viewer.layers[{value.name!r}]"
     if isinstance(value, tuple):
-        return f"({', '.join(map(_source, value))}{',' * (len(value) == 1)})"
+        return f"({_source(value[0])},)" if len(value) == 1 else f"({', '.join(map(_source, value))})"
     if isinstance(value, Kernel):
         given = {field.name: getattr(value, field.name) for field in fields(value)}
         return f"Kernel({', '.join(f'{name}={_source(v)}' for name, v in given.items() if v is not None)})"

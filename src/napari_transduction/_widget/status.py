@@ -40,7 +40,7 @@ class Status:
     def say(self, text: str, *, fault: bool = False) -> None:
         """Put a line under the buttons."""
         line = self._controls.status
-        style = _FAULT * fault
+        style = _FAULT if fault else ""
         line.value = text
         self.if_slow = None
         if style != line.native.styleSheet():

@@ -8,7 +8,7 @@ from napari.layers import Image, Labels, Layer
 
 from .._runtime.errors import InputError
 from .controller import Controller
-from .dock_state import DockState, store, stored
+from .dock_state import DockState, store_state, stored_state
 from .notes import drop_notes, notes_of
 from .world_grid import WorldGrid
 
@@ -34,11 +34,11 @@ class Switching:
         values = {name: getattr(controls, name).value for name in ("seeds", *_LAYERS, *_SWITCHES)}
         layers = WeakValueDictionary({name: value for name, value in values.items() if isinstance(value, Layer)})
         others = {name: value for name, value in values.items() if name not in layers}
-        earlier = stored(self._image)
+        earlier = stored_state(self._image)
         settings = None if earlier is None else earlier.settings
         with suppress(InputError):  # a field that is being typed in
             settings = controls.settings()
-        store(self._image, DockState(layers, WeakSet(controls.channels.value), others, settings))
+        store_state(self._image, DockState(layers, WeakSet(controls.channels.value), others, settings))
 
     def on_image(self) -> None:
         """Leave the last image's layers alone, and go back to those of the one that is chosen now."""
@@ -53,7 +53,7 @@ class Switching:
             self._controller.display.turn_to(image)
             for choice in self._controls.layer_choices:
                 choice.reset_choices()
-            self._restore(stored(image), last)
+            self._restore(stored_state(image), last)
         finally:
             self._restoring = False
         self.remember()
@@ -80,26 +80,26 @@ class Switching:
             seeds.mode = "paint"
         controls.seeds.value = seeds
 
-    def _restore(self, choices: DockState | None, last: Image | None) -> None:
+    def _restore(self, state: DockState | None, last: Image | None) -> None:
         controls = self._controls
         seeds = controls.seeds.value
         if last is not None and not self._fits_only_this_image(seeds, last):
             seeds = None
-        if choices is None and last is None:
+        if state is None and last is None:
             return  # what was chosen before there was an image is meant for this one
-        layers = {} if choices is None else dict(choices.layers)
-        values = {} if choices is None else choices.values
+        layers = {} if state is None else dict(state.layers)
+        values = {} if state is None else state.values
         if layers.keys() & {"seeds", "points", "prior"}:
             seeds = layers.get("seeds")
         controls.seeds.value = None
         for name in _LAYERS:
             _choose(getattr(controls, name), layers.get(name, values.get(name)))
-        channels = () if choices is None else choices.channels
+        channels = () if state is None else state.channels
         controls.channels.value = [layer for layer in controls.channels.choices if layer in channels]
         for name in values.keys() & _SWITCHES:
             getattr(controls, name).value = values[name]
-        if choices is not None and choices.settings is not None:
-            controls.apply(choices.settings)
+        if state is not None and state.settings is not None:
+            controls.apply(state.settings)
         _choose(controls.seeds, seeds)
 
     def _fits_only_this_image(self, seeds: Labels | None, last: Image) -> bool:

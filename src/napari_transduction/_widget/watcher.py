@@ -1,4 +1,4 @@
-"""Hearing of every change to the layers that a result depends on."""
+"""Detecting every change to the layers that a result depends on."""
 
 from collections.abc import Callable
 from typing import Any
@@ -35,7 +35,9 @@ class Watcher:
         self._checksums = {layer: checksum(layer.data) for layer in labels if layer is not seeds and not is_lazy(layer)}
         connections = [(layer.events.set_data, self._on_redraw) for layer in labels]
         for layer in layers:
-            names = _CHANGES if layer in labels else (*_CHANGES, "features", *["contrast_limits"] * contrast)
+            names = list(_CHANGES)
+            if layer not in labels:
+                names += ["features", "contrast_limits"] if contrast else ["features"]
             connections += [(layer.events[name], self._on_change) for name in names if name in layer.events]
         self._connections.replace(connections)
 

@@ -1,4 +1,4 @@
-"""Where a layer's pixels lie in the world."""
+"""Where a layer's pixels lie in napari's world space."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
