@@ -146,23 +146,27 @@ class LazyArray:
         key = [slice(at := self.fixed.get(axis, 0), at + 1) for axis in range(len(self.source.shape))]
         shown = [(axis, each.axis) for axis, each in enumerate(self.axes) if each.axis is not None]
         covered = list(whole(self.shape))
-        picks = []
-        for axis, source_axis in shown:
+        picks = {}
+        for position, (axis, source_axis) in enumerate(shown):
+            _, length, start, step = self.axes[axis]
+            first = math.floor(start + _HALF)
+            if step == 1 and 0 <= first < first + length <= self.source.shape[source_axis]:  # a plain crop
+                key[source_axis] = slice(first, first + length)
+                continue
             indices = self.source_indices(axis)
             inside = np.flatnonzero((indices >= 0) & (indices < self.source.shape[source_axis]))
             if not inside.size:
                 return np.zeros(self.shape, self.dtype)
             covered[axis] = slice(inside[0], inside[-1] + 1)
-            key[source_axis], pick = _strided(indices[inside])
-            picks.append(pick)
+            key[source_axis], picks[position] = _strided(indices[inside])
 
         block = self.load(self.source[tuple(key)])
         block = np.moveaxis(block, [source_axis for _, source_axis in shown], range(len(shown)))
         block = block.reshape(block.shape[: len(shown)]).astype(block.dtype.newbyteorder("="), copy=False)
         if self.convert is not None:
             block = self.convert(block)
-        for axis in reversed(range(len(picks))):
-            block = _picked(block, picks[axis], axis)
+        for position in reversed(picks):
+            block = _picked(block, picks[position], position)
         block = np.expand_dims(block, [axis for axis, each in enumerate(self.axes) if each.axis is None])
         if block.shape == self.shape:
             return block

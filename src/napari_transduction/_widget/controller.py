@@ -4,7 +4,6 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from typing import Any
 
 import numpy as np
 from napari.layers import Labels
@@ -63,8 +62,16 @@ class Controller:
         """Whether the result has caught up with everything that was asked."""
         return self._runner.job is None and not self._debounce.isActive()
 
-    def segment(self, *, asked: bool = True, **which: Any) -> None:
-        """Start on the request that `RequestBuilder.build` gives for `which`. `asked` is false when Live does it."""
+    def segment(
+        self,
+        *,
+        asked: bool = True,
+        frame: int | None = None,
+        last_frame: int | None = None,
+        source: int | None = None,
+        refine: bool = False,
+    ) -> None:
+        """Start on the request that `RequestBuilder.build` gives. `asked` is false when Live does it."""
         self._debounce.stop()
         self._runner.drop()
         afterwards = self._afterwards
@@ -72,11 +79,11 @@ class Controller:
         self._deferred = False
         with self.status.reporting():
             try:
-                layer_request = self.builder.build(**which)
+                layer_request = self.builder.build(frame=frame, last_frame=last_frame, source=source, refine=refine)
                 self.display.follow_image(layer_request.level().grid)
                 request, grid = layer_request.freeze()
             except InputError:
-                self._withdraw(which.get("frame"))
+                self._withdraw(frame)
                 raise
             if asked and self.display.outputs is not None:
                 self.display.outputs.planes.keep_only(self.viewer.layers)

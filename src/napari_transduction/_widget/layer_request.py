@@ -1,4 +1,4 @@
-"""Layers in, a frozen request out."""
+"""A request in terms of napari's layers, and its freezing into one of arrays."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

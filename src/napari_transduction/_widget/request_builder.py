@@ -29,7 +29,7 @@ class SliderPosition(NamedTuple):
 
 
 class RequestBuilder:
-    """Reads what the user has chosen."""
+    """Builds a `LayerRequest` from what the user has chosen."""
 
     def __init__(self, display: Display) -> None:
         self._viewer = display.viewer
