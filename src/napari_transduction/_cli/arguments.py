@@ -102,11 +102,12 @@ def _parsers() -> tuple[argparse.ArgumentParser, argparse.ArgumentParser]:
         "segment",
         help="segment an image, or a folder of them, from painted seeds",
         usage="%(prog)s IMAGE SEEDS -o OUT [options]",
-        description="Segment an image from painted seeds. PNG, JPEG, TIFF, NIfTI, NRRD, Zarr and OME-Zarr are read.",
+        description="Segment an image from painted seeds. "
+        "PNG, JPEG, TIFF, Zarr, NIfTI, NRRD, DICOM, MetaImage, MRC, HDF5, CZI, ND2, LIF and ImageJ ROIs are read.",
         allow_abbrev=False,
     )
     add = command.add_argument
-    add("image", type=Path, metavar="IMAGE", help="the image, or a folder of images")
+    add("image", type=Path, metavar="IMAGE", help="the image, a folder of its slices, or a folder of images")
     add("seeds", type=Path, metavar="SEEDS", help="labels where painted and 0 elsewhere, or a folder of like names")
 
     add = command.add_argument_group("output").add_argument
@@ -152,7 +153,7 @@ def _parsers() -> tuple[argparse.ArgumentParser, argparse.ArgumentParser]:
     add("--spacing", type=_spacing, metavar="[Z,]Y,X", help="the size of a pixel; only ratios matter")
     add("--frame", type=int, metavar="N", help="the time point to segment, from 0")
     add("--position", type=int, metavar="N", help="the stage position or series to segment, from 0")
-    add("--overlap", choices=("first", "last", "neither"), help="which of Slicer's overlapping segments is the seed")
+    add("--overlap", choices=("first", "last", "neither"), help="which of two overlapping segments or ROIs is the seed")
     add("--exif", choices=("apply", "ignore"), help="whether to turn a picture as its orientation tag says")
     add("--transform", choices=("sform", "qform"), help="which of a NIfTI image's transforms the seeds were placed by")
     add("--same-extent", action="store_true", help="seeds, mask and prior cover the image, whatever their headers say")

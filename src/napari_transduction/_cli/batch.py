@@ -10,7 +10,7 @@ from .._files import formats
 from .._files.locks import locked
 from .._runtime.errors import ConvergenceError, InputError
 from .arguments import Command
-from .folders import Folders, is_folder
+from .folders import Folders, is_batch
 from .guard import Guard
 from .receipts import Receipt
 from .run import run_case
@@ -22,7 +22,7 @@ _EXPLAINED = (InputError, MemoryError, OSError, ImportError, ConvergenceError)
 
 def run_all(command: Command) -> int:
     """Segment every case, and give the exit status."""
-    if not is_folder(command.paths.image):
+    if not is_batch(command):
         return int(not _attempt(lambda: run_case(command, Guard(command.paths.inputs())), ""))
     folders = Folders(command)
     if problem := _fault(command, found=bool(folders.names)):
@@ -71,13 +71,12 @@ def _attempt(run: Callable[[], None], prefix: str) -> bool:
 
 def _fault(command: Command, *, found: bool) -> str | None:
     paths = command.paths
-    if not found:
-        return f"{paths.image} holds no images. {formats.KNOWN_ENDINGS}"
-    if not is_folder(paths.seeds):
-        return f"IMAGE is a folder, so SEEDS must be a folder of files with the same names, and {paths.seeds} is not."
     for output in paths.outputs():
         if output.is_file() or formats.ending(output):
-            return f"IMAGE is a folder, so {output} must be one too. Choose the outputs' format with --format."
+            return (
+                f"IMAGE and SEEDS are folders. If they hold cases, {output} must be one too, and --format chooses the "
+                "outputs' format. If they hold the slices of one volume, give --axes zyx, or zyxc for colour."
+            )
         if output.resolve() in [path.resolve() for path in paths.inputs()]:
             return f"{output} holds inputs. Write to a folder of its own."
-    return None
+    return None if found else f"{paths.image} holds no images that have seeds. {formats.KNOWN_ENDINGS}"

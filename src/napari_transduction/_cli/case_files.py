@@ -132,10 +132,10 @@ def _with_checked_outputs(command: Command, guard: Guard) -> Command:
     """Settle where the outputs go, and refuse them if they would replace what they may not."""
     paths = command.paths
     position = command.read_options.position
-    for output in paths.outputs():
-        formats.check_written(output)
+    formats.check_written(paths.output)
     paths = replace(paths, output=formats.destination(paths.output, position))
     if paths.probabilities:
+        formats.check_written(paths.probabilities, "cyx")
         probabilities = formats.destination(paths.probabilities, position)
         check_apart(paths.output, probabilities)
         paths = replace(paths, probabilities=probabilities)

@@ -7,22 +7,30 @@ from .._files import formats
 from .._runtime.errors import InputError
 from .arguments import Command, Paths
 
+# A file of these formats is always a case. Others often lie beside their own conversion, or are no images at all.
+_USUAL_FORMATS = ("tiff", "ome_zarr", "nrrd", "nifti", "png_jpeg")
 
-def is_folder(path: Path) -> bool:
-    """Tell whether `path` is a folder of cases, which a Zarr is not."""
-    return path.is_dir() and formats.ending(path) is None
+
+def is_batch(command: Command) -> bool:
+    """Tell whether IMAGE is a folder of cases. With one file of seeds, or `axes` and one output, it is one image."""
+    paths = command.paths
+    slices = command.read_options.axes is not None and formats.ending(paths.output) is not None
+    return _is_folder(paths.image) and _is_folder(paths.seeds) and not slices
 
 
 class Folders:
-    """The cases of a command whose IMAGE is a folder."""
+    """The cases of a command whose IMAGE is a folder of them."""
 
     def __init__(self, command: Command) -> None:
         self._request = command
         paths = command.paths
-        self._listings = {folder: _listing(folder) for folder in filter(is_folder, paths.inputs())}
-        seeds = self._listings.get(paths.seeds, {})
+        self._listings = {folder: _listing(folder) for folder in filter(_is_folder, paths.inputs())}
+        seeds = self._listings[paths.seeds]
         images = self._listings[paths.image]
-        others = [path for path in _visible(paths.image) if _name(path) is None]
+        for name in images.keys() - seeds.keys():
+            if not any(map(_is_usual, images[name])):
+                del images[name]
+        others = formats.visible(paths.image)
         # One with seeds is meant as a case, and fails for its format.
         self._unread = {_key(p.stem): [p] for p in others if _key(p.stem) in seeds.keys() - images.keys()}
         #: The name of each case.
@@ -53,15 +61,16 @@ class Folders:
         folders = self._request.paths
         chosen = self._request.ending
         image = inside(folders.image)
-        own = formats.ending(image) or ""
-        end = f".{chosen.lstrip('.')}" if chosen else formats.READ_ONLY.get(own, own)
-        # Neither PNG nor Slicer's segmentations have room for the probabilities of many labels.
-        end_of_planes = {".png": ".tif", ".seg.nrrd": ".nrrd"}.get(end, end)
+        end = f".{chosen.lstrip('.')}" if chosen else formats.output_ending(image)
+        # These formats have no room for the probabilities of many labels.
+        end_of_planes = {".png": ".tif", ".seg.nrrd": ".nrrd", ".zip": ".tif", ".stl": ".nrrd", ".obj": ".nrrd"}.get(
+            end, end
+        )
         return Paths(
             image,
             inside(folders.seeds),
-            folders.output / f"{_name(image)}{end}",
-            folders.probabilities and folders.probabilities / f"{_name(image)}{end_of_planes}",
+            folders.output / f"{formats.stem(image)}{end}",
+            folders.probabilities and folders.probabilities / f"{formats.stem(image)}{end_of_planes}",
             mask=folders.mask and inside(folders.mask),
             prior_labels=folders.prior_labels and inside(folders.prior_labels),
             prior_weight=folders.prior_weight and inside(folders.prior_weight),
@@ -69,25 +78,23 @@ class Folders:
         )
 
 
+def _is_folder(path: Path) -> bool:
+    return path.is_dir() and formats.ending(path) is None  # which a Zarr has
+
+
+def _is_usual(path: Path) -> bool:
+    return formats.input_format(path) in _USUAL_FORMATS and formats.stem(path) != path.name
+
+
 def _listing(folder: Path) -> dict[str, list[Path]]:
-    """Group a folder's images by name. The data file of a detached header is no image of its own."""
-    files = _visible(folder)
+    """Group a folder's images and folders by name. The data file of a detached header is no image of its own."""
+    files = formats.visible(folder)
     data = {part for path in files if formats.ending(path) == ".nhdr" for part in formats.parts(path)[1:]}
     named: dict[str, list[Path]] = {}
     for path in files:
-        if (name := _name(path)) is not None and path.absolute() not in data:
-            named.setdefault(_key(name), []).append(path)
-    return named
-
-
-def _visible(folder: Path) -> list[Path]:
-    return sorted(path for path in folder.iterdir() if not path.name.startswith("."))
-
-
-def _name(path: Path) -> str | None:
-    """Give a file's name without its ending, if that is a known one."""
-    end = formats.ending(path)
-    return path.name[: -len(end)] if end and path.name.lower().endswith(end) else None
+        if formats.input_format(path) not in (None, "stl_obj") and path.absolute() not in data:
+            named.setdefault(_key(formats.stem(path)), []).append(path)
+    return {name: list(filter(_is_usual, paths)) or paths for name, paths in named.items()}
 
 
 def _key(name: str) -> str:

@@ -1,22 +1,45 @@
 """Telling which axis of a file is which, and putting them in one order. An axis is long if its length exceeds 1."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import TypeAlias
 
 from .._grid.axes import SPATIAL, UNNAMED, candidate_axes
-from .._grid.lazy import AxisMap, LazyArray
+from .._grid.lazy import AxisMap, LazyArray, Sliceable
 from .._runtime.errors import InputError
 from .geometry import Geometry
-from .stored import Stored
+from .stored import ReadOptions, Stored
 
 #: The length of each long axis of a file other than its channels, by letter, in the file's order.
 Layout: TypeAlias = dict[str, int]
+# A last axis without a name that is no longer than this holds channels.
+_MOST_SAMPLES = 4
 
 
 def layout_of(stored: Stored) -> Layout:
     """Note how a file lies, since files beside it that name no axes are taken to lie alike."""
     return {letter: n for letter, n in zip(stored.axes, stored.pixels.shape, strict=True) if n > 1 and letter != "c"}
+
+
+def at_position(stored: Stored, read_options: ReadOptions) -> Stored:
+    """Keep one stage position of a file that counts them along axes with the letter p."""
+    lengths = {axis: stored.pixels.shape[axis] for axis, letter in enumerate(stored.axes) if letter == "p"}
+    fixed = {axis: read_options.position_among(length) for axis, length in lengths.items()}
+    shown = _transposed(stored, [axis for axis in range(len(stored.axes)) if axis not in fixed], fixed)
+    return replace(shown, axes=stored.axes.replace("p", ""), positions=max([stored.positions, *lengths.values()]))
+
+
+def extended(stored: Stored, image: Layout) -> Stored:
+    """Pad or crop open-ended labels to an image. An axis that they leave unnamed is its depth, or else its time."""
+    axes = stored.axes.replace(UNNAMED, next((letter for letter in f"z{UNNAMED}t" if letter in image), "z"))
+    lengths = dict(zip(axes, stored.pixels.shape, strict=True))
+    for letter, length in lengths.items():
+        if letter not in "cyx" and length > image.get(letter, 1):
+            raise InputError(f"its ROIs reach plane {length} along {letter}, but the image has {image.get(letter, 1)}.")
+    if "z" in image and "z" not in axes:
+        raise InputError("its ROIs do not say which slice they lie on. Give each its position in ImageJ.")
+    shown = tuple(AxisMap(axis, image.get(letter, lengths[letter])) for axis, letter in enumerate(axes))
+    return replace(stored, pixels=LazyArray(stored.pixels, shown), axes=axes, open_ended=False)
 
 
 def axes_of_image(image: Stored, seeds: Stored, given: str | None) -> str:
@@ -29,7 +52,7 @@ def axes_of_image(image: Stored, seeds: Stored, given: str | None) -> str:
         if len(shape) == 3 and shape[0] == 1 and shape == seeds.pixels.shape and "c" not in named:
             return SPATIAL  # a volume of one slice, whose labels keep that shape
         return "yx" if len(shape) == 2 else _from_seeds(image, seeds)
-    if "c" in named and _long_lengths(seeds) == _long_lengths(image):
+    if "c" in named and not seeds.open_ended and _long_lengths(seeds) == _long_lengths(image):
         raise InputError(
             f"its axes are {image.axes} {shape}, but the seeds have the channel axis too. If that axis is depth, "
             f"give `axes={named.replace('c', 'z')}`."
@@ -89,6 +112,51 @@ def arrange(stored: Stored, frame: int | None) -> Stored:
         geometry=_last_axes(stored.geometry, [shape[places[letter]] for letter in spatial]),
         alpha=False,
     )
+
+
+def arrange_for_viewing(stored: Stored) -> Stored:
+    """Order the axes (c)(t)(?)(z)yx with no seeds to go by, and leave out opacity and axes of length 1.
+
+    A volume of one slice that is placed in a patient keeps its z, and a plane that needs one gets it.
+    """
+    shape = stored.pixels.shape
+    letters = list(stored.axes)
+    if not {"x", "y"} <= set(letters):
+        free = [axis for axis, letter in enumerate(letters) if letter in SPATIAL + UNNAMED]
+        long = [axis for axis in free if shape[axis] > 1]
+        if len(long) > 2 and "c" not in letters and shape[long[-1]] <= _MOST_SAMPLES:
+            letters[long.pop()] = "c"
+        if len(free) < 2:
+            raise InputError(f"it is no image: its shape is {shape}.")
+        rows, columns = (long if len(long) > 1 else free)[-2:]
+        letters = [UNNAMED if letter in SPATIAL else letter for letter in letters]
+        letters[rows] = "y"
+        letters[columns] = "x"
+    patient = stored.geometry.patient
+    kept = [axis for axis, letter in enumerate(letters) if shape[axis] > 1 or letter in "yx"]
+    for axis in kept:
+        if any(letters[later] == letters[axis] for later in kept if later > axis):
+            letters[axis] = UNNAMED
+    order: list[int | None] = [*sorted(kept, key=lambda axis: f"ct{UNNAMED}zyx".index(letters[axis]))]
+    axes = "".join(letters[axis] for axis in order if axis is not None)
+    geometry = stored.geometry
+    if patient is not None and axes.lstrip("ct") == "yx" and ("z" in letters or patient[2, [0, 1, 3]].any()):
+        order.insert(-2, None)
+        axes = axes.replace("y", "zy")
+    shown = _transposed(stored, order, {})
+    if stored.alpha and axes[0] == "c":
+        colours = (slice(0, shown.pixels.shape[0] - 1), *(slice(None),) * (len(axes) - 1))
+        pixels, *levels = (LazyArray.of(each).crop(colours) for each in (shown.pixels, *shown.levels))
+        shown = replace(shown, pixels=pixels, levels=tuple(levels))
+    geometry = _last_axes(geometry, list(shown.pixels.shape[-min(3, len(axes.lstrip("ct"))) :]))
+    return replace(shown, axes=axes, geometry=geometry, alpha=False)
+
+
+def _transposed(stored: Stored, order: Sequence[int | None], fixed: dict[int, int]) -> Stored:
+    def shown(level: Sliceable) -> LazyArray:
+        return replace(LazyArray.of(level, order), fixed=fixed)
+
+    return replace(stored, pixels=shown(stored.pixels), levels=tuple(map(shown, stored.levels)))
 
 
 def _as_given(image: Stored, seeds: Stored, given: str) -> str:

@@ -5,10 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
+from .._grid.axes import UNNAMED
 from .._grid.lazy import LazyArray, Sliceable
 from .._runtime.errors import InputError
 from . import formats
-from .axis_order import Layout, arrange, axes_of_auxiliary, axes_of_image, layout_of
+from .axis_order import Layout, arrange, axes_of_auxiliary, axes_of_image, extended, layout_of
 from .geometry import Geometry
 from .messages import naming
 from .opacity import sums_to_one
@@ -48,6 +49,8 @@ def open_case(image_path: Path, seeds_path: Path, read_options: ReadOptions) -> 
         seeds = _grey(formats.read(seeds_path, read_options, labels=True))
     with naming(image_path):
         image = formats.read(image_path, read_options)
+        if formats.input_format(image_path) == "slices" and read_options.axes is None:
+            image = _as_volume(image, seeds)
         image = replace(image, axes=axes_of_image(image, seeds, read_options.axes))
         if read_options.frame and "t" not in layout_of(image) | layout_of(seeds):
             raise InputError(
@@ -70,6 +73,16 @@ def open_auxiliary(path: Path, case: Case, *, scores: bool = False) -> Stored:
         return _lay(_grey(stored, stack=scores), case, stack=scores)
 
 
+def _as_volume(image: Stored, seeds: Stored) -> Stored:
+    """Take the files of a folder for slices, unless their names say otherwise or the seeds leave a doubt."""
+    if image.axes[0] != "t" and len(seeds.pixels.shape) < 3:
+        raise InputError(
+            "its files could be slices or separate images, and the seeds are one plane. For slices, give seeds of the "
+            "whole volume. For separate images, give a folder of seeds with the same names, and one for the outputs."
+        )
+    return replace(image, axes=image.axes.replace(UNNAMED, "z"))
+
+
 def _grey(stored: Stored, *, stack: bool = False) -> Stored:
     """Take the one value of a grey picture that was saved with colour or opacity. Only a `stack` may have more."""
     if stored.axes != "yxc" or stored.in_blocks:
@@ -86,6 +99,8 @@ def _grey(stored: Stored, *, stack: bool = False) -> Stored:
 
 def _lay(stored: Stored, case: Case, *, stack: bool = False) -> Stored:
     """Show a file with the case's axes, on its grid or on a coarser grid of the same extent."""
+    if stored.open_ended:
+        stored = extended(stored, case.layout)
     arranged = arrange(
         replace(stored, axes=axes_of_auxiliary(stored, case.layout, case.axes, stack)), case.read_options.frame
     )

@@ -52,6 +52,14 @@ def drafting(path: Path) -> Iterator[Path]:
             shutil.rmtree(folder, ignore_errors=True)
 
 
+def files_of(draft: Path, path: Path) -> dict[Path, Path]:
+    """Give the draft of each file by its final path. In place of one file, a writer may make several with suffixes."""
+    if draft.exists():
+        return {path: draft}
+    parts = sorted(draft.parent.iterdir())
+    return {path.with_name(path.stem + part.name.removeprefix(draft.stem)): part for part in parts}
+
+
 def move_into_place(drafts: Mapping[Path, Path], *, overwrite: bool) -> None:
     """Rename each draft to its key, either all or none. Earlier outputs are removed only once that is done."""
     renames = []

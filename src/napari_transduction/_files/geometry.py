@@ -84,3 +84,16 @@ def in_one_unit(lengths: Sequence[float], spellings: Sequence[str | None]) -> tu
     unit = unit_name(spellings[-1])
     sizes = [millimeters(each) / millimeters(unit) if unit and unit_name(each) else 1 for each in spellings]
     return tuple(float(length * size) for length, size in zip(lengths, sizes, strict=True)), unit
+
+
+def calibrated(steps: Sequence[float], units: Sequence[str | None]) -> Geometry:
+    """Give the geometry of a microscope's steps along (z)yx, of which any that it does not know is 0 or NaN."""
+    spacing, unit = in_one_unit([abs(step) for step in steps], units)
+    known = [step > 0 for step in spacing]
+    if all(known):
+        return Geometry(spacing, unit)
+    if all(known[-2:]):
+        return Geometry((1.0, *spacing[-2:]), unit, unknown_depth=True)
+    return (
+        Geometry(unit=unit, doubt="it gives the size of its pixels along some axes only") if any(known) else Geometry()
+    )

@@ -13,7 +13,7 @@ from .._runtime.errors import InputError
 from .drafts import is_zarr
 from .locks import locked
 
-_TYPES = {"c": "channel", "t": "time"}
+AXIS_TYPES = {"c": "channel", "t": "time"}
 
 
 class Multiscale(NamedTuple):
@@ -26,12 +26,12 @@ class Multiscale(NamedTuple):
     def axes(self) -> list[dict[str, Any]]:
         """Each axis as version 0.4 describes it. Before that axes were bare names, and before 0.3 always five."""
         listed = self.entry.get("axes", "tczyx")
-        return [a if isinstance(a, dict) else {"name": a, "type": _TYPES.get(a, "space")} for a in listed]
+        return [a if isinstance(a, dict) else {"name": a, "type": AXIS_TYPES.get(a, "space")} for a in listed]
 
     @property
     def letters(self) -> str:
         """A letter for each axis, as in `Stored`."""
-        return "".join(letter_of(a["type"] if a.get("type") in _TYPES.values() else a["name"]) for a in self.axes)
+        return "".join(letter_of(a["type"] if a.get("type") in AXIS_TYPES.values() else a["name"]) for a in self.axes)
 
     def transform(self, level: int) -> tuple[Array, Array]:
         """Give a level's scale and translation along each axis, in that axis' unit."""

@@ -48,13 +48,15 @@ def read(path: Path, read_options: ReadOptions, labels: bool) -> Stored:
     proxy = image.dataobj if (image.dataobj.slope, image.dataobj.inter) == (1, 0) else _Scaled(image.dataobj, labels)
     pixels = LazyArray.of(proxy, range(len(image.shape))[::-1])
     axes = "xyztc"[: len(image.shape)][::-1]
-    return Stored(pixels, axes, _geometry(image, min(len(axes), 3)), header={"nifti": image.header})
+    is_labels = image.header["intent_code"] == nibabel.nifti1.intent_codes.code["label"]
+    geometry = _geometry(image, min(len(axes), 3))
+    return Stored(pixels, axes, geometry, is_labels=bool(is_labels), header={"nifti": image.header})
 
 
 def write(path: Path, stored: Stored) -> None:
     """Write with the input's own header where it had one, so that every viewer places both alike."""
     pixels = np.asarray(stored.pixels).T
-    if stored.axes == "cyx":
+    if stored.axes in ("cyx", "tyx"):
         pixels = pixels[:, :, None]
     source = stored.header.get("nifti")
     second = isinstance(source, nibabel.Nifti2Header) or max(pixels.shape) > _LONGEST_IN_VERSION_1

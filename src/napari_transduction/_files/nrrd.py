@@ -12,6 +12,7 @@ import numpy as np
 from .._grid.axes import SPATIAL, UNNAMED
 from .._runtime.arrays import Array
 from .geometry import LPS_TO_RAS, SYMBOLS, Geometry, in_one_unit
+from .segments import stacked_labels
 from .slicer import merge_segments, segment_table
 from .stored import ReadOptions, Stored
 
@@ -40,12 +41,11 @@ def read(path: Path, read_options: ReadOptions, labels: bool) -> Stored:
         pixels = _read_parts(header, parts) if parts else nrrd.read_data(header, file, index_order="C")
     axes = _axes(header)
     geometry = _geometry(header, [letter in SPATIAL + UNNAMED for letter in axes[::-1]])
-    legend = {}
     if "Segment0_ID" in header:
         layers = np.moveaxis(pixels, axes.index("c"), 0) if "c" in axes else pixels[None]
-        pixels, legend["segments"] = merge_segments(layers, header, read_options.overlap)
-        axes = axes.replace("c", "")
-    return Stored(pixels, axes, geometry, alpha="RGBA-color" in header.get("kinds", ()), legend=legend)
+        stack, legend = merge_segments(layers, header, read_options.overlap)
+        return stacked_labels(stack, axes.replace("c", ""), geometry, legend)
+    return Stored(pixels, axes, geometry, alpha="RGBA-color" in header.get("kinds", ()))
 
 
 def companions(path: Path) -> list[Path]:
@@ -82,7 +82,7 @@ def write(path: Path, stored: Stored) -> None:
     written = io.BytesIO()
     nrrd.write(written, pixels, header, index_order="C", compression_level=3)
     fields, data = written.getvalue().split(b"\n\n", 1)
-    table = segment_table(pixels, stored.legend.get("segments", {}))
+    table = segment_table(pixels, stored.legend)
     lines = [f"{key}:={value}".encode(*_TEXT) for key, value in table.items()]
     path.write_bytes(b"\n".join([fields, *lines, b"", data]))
 

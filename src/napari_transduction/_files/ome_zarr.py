@@ -13,6 +13,7 @@ from .._grid.boxes import split, whole
 from .._runtime.errors import InputError
 from .drafts import is_zarr
 from .geometry import Geometry, in_one_unit
+from .legend import from_image_label
 from .ngff import Multiscale, listed_level, multiscales, ome_metadata, series
 from .pyramid import Pyramid, subsample
 from .stored import ReadOptions, Stored
@@ -31,7 +32,7 @@ def read(path: Path, read_options: ReadOptions, labels: bool) -> Stored:
         return _as_level(stored, *listed) if (listed := listed_level(path)) else stored
     if images := multiscales(path):
         finest = path / images[0].entry["datasets"][0]["path"]
-        return _as_level(read(finest, read_options, labels), images[0], 0)
+        return _described(_as_level(read(finest, read_options, labels), images[0], 0), images[0])
     if inside := series(path):
         return replace(
             read(path / inside[read_options.position_among(len(inside))], read_options, labels), positions=len(inside)
@@ -51,7 +52,7 @@ def companions(path: Path) -> list[Path]:
 
 def write(draft: Path, stored: Stored, path: Path) -> None:
     """Write an array with its pyramid in `draft`, laid out for its final `path`."""
-    ndim = len(stored.axes.replace("c", ""))
+    ndim = len(stored.axes.lstrip("tc"))
     pyramid = Pyramid(draft, path, stored, (1024 if ndim < 3 else 128,) * ndim)
     finest = pyramid.levels[0]
     for region in split(whole(finest.shape), finest.chunks):
@@ -60,6 +61,20 @@ def write(draft: Path, stored: Stored, path: Path) -> None:
         for region in split(whole(coarser.shape), coarser.chunks):
             subsample(finer, coarser, region)
     pyramid.describe()
+
+
+def _described(stored: Stored, image: Multiscale) -> Stored:
+    """Add what an image's group says beyond its finest level."""
+    ome = ome_metadata(image.path)
+    coarser = [image.path / each["path"] for each in image.entry["datasets"][1:]]
+    return replace(
+        stored,
+        levels=tuple(zarr.open_array(each, mode="r") for each in coarser if is_zarr(each)),
+        channel_names=tuple(str(each.get("label", "")) for each in ome.get("omero", {}).get("channels", ())),
+        attached=tuple(image.path / "labels" / name for name in ome_metadata(image.path / "labels").get("labels", ())),
+        is_labels="image-label" in ome,
+        legend=from_image_label(ome.get("image-label") or {}),
+    )
 
 
 def _as_level(stored: Stored, image: Multiscale, level: int) -> Stored:

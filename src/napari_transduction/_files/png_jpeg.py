@@ -1,6 +1,7 @@
 """PNG and JPEG, through Pillow. Their resolution is for printing, and is not taken for the size of a pixel."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from PIL import ExifTags, Image
@@ -33,11 +34,12 @@ def read(path: Path, read_options: ReadOptions, labels: bool) -> Stored:
             raise InputError(f"{picture.format} compression alters label values. Save the labels as PNG or TIFF.")
         if getattr(picture, "is_animated", False) and picture.format == "PNG":
             raise InputError("it is an animation. Save one frame, or the whole stack as TIFF.")
-        legend = {}
+        legend: dict[str, Any] = {}
         if picture.mode == "P" and labels:
             pixels, colours = palette_labels(np.asarray(picture), _colours(picture))
             if colours is not None:
                 legend["palette"] = colours[:, :3].ravel().tolist()[: len(picture.getpalette() or ())]
+                legend["colours"] = {int(n): tuple(colours[n, :3] / 255) for n in np.unique(pixels[pixels > 0])}
         elif deep and bands > 1:
             with needs_extra("files", "Reading 16-bit PNG with colour or opacity"):
                 import imagecodecs  # Pillow would drop the low byte.

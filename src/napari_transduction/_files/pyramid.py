@@ -10,7 +10,8 @@ import zarr
 from .._grid.axes import SPATIAL
 from .._grid.boxes import Box
 from .._runtime.arrays import Array
-from .ngff import Multiscale, describe, multiscales, owner
+from .legend import to_image_label
+from .ngff import AXIS_TYPES, Multiscale, describe, multiscales, owner
 from .stored import Stored
 
 _SMALLEST_LEVEL = 256
@@ -58,6 +59,7 @@ class Pyramid:
 
     def __init__(self, draft: Path, path: Path, like: Stored, block: tuple[int, ...]) -> None:
         self._stack = "c" in like.axes
+        self._legend = like.legend
         version = like.header.get("zarr_format", 3)
         image = None
         if (group := owner(path)) is not None:
@@ -69,7 +71,7 @@ class Pyramid:
         naming: dict[str, Any] = {"chunk_key_encoding": {"name": "v2", "separator": "/"}}
         if version == 3:
             naming = {"dimension_names": [axis["name"] for axis in layout.entry["axes"]]}
-        sides = dict(zip(layout.places, (1,) * self._stack + block, strict=True))
+        sides = dict(zip(layout.places, (1,) * (len(like.axes) - len(block)) + block, strict=True))
         self.levels: list[OutputLevel] = []
         for level, shape in enumerate(layout.shapes):
             chunks = tuple(min(n, sides.get(axis, 1)) for axis, n in enumerate(shape))
@@ -88,7 +90,7 @@ class Pyramid:
             entry["version"] = version
         fields: dict[str, Any] = {"multiscales": [entry]}
         if not self._stack:
-            fields["image-label"] = {"version": version}
+            fields["image-label"] = {"version": version} | to_image_label(self._legend)
         describe(self._group, fields)
 
 
@@ -148,12 +150,12 @@ def _along(axes: list[int], transforms: list[dict[str, Any]]) -> list[dict[str, 
 
 def _own_layout(like: Stored, count: int | None) -> _Layout:
     geometry = like.geometry
-    stack = "c" in like.axes
-    ndim = len(like.axes) - stack
-    scale = ([1.0] if stack else []) + list(geometry.spacing or [1.0] * ndim)
-    shift = ([0.0] if stack else []) + list(geometry.translation() or [0.0] * ndim)
+    ndim = len(like.axes.lstrip("tc"))
+    lead = len(like.axes) - ndim
+    scale = [1.0] * lead + list(geometry.spacing or [1.0] * ndim)
+    shift = [0.0] * lead + list(geometry.translation() or [0.0] * ndim)
     space = {"type": "space"} | ({"unit": geometry.unit} if geometry.unit else {})
-    axes = [{"name": letter} | ({"type": "channel"} if letter == "c" else space) for letter in like.axes]
+    axes = [{"name": letter} | (space if letter in SPATIAL else {"type": AXIS_TYPES[letter]}) for letter in like.axes]
     shapes = []
     transforms: list[list[dict[str, Any]]] = []
     for factors in _level_factors(like, count):
@@ -165,7 +167,7 @@ def _own_layout(like: Stored, count: int | None) -> _Layout:
 
 def _level_factors(like: Stored, count: int | None) -> list[Array]:
     """Halve the finest axes, so that thick slices come last, until there are `count` levels or the last is small."""
-    spatial = np.array([letter != "c" for letter in like.axes])
+    spatial = np.array([letter in SPATIAL for letter in like.axes])
     shape = np.array(like.pixels.shape)
     spacing = np.ones(len(spatial))
     spacing[spatial] = like.geometry.spacing or 1

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from .._grid.lazy import Sliceable
@@ -26,9 +27,20 @@ class Stored:
     resident: int = 0
     #: How many separate images the file holds, of which this is one.
     positions: int = 1
+    #: The file's own name for this image, and for each of its channels.
+    name: str = ""
+    channel_names: tuple[str, ...] = ()
+    #: The file says that it holds labels. With a channel axis, they are label images that overlap.
+    is_labels: bool = False
+    #: The file does not know the image's shape, so its array ends where its labels do.
+    open_ended: bool = False
+    #: The coarser levels of a pyramid, with the axes that the file was read with.
+    levels: tuple[Sliceable, ...] = ()
+    #: The label images that are stored inside this image.
+    attached: tuple[Path, ...] = ()
     #: What an output of the same format takes over from an image: a NIfTI header, the version of Zarr.
     header: Mapping[str, Any] = field(default_factory=dict)
-    #: What it takes over from seeds: a palette, Slicer's segments and where Slicer placed them.
+    #: What it takes over from seeds: names, colours and more, as `legend.py` lists them.
     legend: Mapping[str, Any] = field(default_factory=dict)
 
 
@@ -39,6 +51,7 @@ class ReadOptions:
     axes: str | None = None
     frame: int | None = None
     position: int | None = None
+    #: "first", "last", "neither", or "apart" for a stack of label images.
     overlap: str | None = None
     exif: str | None = None
     transform: str | None = None

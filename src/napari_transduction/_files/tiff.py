@@ -1,5 +1,6 @@
 """Plain, ImageJ and OME TIFF, through tifffile."""
 
+import json
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -9,24 +10,28 @@ import numpy as np
 import tifffile
 
 from .._grid.axes import SPATIAL, UNNAMED
-from .._grid.lazy import LazyArray, Sliceable
+from .._grid.lazy import Sliceable
 from .._runtime.arrays import Array
 from .._runtime.errors import InputError
 from .._runtime.extras import needs_extra
-from .geometry import SYMBOLS, Geometry, in_one_unit, millimeters, unit_name
+from .axis_order import at_position
+from .geometry import SYMBOLS, Geometry, calibrated, millimeters
+from .legend import from_image_label, to_image_label
 from .opacity import is_piecewise_constant
 from .orientation import oriented
 from .palette import palette_labels
 from .stored import ReadOptions, Stored
 
 # tifffile's axes: S (samples) and E (wavelengths) are channels too, and R and M are stage positions.
-_LETTERS = {"Z": "z", "Y": "y", "X": "x", "C": "c", "S": "c", "E": "c", "T": "t"}
-_POSITIONS = "RM"
+_LETTERS = {"Z": "z", "Y": "y", "X": "x", "C": "c", "S": "c", "E": "c", "T": "t", "R": "p", "M": "p"}
 _RESOLUTION_UNITS = {2: "inch", 3: "centimeter", 4: "millimeter", 5: "micrometer"}
 # In dots per inch: what editors write by default, in either unit.
 _USUAL_PRINT = (72, 96, 150, 300, 600)
 # The finest that printers are set to.
 _FINEST_PRINT = 2400
+# TIFF has no tag for the names of labels, so they are JSON in this one, which all kinds of TIFF leave free.
+_LEGEND_TAG = "PageName"
+_LEGEND_START = '{"image-label":'
 
 
 @dataclass(frozen=True)
@@ -37,10 +42,11 @@ class _Series:
     index: int
     shape: tuple[int, ...]
     dtype: np.dtype[Any]
+    level: int = 0
 
     def __getitem__(self, key: tuple[slice, ...]) -> Array:
         with tifffile.TiffFile(self.path) as file:
-            series = file.series[self.index]
+            series = file.series[self.index].levels[self.level]
             if all(len(range(*part.indices(n))) == n for part, n in zip(key, self.shape, strict=False)):
                 return series.asarray()
             if series.dataoffset is not None:
@@ -49,7 +55,7 @@ class _Series:
                 return np.array(np.memmap(holder.filehandle.path, dtype, "r", series.dataoffset, self.shape)[key])
             with needs_extra("files", "Reading part of a TIFF"):
                 import zarr
-            with series.aszarr(level=0) as store:
+            with file.series[self.index].aszarr(level=self.level) as store:
                 return np.asarray(zarr.open_array(store, mode="r")[key])
 
 
@@ -103,16 +109,15 @@ def read(path: Path, read_options: ReadOptions, labels: bool) -> Stored:
         imagej = file.imagej_metadata or {}
         if imagej.get("cf") == 0 and series.dtype.kind == "u" and {"c0", "c1"} <= imagej.keys():
             source = _Calibrated(source, float(imagej["c0"]), float(imagej["c1"]))
-        fixed = {}
-        for axis, letter in enumerate(series.axes):
-            if letter in _POSITIONS:
-                fixed[axis] = read_options.position_among(positions := series.shape[axis])
-        kept = [axis for axis in range(len(axes)) if axis not in fixed]
-        axes = "".join(axes[axis] for axis in kept)
         geometry = replace(_geometry(file, index, "zyx" if "z" in axes or UNNAMED in axes else "yx"), itk=_in_itk(page))
         header = {"print resolution": (page.resolution, page.resolutionunit)} if _is_for_print(page) else {}
-        pixels = replace(LazyArray.of(source, kept), fixed=fixed)
-        stored = Stored(pixels, axes, geometry, alpha, in_blocks=page.is_tiled, positions=positions, header=header)
+        stored = Stored(source, axes, geometry, alpha, in_blocks=page.is_tiled, positions=positions, header=header)
+        coarser = enumerate(series.levels[1:], 1)
+        levels = tuple(_Series(path.resolve(), index, each.shape, each.dtype, level) for level, each in coarser)
+        stored = at_position(replace(stored, levels=levels, channel_names=_channel_names(file, index)), read_options)
+        axes = stored.axes
+        if (text := str(page.tags.valueof(_LEGEND_TAG))).startswith(_LEGEND_START):
+            stored = replace(stored, is_labels=True, legend=from_image_label(json.loads(text)["image-label"]))
         # In a microscope's file a colour map is only a way to show intensities.
         if page.colormap is not None and axes == "yx" and series.kind in ("generic", "uniform"):
             stored = _through_palette(stored, page.colormap.T, read_options, labels)
@@ -133,7 +138,7 @@ def write(path: Path, stored: Stored) -> None:
     axes = stored.axes.upper()
     geometry = stored.geometry
     ome = ".ome." in path.name.lower() or pixels.dtype not in (np.uint8, np.uint16, np.float32) or pixels.nbytes > 2**31
-    spatial = axes.replace("C", "")
+    spatial = axes.lstrip("TC")
     steps = dict(zip(spatial, geometry.spacing or (), strict=False))
     # ImageJ's kind has no axes of length 1, so it is used for those only to keep a calibration.
     imagej = not ome and (bool(steps) or min(pixels.shape[:-2], default=2) > 1)
@@ -156,6 +161,7 @@ def write(path: Path, stored: Stored) -> None:
             metadata["spacing"] = steps["Z"]
         for letter, start in zip(steps, geometry.translation() or (), strict=False):
             metadata[f"{letter.lower()}origin"] = -start / steps[letter]
+    legend = json.dumps({"image-label": to_image_label(stored.legend)})
     tifffile.imwrite(
         path,
         pixels,
@@ -167,6 +173,7 @@ def write(path: Path, stored: Stored) -> None:
         resolution=resolution,
         resolutionunit=unit,
         metadata=metadata | {"axes": axes},
+        extratags=[] if "C" in axes else [(_LEGEND_TAG, "s", 0, legend, True)],
     )
 
 
@@ -180,7 +187,12 @@ def _through_palette(stored: Stored, palette: Array, read_options: ReadOptions, 
     if labels:
         opaque = np.insert(palette >> 8, 3, 255, axis=1).astype(np.uint8)
         return replace(stored, pixels=palette_labels(indices, opaque)[0])
-    return replace(stored, pixels=palette[indices], axes="yxc", in_blocks=False)
+    return replace(stored, pixels=palette[indices], axes="yxc", in_blocks=False, levels=())
+
+
+def _channel_names(file: tifffile.TiffFile, index: int) -> tuple[str, ...]:
+    images = ElementTree.fromstring(file.ome_metadata or "<OME/>").findall("{*}Image/{*}Pixels")[index : index + 1]
+    return tuple(channel.get("Name", "") for image in images for channel in image.iterfind("{*}Channel"))
 
 
 def _is_for_print(page: tifffile.TiffPage) -> bool:
@@ -205,7 +217,7 @@ def _geometry(file: tifffile.TiffFile, index: int, spatial: str) -> Geometry:
         sizes = images[index].attrib if index < len(images) else {}
         if "PhysicalSizeX" in sizes:
             steps = [float(sizes.get(f"PhysicalSize{letter}", "nan")) for letter in spatial.upper()]
-            return _calibrated(steps, [sizes.get(f"PhysicalSize{letter}Unit", "µm") for letter in spatial.upper()])
+            return calibrated(steps, [sizes.get(f"PhysicalSize{letter}Unit", "µm") for letter in spatial.upper()])
     page = file.series[index].keyframe
     across, down = page.resolution
     imagej = file.imagej_metadata or {}
@@ -219,17 +231,8 @@ def _geometry(file: tifffile.TiffFile, index: int, spatial: str) -> Geometry:
         return Geometry((1 / down, 1 / across), unit) if spatial == "yx" else Geometry()
     # ImageJ leaves out a depth of 1, and units that equal x's.
     steps = [float(imagej.get("spacing", 1)), 1 / down, 1 / across][-len(spatial) :]
-    geometry = _calibrated(steps, [str(imagej.get(f"{letter}unit", imagej.get("unit"))) for letter in spatial])
+    geometry = calibrated(steps, [str(imagej.get(f"{letter}unit", imagej.get("unit"))) for letter in spatial])
     if geometry.spacing is None or not any(f"{letter}origin" in imagej for letter in SPATIAL):
         return geometry
     origin = [-float(imagej.get(f"{letter}origin", 0)) for letter in spatial]
     return Geometry(geometry.spacing, geometry.unit, tuple(np.multiply(origin, geometry.spacing).tolist()))
-
-
-def _calibrated(steps: list[float], units: list[str | None]) -> Geometry:
-    spacing, unit = in_one_unit([abs(step) for step in steps], units)
-    if all(step > 0 for step in spacing):
-        return Geometry(spacing, unit)
-    if all(step > 0 for step in spacing[-2:]):
-        return Geometry((1.0, *spacing[-2:]), unit, unknown_depth=True)
-    return Geometry(unit=unit_name(units[-1]), doubt="it gives the size of its pixels along some axes only")
