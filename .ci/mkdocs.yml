@@ -26,6 +26,7 @@ nav:
   - index.md
   - tutorial.md
   - How to:
+      - how-to/open-and-save.md
       - how-to/live.md
       - how-to/cells.md
       - how-to/organ.md

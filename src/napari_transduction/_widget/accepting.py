@@ -17,8 +17,9 @@ from .complete import set_aside
 from .controller import Controller
 from .frames import Frames
 from .hints import NO_IMAGE, NO_RESULT, count
+from .legend import carry_names
 from .levels import empty_labels, is_lazy
-from .notes import note, noted, notes_of
+from .notes import note, noted, noted_for, notes_of
 from .outputs import Outputs
 from .painting import Painting
 from .provenance import note_clicks, note_numbers, note_splitting, numbers_of, splitting_labels
@@ -75,6 +76,9 @@ class Accepting:
             clicks = self._clicks(frames)
             new, text = self._write(annotation, frames, labels, box)
             note_clicks(annotation, clicks)
+            for named in (outputs.labels, seeds):
+                if named is not None:
+                    carry_names(named, annotation, new.numbers)
             if seeds is not None:
                 note_numbers(seeds, annotation, new.numbers)
                 held = _Held(labels, np.asarray(annotation.data[box]), new.numbers, box)
@@ -140,7 +144,8 @@ class Accepting:
             assert outputs.labels is not None
             data = empty_labels(outputs.grid.shape, np.promote_types(outputs.labels.dtype, np.uint16))
             name = f"{outputs.image.name} accepted"
-            layer = Labels(data, name=name, opacity=0.6, metadata=noted(output=True), **outputs.grid.placement)
+            metadata = noted_for(outputs.image, output=True)
+            layer = Labels(data, name=name, opacity=0.6, metadata=metadata, **outputs.grid.placement)
             self._display.add_under_seeds(layer, under_result=True)  # or it would hide a split
             self._controls.annotation.value = layer
         if layer is self._controls.seeds.value:

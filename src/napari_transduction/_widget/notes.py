@@ -4,7 +4,8 @@ Seeds note their `target` and `background`, their `complete` slices and those `s
 labels were accepted as, and that they are `erasable` if they hold nothing but strokes made for this plugin. A sample's
 seeds bring the names of their `image` and `prior`. Points note which of them are `splitting` an accepted object. Images
 note their `axes` once the user has said what they are. Layers that hold results note `output`, and finished
-labels the `clicks` that their objects came from.
+labels the `clicks` that their objects came from. Layers from the plugin's reader, and those that the dock makes for
+them, note their `source` file, and a Slicer segmentation its `segments`. Meshes note what they are the `surface_of`.
 """
 
 from typing import Any
@@ -21,7 +22,17 @@ def noted(**notes: Any) -> dict[str, Any]:
 
 def notes_of(layer: Layer | None) -> dict[str, Any]:
     """Return what is noted on a layer."""
-    return {} if layer is None else dict(layer.metadata.get(_KEY, {}))
+    return {} if layer is None else notes_in(layer.metadata)
+
+
+def notes_in(metadata: dict[str, Any]) -> dict[str, Any]:
+    """Return what is noted in a layer's metadata."""
+    return dict(metadata.get(_KEY, {}))
+
+
+def noted_for(image: Layer, **notes: Any) -> dict[str, Any]:
+    """Return the metadata for new labels of an image, which are saved with its source's header and its axes."""
+    return noted(**{name: value for name, value in notes_of(image).items() if name in ("source", "axes")}, **notes)
 
 
 def note(layer: Layer, **notes: Any) -> None:

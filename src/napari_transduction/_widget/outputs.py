@@ -14,8 +14,9 @@ from .._annotation.request import Answer
 from .._grid.axes import Axes
 from .._grid.boxes import Box
 from .frames import FrameRecord, Frames
+from .legend import names_in
 from .levels import is_lazy
-from .notes import noted
+from .notes import noted_for
 from .planes import Planes
 from .table import Table
 from .world_grid import WorldGrid
@@ -194,6 +195,7 @@ class Outputs:
             self.frames = Frames(self.axes, answer.labels.dtype.newbyteorder("="))
             self._make_labels(seeds)
         assert self.labels is not None
+        self._table.names = {} if seeds is None else names_in(seeds.features)
         data = self.frames.data
         if not np.can_cast(answer.labels.dtype, data.dtype):
             self.labels.data = self.frames.data = data.astype(np.promote_types(answer.labels.dtype, data.dtype))
@@ -239,7 +241,8 @@ class Outputs:
     def _make_labels(self, like: Labels | None) -> None:
         style = {"opacity": 0.4} | ({} if like is None else {"colormap": deepcopy(like.colormap)})
         self._name = f"{self.image.name} segmentation"
-        labels = Labels(self.frames.data, name=self._name, metadata=noted(output=True), **style, **self.grid.placement)
+        metadata = noted_for(self.image, output=True)
+        labels = Labels(self.frames.data, name=self._name, metadata=metadata, **style, **self.grid.placement)
         self._follow(labels)
 
     def _follow(self, labels: Labels) -> None:

@@ -15,7 +15,7 @@ from .controller import Controller
 from .controls import KEYS
 from .layer_request import POINT_LABELS
 from .levels import empty_labels, interactive_level, is_lazy, levels
-from .notes import noted
+from .notes import noted_for
 from .provenance import note_numbers
 from .world_grid import WorldGrid
 
@@ -44,7 +44,8 @@ class Painting:
         grid = (interactive_level(found, letters) if number is None else found[number]).grid
         top = int(prior.data.max()) if isinstance(prior, Labels) and not is_lazy(prior) else 0
         data = empty_labels(grid.shape, np.uint32 if top > 60_000 else np.uint16)
-        layer = Labels(data, name=f"{image.name} seeds", opacity=1, metadata=noted(erasable=True), **grid.placement)
+        metadata = noted_for(image, erasable=True)
+        layer = Labels(data, name=f"{image.name} seeds", opacity=1, metadata=metadata, **grid.placement)
         layer.brush_size = max(2, round(min(grid.shape[-2:]) / 80))
         controls.seeds.value = self._viewer.add_layer(layer)
         if controls.background.number is None and controls.target.value != "classes":

@@ -7,6 +7,7 @@ from napari.layers import Labels
 
 from .._runtime.arrays import Array
 from .frames import Frames
+from .legend import names_in
 from .world_grid import WorldGrid
 
 _COLUMNS = ("index", "frame", "label", "pixels", "size", "mean_confidence", "unit")
@@ -16,6 +17,8 @@ class Table:
     """Writes a row for each label of each frame."""
 
     def __init__(self) -> None:
+        self.names: dict[int, str] = {}
+        """The seeds' names, for the labels that the user has not named in this table."""
         self._written: Any = None
         self._added: Any = None
         """The user's columns, beside the frame and label of each row."""
@@ -48,6 +51,9 @@ class Table:
         layer.features = columns
         if columns and self._added is not None and _keys(self._added) == _keys(layer.features):
             layer.features = layer.features.merge(self._added, how="left", on=_keys(self._added))
+        if columns and self.names:
+            names_given = self.names | names_in(layer.features)
+            layer.features = layer.features.assign(name=[names_given.get(value, "") for value in label.tolist()])
         self._written = layer.features.copy()
 
 

@@ -1,6 +1,6 @@
 """Where a layer's pixels lie in napari's world space."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import lru_cache
 from typing import Any, Self
@@ -17,6 +17,7 @@ from .._grid.lazy import AxisMap
 from .._runtime.arrays import Array
 
 _POWERS = {2: "²", 3: "³"}
+_TRANSFORMS = ("scale", "translate", "rotate", "shear", "affine")
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,10 +41,18 @@ class WorldGrid:
         scale, translate, rotate, shear, affine = (np.array(part, dtype=float) for part in parts)
         return cls(shape, scale, translate, rotate, shear, affine, tuple(layer.units), tuple(layer.axis_labels))
 
+    @classmethod
+    def from_state(cls, shape: Sequence[int], state: Mapping[str, Any]) -> Self:
+        """Copy the grid from a layer's state, which is what napari gives a writer."""
+        scale, translate, rotate, shear, affine = (np.array(state[name], dtype=float) for name in _TRANSFORMS)
+        return cls(
+            tuple(shape), scale, translate, rotate, shear, affine, tuple(state["units"]), tuple(state["axis_labels"])
+        )
+
     @property
     def placement(self) -> dict[str, Any]:
         """The keywords that put a new layer on this grid."""
-        arrays = {name: getattr(self, name).copy() for name in ("scale", "translate", "rotate", "shear", "affine")}
+        arrays = {name: getattr(self, name).copy() for name in _TRANSFORMS}
         return arrays | {"units": self.units, "axis_labels": self.axis_labels}
 
     def put(self, layer: Layer) -> None:
