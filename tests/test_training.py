@@ -12,7 +12,7 @@ from napari_transduction._priors.trained import cues
 
 torch = pytest.importorskip("torch")
 from training import __main__ as command  # noqa: E402
-from training import examples, export, generator, network, sources, user  # noqa: E402
+from training import examples, generator, network, sources, user  # noqa: E402
 
 
 @pytest.fixture(scope="module")
@@ -30,38 +30,48 @@ def folder(tmp_path_factory):
     return root
 
 
-def run(path, planes):
-    return onnxruntime.InferenceSession(path).run(None, {"planes": planes})[0]
+def distance_from_onnx(weights, model, planes):
+    """The mean difference in probability between the weights of a file and an exported graph."""
+    trained = network.UNet().eval()
+    trained.load_state_dict(torch.load(weights))
+    expected = trained(torch.from_numpy(planes[None])).detach().sigmoid()
+    found = onnxruntime.InferenceSession(model.read_bytes()).run(None, {"planes": planes[None]})[0]
+    assert found.shape == (1, network.OUTPUTS, *planes.shape[1:])
+    return float((torch.from_numpy(found).sigmoid() - expected)[:, 0].abs().mean())
 
 
-@pytest.mark.parametrize("ndim", [2, 3])
-def test_the_smallest_run_resumes_and_exports_what_it_learnt(folder, tmp_path, ndim):
-    words = [
-        str(folder),
-        str(tmp_path),
-        f"--ndim={ndim}",
-        "--batch=1",
-        "--buffer=1",
-        "--validation=2",
-        "--stop-after=1e-6",
-    ]
+def some_planes(folder, ndim, count):
+    made = examples.examples(np.random.default_rng(1), sources.Sources(sources.load(folder), ndim))
+    return [each.planes for each in itertools.islice(made, count)]
+
+
+def test_the_smallest_run_resumes_and_exports_what_it_learnt(folder, tmp_path):
+    words = [str(folder), str(tmp_path), "--batch=1", "--buffer=1", "--validation=3", "--stop-after=1e-6"]
     saved = []
     for _ in range(2):
         command.main(words)
-        saved.append(torch.load(tmp_path / f"network{ndim}d.pt"))
-    assert [each["step"] for each in saved] == [1, 2]
+        saved.append(torch.load(tmp_path / "checkpoint.pt"))
+    assert 0 < saved[0]["seconds"] < saved[1]["seconds"]
+    steps = [int(each["weights"]["down.0.1.num_batches_tracked"]) for each in saved]
+    assert steps == [2, 4]  # a batch of images and one of volumes in each run
     assert not torch.equal(*(each["weights"]["head.weight"] for each in saved))
+    for ndim in (2, 3):
+        (planes,) = some_planes(folder, ndim, 1)
+        assert distance_from_onnx(tmp_path / "weights.pt", tmp_path / f"network{ndim}d.onnx", planes) < 0.1
 
-    trained = network.UNet(ndim).eval()
-    trained.load_state_dict(saved[1]["weights"])
-    planes = torch.randn(1, cues.PLANES, *(16, 48, 32)[-ndim:], generator=torch.Generator().manual_seed(0))
-    exported = run(tmp_path / f"network{ndim}d.onnx", planes.numpy())
-    np.testing.assert_allclose(exported, trained(planes).detach(), atol=0.01)
+
+@pytest.mark.parametrize("ndim", [2, 3])
+def test_the_shipped_graphs_are_the_weights_that_training_goes_on_from(folder, ndim):
+    weights = resources.files("training") / "weights.pt"
     shipped = resources.files("napari_transduction._priors.trained") / f"network{ndim}d.onnx"
-    trained.load_state_dict(export.exported_weights(shipped), strict=False)
-    np.testing.assert_allclose(
-        run(shipped.read_bytes(), planes.numpy()), trained(planes).detach(), atol=0.01, rtol=1e-3
-    )
+    assert np.mean([distance_from_onnx(weights, shipped, each) for each in some_planes(folder, ndim, 8)]) < 0.015
+
+
+def test_volumes_in_a_batch_do_not_mix():
+    torch.manual_seed(0)
+    trained = network.UNet().eval()
+    planes = torch.randn(2, cues.PLANES, 8, 16, 32)
+    torch.testing.assert_close(trained(planes)[1:], trained(planes[1:]), atol=1e-3, rtol=1e-3)
 
 
 def test_held_out_cases_are_not_trained_on(folder):
@@ -77,7 +87,7 @@ def test_the_simulated_user_paints_what_is_meant(folder, ndim):
     right = [np.mean(each.seeds == each.truth, where=each.seeds > 0) for each in paintings if each.seeds.any()]
     assert len(right) > 12
     assert np.median(right) == 1
-    assert min(right) > 0.4
+    assert np.mean(right) > 0.9
 
 
 def test_an_example_scores_the_pixels_that_its_seeds_lie_on(folder):

@@ -28,18 +28,24 @@ def acquire(rng: Generator, scene: Scene, size: float, strength: float) -> Scene
             image *= np.exp(np.float32(rng.uniform(0.05, 0.4)) * light)
         else:
             image += light * contrast * np.float32(log_uniform(rng, 0.15, 3) * scale / max(shape * spacing))
-    if chance(rng, 0.08 * strength):  # patches of light as strong as the structures
+    if chance(rng, 0.14 * strength):  # patches of light as strong as the structures
         patches = smooth_noise(rng, shape, log_uniform(rng, 0.1, 0.35) * max(shape * spacing) / spacing)
-        image += patches * np.float32(rng.uniform(0.2, 0.9))
+        image += patches * np.float32(rng.uniform(0.2, 1.3))
     if chance(rng, 0.88 * strength):
         grain = log_uniform(rng, 1.01, 3) / spacing if chance(rng, 0.35) else 1
         noise = np.array([smooth_noise(rng, shape, grain) for _ in image[: rng.choice([1, 3, 3])]])
         if chance(rng, 0.35):  # shot noise or speckle
             noise = noise * (2 * np.abs(image) + np.float32(0.02)) ** np.float32(rng.uniform(0.5, 1))
-        heavy = chance(rng, 0.2 * strength**2)
-        image += noise * contrast * np.float32(log_uniform(rng, 0.3, 1.3) if heavy else log_uniform(rng, 0.01, 0.35))
+        # A structure of many grains can be seen through noise that is stronger than its contrast.
+        grains = np.prod(np.maximum(size / spacing / grain, 1))
+        heaviest = np.clip(grains**0.5 / 7, 0.8, 3.5)
+        heavy = chance(rng, 0.09 * len(shape) * strength**2)
+        level = log_uniform(rng, 0.3, heaviest) if heavy else log_uniform(rng, 0.01, 0.35)
+        image += noise * contrast * np.float32(level)
     if chance(rng, 0.1 * strength):
         image = image.clip(*np.quantile(image.flat[::31], [rng.uniform(0, 0.3), rng.uniform(0.93, 1)]))
+    if chance(rng, 0.07):
+        image = _scratched(rng, image, truth)
     if chance(rng, 0.12 + 0.2 * strength):
         image = -image
     if len(image) > 1 and chance(rng, 0.4):
@@ -64,6 +70,22 @@ def acquire(rng: Generator, scene: Scene, size: float, strength: float) -> Scene
             mask = smooth_noise(rng, shape, log_uniform(rng, 1, max(shape) / 2) / spacing) > -1.2
         truth = truth * mask
     return scene._replace(image=image.astype(np.float32), truth=truth, mask=mask)
+
+
+def _scratched(rng: Generator, image: np.ndarray, truth: np.ndarray) -> np.ndarray:
+    """Draw straight lines through structures, solid or dotted, as callipers, wires and scratches do."""
+    image = image.copy()
+    places = np.argwhere(truth > BACKGROUND)
+    value = rng.choice([image.max(), image.max(), image.min()])
+    period = rng.choice([1, 2, 3, 5])
+    for *plane, row, column in places[rng.integers(len(places), size=rng.integers(1, 5))] if len(places) else ():
+        angle = rng.uniform(0, np.pi)
+        reach = log_uniform(rng, 0.08, 0.6) * max(truth.shape)
+        along = np.arange(-reach, reach, period)
+        rows = (row + along * np.sin(angle)).astype(int).clip(0, truth.shape[-2] - 1)
+        columns = (column + along * np.cos(angle)).astype(int).clip(0, truth.shape[-1] - 1)
+        image[(slice(None), *plane, rows, columns)] = value
+    return image
 
 
 def _misalign(rng: Generator, image: np.ndarray, truth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

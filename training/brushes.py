@@ -5,6 +5,7 @@ Each takes the region's depth: the distance to its outline in pixels, and 0 outs
 
 import numpy as np
 from numpy.random import Generator
+from scipy import ndimage
 from skimage import morphology
 
 from napari_transduction._runtime.arrays import Array, Bools, Floats
@@ -53,6 +54,19 @@ def middle(rng: Generator, depth: Floats, radius: float, count: int) -> Bools:
     for place in np.argwhere(_some(rng, skeleton, 0.6))[:2000].astype(float):
         _trace(painted, place[None], radius)
     return painted & (depth > 0)
+
+
+def traced(rng: Generator, depth: Floats, radius: float) -> Bools:
+    """Follow stretches of a thin region's wider branches, with an unsteady hand and a brush that may be too wide."""
+    wide = depth >= rng.uniform(0.3, 1) * np.quantile(depth[depth > 0], 0.9)
+    skeleton = morphology.skeletonize((depth > 0) & ndimage.maximum_filter(wide, 5))
+    stretches = smooth_noise(rng, depth.shape, max(depth.shape) * rng.uniform(0.08, 0.3))
+    places = np.argwhere(skeleton & (stretches >= np.quantile(stretches[skeleton], rng.uniform(0, 0.85))))
+    shake = [smooth_noise(rng, depth.shape, 12)[*places.T] for _ in range(2)]
+    painted = np.zeros(depth.shape, bool)
+    for place in (places + rng.uniform(0, 0.9) * np.transpose(shake))[:2000]:
+        _trace(painted, place[None], radius)
+    return painted
 
 
 def loop(rng: Generator, depth: Floats, radius: float, count: int) -> Bools:

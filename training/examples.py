@@ -8,11 +8,11 @@ import numpy as np
 from numpy.random import Generator
 from scipy import ndimage
 
-from napari_transduction._grid.boxes import Box, extent
+from napari_transduction._grid.boxes import Box, enclosing, extent
 from napari_transduction._grid.outlines import outline
 from napari_transduction._priors.intensity import IntensityScale
 from napari_transduction._priors.trained import cues
-from napari_transduction._priors.trained.boxes import seed_boxes, union, with_margin
+from napari_transduction._priors.trained.boxes import seed_boxes, with_margin
 from napari_transduction._priors.trained.grid import Grid, average, mark
 from napari_transduction._priors.trained.network import NETWORKS
 from napari_transduction._runtime.arrays import Array, Floats, Integers
@@ -28,12 +28,21 @@ from .user import Painting, paint
 SHAPES = {
     2: [
         (1, *sides)
-        for sides in [(32, 32), (48, 48), (64, 64), (96, 96), (128, 128), (144, 192), (192, 192), (256, 256)]
+        for sides in [
+            *((side, side) for side in (32, 48, 64, 80, 96, 128, 176, 240)),
+            *((32, 64), (48, 96), (80, 128), (112, 176), (144, 224)),
+        ]
     ],
-    3: [(16, 24, 24), (24, 32, 32), (16, 48, 48), (40, 40, 40), (32, 56, 56), (16, 80, 80), (56, 56, 56), (32, 80, 80)],
+    3: [
+        *((depth, 32, 32) for depth in (8, 16, 28)),
+        *((depth, 48, 48) for depth in (8, 20, 44)),
+        *((8, 80, 80), (20, 64, 64), (16, 96, 96), (64, 48, 48), (48, 64, 64)),
+    ],
 }
+#: About half of the examples have no more cells than this, by the number of axes: small ones teach more for their cost.
+USUAL_CELLS = {2: 112**2, 3: 36**3}
 #: The rows of an example's samples: a pixel's place and its link's middle, from -1 to 1 along (x, y, z); its guide;
-#: the guide's change along the link; whether it is the label's, whether the link is cut, and its weight.
+#: the guide's change along the link; whether it is the label's, whether any outline cuts the link, and its weight.
 PLACE = slice(0, 3)
 LINK = slice(3, 6)
 GUIDE = slice(6, 9)
@@ -88,11 +97,18 @@ def _grid(rng: Generator, tight: Box, near: Box, true: Box, spacing: tuple, shap
     if first_pass:
         box = near
     else:
-        errors = rng.normal(0.3, 1, (3, 2)) * np.array(extent(true))[:, None] * log_uniform(rng, 0.03, 0.4)
-        sides = zip(true, errors.astype(int), shape, strict=True)
-        box = union(tight, tuple(slice(max(0, p.start - a), min(n, p.stop + b)) for p, (a, b), n in sides))
+        # A box that always fitted the truth would give it away, and a first answer would then only confirm itself.
+        sides = np.array(extent(true))[:, None]
+        zoom = log_uniform(rng, 0.4, 2.5) if chance(rng, 0.5) else 1
+        errors = sides * ((zoom - 1) / 2 + zoom * rng.normal(0.3, 1, (3, 2)) * log_uniform(rng, 0.03, 0.3))
+        ends = zip(true, errors.astype(int), shape, strict=True)
+        box = enclosing(tight, tuple(slice(max(0, p.start - a), min(n, p.stop + b)) for p, (a, b), n in ends))
     box = with_margin(box, spacing, shape)
-    cells = NETWORKS[ndim].cells(math.prod(extent(box))) * log_uniform(rng, *((0.2, 1) if first_pass else (0.6, 3)))
+    cells = NETWORKS[ndim].cells(math.prod(extent(box)), first=first_pass) * log_uniform(rng, 0.5, 2)
+    if chance(rng, 0.12):  # as in a far larger image, where thin parts are finer than a cell
+        cells *= log_uniform(rng, 0.06, 0.4)
+    if chance(rng, 0.55):
+        cells = min(cells, USUAL_CELLS[ndim])
     wanted = Grid.over(box, spacing, cells, (1, 1, 1))
     sizes = np.array(SHAPES[ndim])
     shrink = np.maximum((wanted.shape / sizes).max(1), 1)
@@ -112,6 +128,8 @@ def _example(
     mark(painting.seeds, label, painting.background, grid, planes[cues.PROMPTS])
     truth = painting.truth[grid.centres(painting.truth.shape)]
     averages = average(features, mask, grid)
+    if max(grid.step) > 3 and chance(rng, 0.15):  # a coarser copy of an image has lost its deviation within a cell
+        averages[-2] = 0
     own = (truth == label) & (averages[-1] > 0)
     task = painting.task
     if label != BACKGROUND and own.any():
@@ -124,7 +142,7 @@ def _example(
             prompt_with_mask(rng, planes, own, truth, sizes)
     normalisation = cues.fill(planes, averages, grid, spacing, task)
     near = ndimage.maximum_filter(outline(own), (1, 3, 3))
-    attention = (1 + 2 * own * (label != BACKGROUND) + 6 * near) * (averages[-1] > 0)
+    attention = (1 + 2 * own * (label != BACKGROUND) + 5 * near + 2 * outline(truth)) * (averages[-1] > 0)
     return Example(planes, _samples(rng, features, painting.truth, label, grid, attention, normalisation))
 
 
@@ -153,6 +171,6 @@ def _samples(
         samples[GUIDE][channel] = guides[0]
         samples[CHANGE] += np.abs(guides[1] - guides[0])
     samples[TARGET] = truth.take(here) == label
-    samples[CUT] = samples[TARGET] != (truth.take(there) == label)
+    samples[CUT] = truth.take(here) != truth.take(there)
     samples[WEIGHT] = (truth.take(here) != UNKNOWN) / np.maximum(attention.take(cells), 1)
     return samples

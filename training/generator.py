@@ -15,7 +15,15 @@ from .sources import Sources
 #: The share of scenes that are real, and that have a real label map, by the number of axes.
 REAL = {2: 0.44, 3: 0.3}
 MAPPED = {2: 0.1, 3: 0.17}
-LAYOUTS = {layouts.cells: 3, layouts.mosaic: 2, layouts.organs: 4, layouts.tubes: 1.7}
+LAYOUTS = {
+    layouts.cells: 3,
+    layouts.mosaic: 1.5,
+    layouts.landscape: 1.3,
+    layouts.organs: 3.2,
+    layouts.shells: 0.9,
+    layouts.tubes: 1.7,
+    layouts.vessels: 0.8,
+}
 
 
 def draw_scene(rng: Generator, sources: Sources) -> Scene:
@@ -45,14 +53,14 @@ def _whole_scene(rng: Generator, sources: Sources) -> Scene:
         if chance(rng, 0.2):
             scene = _recoloured(rng, scene)
         return acquire(rng, scene, size=5, strength=0.35)
-    plain = chance(rng, 0.2)
+    plain = chance(rng, 0.24)
     if toss < REAL[ndim] + MAPPED[ndim] and sources.maps:
         _, truth, spacing, cells, _ = sources.scene(rng, sources.maps)
         layout = layouts.from_labels(rng, truth, spacing, cells=cells)
     else:
         shape, spacing = _grid(rng, ndim, large=plain and chance(rng, 0.4))
         layout = choose(rng, LAYOUTS)(rng, shape, spacing)
-    channels = choose(rng, {1: 6 * ndim**2, 2: 2 * ndim, 3: 16 if ndim == 2 else 3})
+    channels = choose(rng, {1: 6 * ndim**2, 2: 2 * ndim, 3: 20 if ndim == 2 else 3})
     image = render(rng, layout, spacing, channels, sources.texture, plain=plain)
     return acquire(rng, Scene(image, layout.truth, spacing, layout.cells), layout.size, strength=1)
 

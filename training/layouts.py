@@ -4,7 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
+from scipy import ndimage
 
+from napari_transduction._grid.outlines import outline
 from napari_transduction._runtime.arrays import Array, Floats, Integers
 from napari_transduction._runtime.compile import compiled
 
@@ -154,7 +156,7 @@ def cells(rng: Generator, shape: tuple[int, ...], spacing: Array) -> Layout:
     rods = chance(rng, 0.25)
     size = log_uniform(rng, 2.2, shapes.side / 16 + 1) if rods else log_uniform(rng, 3.5, shapes.side / 5)
     stretch = rng.uniform(1, 4.5) * rods
-    count = log_uniform(rng, 0.04, 2.5) * (shapes.side / size) ** shapes.ndim / (3.5 + 4 * stretch)
+    count = log_uniform(rng, 0.04, 2.5) * (1 + 2 * rods) * (shapes.side / size) ** shapes.ndim / (3.5 + 4 * stretch)
     count = int(np.clip(count, 2, 500))
     variety = rng.uniform(0.03, 0.4) / (1 + 2 * rods)
     flattening = rng.uniform(0, 0.35) * (not rods)
@@ -175,10 +177,38 @@ def cells(rng: Generator, shape: tuple[int, ...], spacing: Array) -> Layout:
     warp = rng.uniform(0, 0.3) * chance(rng, 0.7)
     drawn = shapes.draw(size, warp, packed=chance(rng, 0.75), crowding=log_uniform(rng, 0.03, 0.45))
     truth, parts, kinds, radius = drawn
+    if chance(rng, 0.5 if rods else 0.15):  # cells that nearly touch, with a line of background between them
+        gap = _ahead_differs(truth, spacing)
+        truth[gap] = 1
+        parts[gap] = 1
     if chance(rng, 0.2):  # nuclei
         parts = np.where((radius < rng.uniform(0.3, 0.7)) & (parts > 1), len(kinds), parts)
         kinds = np.append(kinds, 2)
     return Layout(truth, parts, kinds, radius, size, cells=True)
+
+
+def _ahead_differs(truth: Integers, spacing: Array) -> Array:
+    """Mark the pixels whose next neighbour along a finely sampled axis belongs to another structure."""
+    differs = np.zeros(truth.shape, bool)
+    for axis in np.flatnonzero(spacing < 2):
+        lines = truth.swapaxes(0, axis)
+        differs.swapaxes(0, axis)[:-1] |= (lines[:-1] != lines[1:]) & (lines[1:] > 1)
+    return differs
+
+
+def inclusions(rng: Generator, layout: Layout, spacing: Array) -> Layout:
+    """Lay out organelles: small bodies that lie within the structures of `layout`, and belong to them."""
+    shapes = Capsules(rng, layout.truth.shape, spacing)
+    size = max(1.5, layout.size * log_uniform(rng, 0.08, 0.45))
+    count = log_uniform(rng, 0.02, 0.25) * (shapes.side / size) ** shapes.ndim / 3.5
+    centres = rng.integers(shapes.shape, size=(int(np.clip(count, 1, 150)), shapes.ndim))
+    hosts = layout.truth[*centres.T]
+    for centre, host in zip(centres, hosts, strict=True):
+        radii = size * np.exp(rng.normal(0, 0.3) + rng.normal(0, 0.2, 3))
+        shapes.add(shapes.part(host, 1), centre * spacing, radii, shapes.direction())
+    truth, parts, kinds, radius = shapes.draw(size, 0, packed=False)
+    within = (truth == layout.truth) & ~ndimage.maximum_filter(outline(layout.truth), np.where(spacing < 2, 3, 1))
+    return Layout(np.where(within, parts, 1), parts, kinds, radius, size, cells=True)
 
 
 def mosaic(rng: Generator, shape: tuple[int, ...], spacing: Array) -> Layout:
@@ -235,6 +265,43 @@ def organs(rng: Generator, shape: tuple[int, ...], spacing: Array) -> Layout:
     return Layout(*shapes.draw(size, rng.uniform(0, 0.25), packed=False), size, cells=False)
 
 
+def landscape(rng: Generator, shape: tuple[int, ...], spacing: Array) -> Layout:
+    """Lay out a few wide regions that fill the image, and bodies in front that may cut them in pieces."""
+    shapes = Capsules(rng, shape, spacing)
+    count = rng.choice([1, 2, 2, 3, 3, 4])
+    axis = shapes.direction()
+    for label in range(2, count + 2):
+        radii = shapes.side * np.exp(rng.normal(0, 0.3, 3))
+        length = shapes.side * rng.uniform(0, 1)
+        shapes.add(shapes.part(label, label), rng.uniform(0, shapes.extent), radii, axis, length)
+    behind = shapes.draw(shapes.side / 4, rng.uniform(0, 0.3), packed=True, reach=3)[0].clip(2)
+    front = organs(rng, shape, spacing)
+    bodies = front.truth > 1
+    # The regions take the first labels, parts and kinds, and the bodies follow.
+    truth = np.where(bodies, front.truth + count, behind)
+    parts = np.where(bodies, front.parts + count, behind)
+    kinds = np.concatenate([[0, 0], np.arange(count), front.kinds[2:] + count])
+    return Layout(truth, parts, kinds, front.radius, front.size, cells=False)
+
+
+def shells(rng: Generator, shape: tuple[int, ...], spacing: Array) -> Layout:
+    """Lay out hollow bodies, whose walls are structures. What a wall holds is another structure, or is not labelled."""
+    shapes = Capsules(rng, shape, spacing)
+    size = shapes.side * log_uniform(rng, 0.1, 0.38)
+    centre = shapes.extent * rng.uniform(0.35, 0.65, shapes.ndim)
+    for label in range(2, 2 + 2 * rng.choice([1, 1, 1, 2, 3]), 2):
+        radii = size * np.exp(rng.normal(0, 0.15, 3))
+        axis = shapes.direction()
+        length = size * rng.uniform(0, 2) * chance(rng, 0.2)
+        thickness = max(1.5, radii.min() * log_uniform(rng, 0.05, 0.5))
+        offset = shapes.direction() * thickness * rng.uniform(0, 0.9) * chance(rng, 0.5)
+        core = rng.choice([1, shapes.part(1, 2), shapes.part(label + 1, 2)])
+        shapes.add(shapes.part(label, 1), centre, radii, axis, length)
+        shapes.add(core, centre + offset, np.maximum(radii - thickness, 1), axis, length)
+        centre = centre + shapes.direction() * size * rng.uniform(1.5, 3)
+    return Layout(*shapes.draw(size, rng.uniform(0, 0.2), packed=False), thickness, cells=False)
+
+
 def tubes(rng: Generator, shape: tuple[int, ...], spacing: Array) -> Layout:
     """Lay out lines, tubes and trees of vessels."""
     shapes = Capsules(rng, shape, spacing)
@@ -251,6 +318,27 @@ def tubes(rng: Generator, shape: tuple[int, ...], spacing: Array) -> Layout:
             length = shapes.side * rng.uniform(0.1, 0.6)
             joints += shapes.tube(part, joints[rng.integers(len(joints))], shapes.direction(), width, length, 0.6)
     return Layout(*shapes.draw(3 * size + 5, rng.uniform(0, 0.15), packed=False), size, cells=False)
+
+
+def vessels(rng: Generator, shape: tuple[int, ...], spacing: Array) -> Layout:
+    """Lay out a network of fine branching vessels all over the image, as one structure."""
+    shapes = Capsules(rng, shape, spacing)
+    size = log_uniform(rng, 1, 1.5 + shapes.side / 120)
+    part = shapes.part(2, 1)
+    branches = []
+    for _ in range(rng.integers(2, 7)):
+        heading = shapes.direction()
+        start = shapes.extent * rng.uniform(0.1, 0.9, shapes.ndim) - 0.4 * shapes.side * heading
+        width = size * rng.uniform(0.7, 1.3)
+        branches.append((shapes.tube(part, start, heading, width, shapes.side * rng.uniform(0.6, 1.1), 0.6), width))
+    for _ in range(int(log_uniform(rng, 8, 60) / (shapes.ndim - 1))):
+        joints, width = branches[int(len(branches) * rng.random() ** 2)]
+        at = rng.integers(1, len(joints))
+        heading = (joints[at] - joints[at - 1]) / np.linalg.norm(joints[at] - joints[at - 1]) + 1.2 * shapes.direction()
+        width *= rng.uniform(0.45, 0.8)
+        length = shapes.side * log_uniform(rng, 0.08, 0.4)
+        branches.append((shapes.tube(part, joints[at], heading / np.linalg.norm(heading), width, length, 0.6), width))
+    return Layout(*shapes.draw(size, 0, packed=False), size, cells=False)
 
 
 def from_labels(rng: Generator, truth: Integers, spacing: Array, *, cells: bool) -> Layout:

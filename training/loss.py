@@ -7,19 +7,14 @@ from torch.nn import functional
 from . import examples
 from .network import UNet
 
+_SMALLEST_ERROR = 0.003
+
 
 def losses(network: UNet, planes: Tensor, samples: Tensor) -> tuple[Tensor, Tensor]:
-    """Give a batch's loss, and each example's error: 1 minus the Dice of the label, or of the rest if smaller."""
-    flat = network.ndim == 2
-    layout = torch.channels_last if flat else torch.channels_last_3d
-    # On a CPU, PyTorch 2.13 gives wrong bfloat16 gradients for a convolution two cells deep, as the coarsest then is.
-    reduced = planes.is_cuda or planes.shape[2] != 16
-    planes = (planes[:, :, 0] if flat else planes).to(
-        torch.bfloat16 if reduced else torch.float32, memory_format=layout
-    )
-    with torch.autocast(planes.device.type, torch.bfloat16, enabled=reduced):
-        coefficients = network(planes)
-    coefficients = coefficients.float()
+    """Give each example's loss, and its error: 1 minus the Dice of the label, or of the rest if smaller."""
+    with torch.autocast(planes.device.type, torch.bfloat16):
+        coefficients = network(planes.to(torch.bfloat16, memory_format=torch.channels_last_3d))
+    coefficients = coefficients.squeeze(2).float()
     prior = _interpolate(coefficients[:, :4], samples[:, examples.PLACE])
     link = _interpolate(coefficients[:, 4:], samples[:, examples.LINK])
     odds = prior[:, 0] + (prior[:, 1:] * samples[:, examples.GUIDE]).sum(1)
@@ -29,11 +24,22 @@ def losses(network: UNet, planes: Tensor, samples: Tensor) -> tuple[Tensor, Tens
     # Dividing by the smaller side's area makes a small object count as much as a large one.
     total = weight.sum(1)
     inside = (weight * target).sum(1)
-    area = torch.minimum(inside, total - inside) + 0.03 * total + 1e-3
+    area = torch.minimum(inside, total - inside) + 0.015 * total + 1e-3
     entropy = (weight * functional.binary_cross_entropy_with_logits(odds, target, reduction="none")).sum(1) / area
     cut_entropy = (weight * functional.binary_cross_entropy_with_logits(cut_odds, cut, reduction="none")).sum(1) / area
-    loss = torch.log1p(entropy) + _dice_error(odds.sigmoid(), target, weight) + 0.5 * torch.log1p(cut_entropy)
-    return loss.mean(), _dice_error((odds > 0).float(), target, weight)
+    # The root makes halving a small error nearly as worthwhile as halving a large one.
+    dice = (_dice_error(odds.sigmoid(), target, weight) + _SMALLEST_ERROR).sqrt()
+    loss = torch.log1p(entropy) + dice + 0.5 * torch.log1p(cut_entropy)
+    return loss, _dice_error((odds > 0).float(), target, weight)
+
+
+@torch.no_grad()
+def mean_error(network: UNet, some: list[examples.Example]) -> float:
+    """The mean of `losses`' error, in percent."""
+    network.eval()
+    device = next(network.parameters()).device
+    errors = [losses(network, *(torch.from_numpy(part)[None].to(device) for part in each))[1] for each in some]
+    return 100 * float(torch.cat(errors).mean())
 
 
 def _dice_error(found: Tensor, target: Tensor, weight: Tensor) -> Tensor:

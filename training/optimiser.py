@@ -1,13 +1,11 @@
 """Muon (Jordan et al., 2024) for the hidden weight matrices, and AdamW for the rest."""
 
 import torch
-from torch import Tensor
 
 from .network import UNet
 
 _WEIGHT_DECAY = 0.05
-# Gains, biases and the head have further to go than one weight of a matrix.
-_ADAM_FACTOR = 2
+_LARGEST_GRADIENT = 2
 
 
 class Optimiser:
@@ -24,13 +22,11 @@ class Optimiser:
             torch.optim.AdamW(others, betas=(0.9, 0.98), weight_decay=0),
         )
 
-    def step(self, loss: Tensor, rate: float) -> None:
-        """Take one step down the gradient of `loss`."""
-        self._network.zero_grad()
-        loss.backward()
-        torch.nn.utils.clip_grad_norm_(self._network.parameters(), 2)
+    def step(self, rate: float) -> None:
+        """Take one step down the gradient that the network holds."""
+        torch.nn.utils.clip_grad_norm_(self._network.parameters(), _LARGEST_GRADIENT)
         for matrix, weight in zip(self._matrices, self._hidden, strict=True):
             matrix.grad = weight.grad.movedim(1, -1).reshape(matrix.shape)
-        for part, factor in zip(self._parts, (1, _ADAM_FACTOR), strict=True):
-            part.param_groups[0]["lr"] = factor * rate
+        for part in self._parts:
+            part.param_groups[0]["lr"] = rate
             part.step()

@@ -44,7 +44,7 @@ def render(rng: Generator, layout: Layout, spacing: Array, channels: int, real: 
     if not plain:
         if chance(rng, 0.2 if layout.cells else 0.6):
             image += _clutter(rng, shape, spacing, colours) * ~objects
-        if chance(rng, 0.1 if layout.cells else 0.4):
+        if chance(rng, 0.1 if layout.cells else 0.4 if (layout.truth == 1).any() else 0.7):
             _paste(rng, image, layout, real)
         for _ in range(rng.integers(1, 4)):
             amplitudes = colours(kinds.max() + 1) * (rng.random(kinds.max() + 1) < 0.7)
@@ -55,6 +55,12 @@ def render(rng: Generator, layout: Layout, spacing: Array, channels: int, real: 
     if walled:
         tint = (rng.choice([-1, -1, 1]) + rng.normal(0, 0.3, channels)) * log_uniform(rng, 0.4, 1.5)
         image += np.multiply.outer(tint.astype(np.float32), _walls(rng, layout, spacing))
+    if not plain and layout.size > 7 and chance(rng, 0.35 if walled else 0.12):
+        inclusions = layouts.inclusions(rng, layout, spacing)
+        inside = inclusions.truth > 1
+        image += np.multiply.outer(colours(1)[:, 0], inside)
+        if walled:
+            image += np.multiply.outer(np.float32(tint * rng.uniform(0, 0.8)), _walls(rng, inclusions, spacing))
     if not plain and chance(rng, 0.22):
         spread = blur(objects, min(layout.size * rng.uniform(0.3, 1.5), 6) / spacing)
         if chance(rng, 0.65):  # a halo, as in phase contrast, or light from out of focus

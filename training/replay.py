@@ -15,9 +15,10 @@ from . import examples
 from .sources import Sources
 
 # Workers send examples of one shape together, once they come to this many cells.
-_CELLS_PER_PARCEL = 50_000
+_CELLS_PER_PARCEL = 20_000
 # In a batch, an example counts for at least this many cells.
-_LEAST_CELLS = 6000
+_LEAST_CELLS = 4000
+_USES = 4
 
 
 class _Parcels(data.IterableDataset):
@@ -34,20 +35,22 @@ class _Parcels(data.IterableDataset):
             some = waiting[example.planes.shape]
             some.append(example)
             if len(some) * example.planes[0].size >= _CELLS_PER_PARCEL:
-                planes = torch.stack([torch.from_numpy(each.planes).half() for each in some])
+                planes = torch.stack([torch.from_numpy(each.planes).bfloat16().movedim(0, -1) for each in some])
                 yield planes, torch.from_numpy(np.stack([each.samples for each in some]))
                 some.clear()
 
 
 class Replay:
-    """Keeps the latest examples of each shape on `device`, about `cells` cells of each.
+    """Keeps the latest examples of each shape on `device`, about `cells` cells in all.
 
-    With no `workers`, each batch first makes one new parcel of examples on the calling thread.
+    With no `workers`, the calling thread makes new examples as it goes, so that each is used about `_USES` times.
     """
 
     def __init__(self, sources: Sources, seed: list[int], device: torch.device, cells: int, workers: int) -> None:
         self._device = device
-        self._cells = cells
+        self._cells = cells // len(examples.SHAPES[sources.ndim])
+        # New cells that are due, for those used so far.
+        self._owed = 0.0
         self._rng = np.random.default_rng(seed)
         self._stored: dict[tuple[int, ...], tuple[Tensor, Tensor]] = {}
         #: How many examples of each shape have been made.
@@ -70,18 +73,20 @@ class Replay:
     def batch(self, cells: int) -> tuple[Tensor, Tensor]:
         """Draw planes and samples of one shape, about `cells` cells in all, in a random reflection."""
         if self._thread is None:
-            self._take()
+            # A buffer that is still small would be learnt by heart.
+            self._owed += cells / min(_USES, 1 + self.made.total() / 500)
+            while self._owed > 0:
+                self._take()
         elif not self._thread.is_alive():
             raise RuntimeError("The workers that make examples have failed.")
         made = dict(self.made)
         # A shape with larger examples has fewer in a batch, so it is drawn more often.
-        weights = np.array([count * math.prod(shape) ** 0.6 for shape, count in made.items()])
+        weights = np.array([count * max(math.prod(shape), _LEAST_CELLS) for shape, count in made.items()])
         shape = list(made)[self._rng.choice(len(made), p=weights / weights.sum())]
         planes, samples = self._stored[shape]
-        # On a CPU, PyTorch convolves a single volume far more slowly than two.
-        size = max(2, cells // max(math.prod(shape), _LEAST_CELLS))
+        size = max(1, round(cells / max(math.prod(shape), _LEAST_CELLS)))
         chosen = torch.randint(min(made[shape], len(planes)), (size,), device=self._device)
-        return _reflected(self._rng, planes[chosen], samples[chosen])
+        return _reflected(self._rng, planes[chosen].movedim(-1, 1), samples[chosen])
 
     def _keep_taking(self) -> None:
         while not self._stopped:
@@ -89,7 +94,7 @@ class Replay:
 
     def _take(self) -> None:
         parcel = next(self._parcels)
-        shape = tuple(parcel[0].shape[2:])
+        shape = tuple(parcel[0].shape[1:-1])
         count = len(parcel[0])
         if shape not in self._stored:
             room = count * max(1, self._cells // (count * math.prod(shape)))
@@ -97,6 +102,7 @@ class Replay:
         for stored, new in zip(self._stored[shape], parcel, strict=True):
             stored[self.made[shape] % len(stored) :][:count].copy_(new, non_blocking=True)
         self.made[shape] += count
+        self._owed -= count * math.prod(shape)
 
 
 def _reflected(rng: np.random.Generator, planes: Tensor, samples: Tensor) -> tuple[Tensor, Tensor]:
@@ -105,7 +111,7 @@ def _reflected(rng: np.random.Generator, planes: Tensor, samples: Tensor) -> tup
     planes = planes.flip([-1 - axis for axis in flipped])
     for rows, axis in itertools.product((examples.PLACE, examples.LINK), flipped):
         samples[:, rows.start + axis].neg_()
-    if planes.shape[-1] == planes.shape[-2] and rng.random() < 0.5:
+    if rng.random() < 0.5:
         planes = planes.transpose(-1, -2)
         for rows in (examples.PLACE, examples.LINK):
             samples[:, rows.start : rows.start + 2] = samples[:, rows.start : rows.start + 2].flip(1)

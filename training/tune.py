@@ -1,4 +1,4 @@
-"""Score each constant between the networks and the solver at other values, on held-out cases and generated scenes."""
+"""Score each constant between the network and the solver at other values, on held-out cases and generated scenes."""
 
 import argparse
 from pathlib import Path
@@ -7,7 +7,7 @@ from unittest import mock
 import numpy as np
 
 from napari_transduction import InputError, segment
-from napari_transduction._priors.trained import fusion, links, ranking, search
+from napari_transduction._priors.trained import fusion, links, passes, ranking, search
 
 from . import sources
 from .generator import draw_scene
@@ -20,8 +20,11 @@ CONSTANTS = {
     "PRIOR_WEIGHT": (fusion, (0.25, 4)),
     "CUT_RESISTANCE": (links, (0, 0.25, 4)),
     "PRECISION_POWER": (ranking, (0.1, 2)),
-    "CROSSING_COST": (search, (0, 0.33, 3)),
-    "FIRST_EFFORT": (search, (0.5, 2)),
+    "MOMENTUM": (passes, (0, 0.5, 1.5)),
+    "SEED_ODDS": (passes, (3, 100)),
+    "SEED_PITCH": (passes, (0.5, 2)),
+    "TAIL": (search, (0.2, 5)),
+    "WORTH_REPEATING": (search, (0.65, 2)),
 }
 
 

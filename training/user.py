@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import edt
 import numpy as np
 from numpy.random import Generator
 from scipy import ndimage
@@ -9,7 +10,6 @@ from scipy import ndimage
 from napari_transduction._grid.boxes import widen
 from napari_transduction._grid.outlines import outline
 from napari_transduction._priors.trained.cues import Task
-from napari_transduction._priors.trained.geodesic import raster_scan
 from napari_transduction._runtime.arrays import Array, Floats, Integers
 from napari_transduction._runtime.compile import compiled
 
@@ -43,13 +43,16 @@ def paint(rng: Generator, scene: Scene) -> Painting | None:
     depth_of = _depth(truth, scene.spacing, edge_counts=chance(rng, 0.5)) if clicking else None
     seeds = np.zeros(truth.shape, np.uint16)
     banded = not clicking and chance(rng, 0.08)
+    every_slice = truth.ndim == 3 and not clicking and chance(rng, 0.4 * (len(truth) < 22 or banded))
+    if every_slice and scene.spacing[0] > 2:
+        _end_early(rng, truth)
     present = np.flatnonzero(np.bincount(truth.ravel()))
     has_background = BACKGROUND in present
     painted_background = has_background and (banded or chance(rng, 0.72 if clicking else 0.85))
     if clicking:
         _click(rng, seeds, truth, depth_of)
     stroked = [BACKGROUND] * painted_background + ([] if clicking else present[present > BACKGROUND].tolist())
-    _stroke(rng, seeds, truth, stroked, banded=banded, careless=clicking)
+    _stroke(rng, seeds, truth, stroked, banded=banded, careless=clicking, every_slice=every_slice)
     if len(present) > 2 and chance(rng, 0.08):  # objects that were accepted earlier are painted whole
         done = (rng.random(present[-1] + 1) < rng.random()) & (np.arange(present[-1] + 1) > BACKGROUND)
         np.copyto(seeds, truth, where=done[truth])
@@ -83,15 +86,19 @@ def _intended(rng: Generator, scene: Scene, labels: Array, areas: Array, *, many
     return table[truth]
 
 
+def _end_early(rng: Generator, truth: Integers) -> None:
+    """By chance, give the background the structures' first or last slices, as conventions of labelling do."""
+    for stack in (truth, truth[::-1]):
+        used = np.flatnonzero((stack > BACKGROUND).any((1, 2)))
+        if len(used) > 4 and chance(rng, 0.35):
+            beyond = stack[: used[rng.integers(1, len(used) // 4 + 1)]]
+            beyond[beyond > BACKGROUND] = BACKGROUND
+
+
 def _depth(truth: Integers, spacing: Array, *, edge_counts: bool) -> Floats:
-    """The distance of each pixel from its own label's outline, which is 1 on the outline."""
-    edge = outline(truth)
-    if edge_counts or not edge.any():
-        for axis in range(truth.ndim):
-            edge.swapaxes(0, axis)[[0, -1]] = True
-    distance = np.where(edge, np.float32(1), np.float32(1e4)).reshape(-1, *truth.shape[-2:], 1)
-    raster_scan(distance, np.ones_like(distance), np.array([1, *spacing][-3:], np.float32), 2)
-    return distance.reshape(truth.shape)
+    """The distance of each pixel from the nearest one of another label, or from the image's edge if that counts."""
+    to_edge = edge_counts or truth.min() == truth.max()
+    return edt.edt(np.ascontiguousarray(truth + 1), anisotropy=tuple(spacing), black_border=to_edge)
 
 
 def _click(rng: Generator, seeds: Integers, truth: Integers, depth: Floats) -> None:
@@ -122,23 +129,26 @@ def _deep_places(truth: Integers, depth: Floats, priority: Floats, share: float)
     return places
 
 
-def _stroke(rng: Generator, seeds: Integers, truth: Integers, labels: list, *, banded: bool, careless: bool) -> None:
+def _stroke(
+    rng: Generator, seeds: Integers, truth: Integers, labels: list, *, banded: bool, careless: bool, every_slice: bool
+) -> None:
     """Paint `labels` on some slices. A `careless` user paints the background anywhere, and little of it."""
     if not labels:
         return
     if truth.ndim == 2:
         seeds = seeds[None]
         truth = truth[None]
-    elif chance(rng, 0.08):
+    elif not every_slice and chance(rng, 0.08):
         seeds = seeds.swapaxes(0, 1)
         truth = truth.swapaxes(0, 1)
     radius = choose(rng, {0.5: 2, 1: 4, 1.5: 3, 2: 1.5, 3: 1})
-    band = log_uniform(rng, 2, 16) * (len(truth) == 1 or chance(rng, 0.5))
+    band = log_uniform(rng, 2, 16) * (len(truth) == 1 or every_slice or chance(rng, 0.3))
     brush = choose(rng, OBJECT_BRUSHES)
     background_brush = choose(rng, BACKGROUND_BRUSHES)
     overshoot = rng.uniform(1, 9) * chance(rng, 0.2)
+    tracing = chance(rng, 0.65)
     near = not careless and chance(rng, 0.6)
-    for z, wanted in _slices(rng, truth, labels, every=banded and band > 0 and chance(rng, 0.4)).items():
+    for z, wanted in _slices(rng, truth, labels, every=every_slice).items():
         plane = truth[z]
         depth = _depth(plane, np.ones(2), edge_counts=False)
         boxes = ndimage.find_objects(plane, max(labels))
@@ -147,14 +157,21 @@ def _stroke(rng: Generator, seeds: Integers, truth: Integers, labels: list, *, b
                 continue
             box = widen(boxes[label - 1], [10, 10], plane.shape)
             own = depth[box] * (plane[box] == label)
+            if not banded and chance(rng, 0.25):
+                own = _one_part(rng, own)
             if banded:
                 painted = brushes.filled(rng, own, band)
             elif label == BACKGROUND:
+                if tracing and _is_thin(depth * (plane > BACKGROUND)):  # strokes then cross the finest branches
+                    thick = (plane == UNKNOWN) | ((plane > BACKGROUND) & (depth > 1))
+                    own = _depth(thick.astype(np.uint8), np.ones(2), edge_counts=False)[box] * ~thick[box]
                 if near and background_brush is not brushes.loop:
                     objects = np.count_nonzero(plane > BACKGROUND)
                     close = own * (own < log_uniform(rng, 0.2, 1) * objects**0.5 + 6)
                     own = close if objects and close.any() else own
                 painted = background_brush(rng, own, radius, rng.integers(1 + 2 * near, 7))
+            elif tracing and _is_thin(own):
+                painted = brushes.traced(rng, own, min(radius, own.max() + 1))
             else:
                 painted = _stroke_pieces(rng, own, brush, radius, overshoot)
             if not banded and chance(rng, 0.15):  # corrections lie near the outline
@@ -162,6 +179,22 @@ def _stroke(rng: Generator, seeds: Integers, truth: Integers, labels: list, *, b
                     rng, np.minimum(own, 3) * (own < 12 + own[own > 0].min()), 2, rng.integers(1, 4)
                 )
             seeds[z][box][painted] = label
+
+
+def _one_part(rng: Generator, depth: Floats) -> Floats:
+    """Keep the pixels of a region that lie round one place, which is all that a hasty user paints."""
+    rows, columns = np.nonzero(depth)
+    at = rng.choice(np.flatnonzero(depth[rows, columns] >= 0.3 * depth.max()))
+    distance = np.hypot(rows - rows[at], columns - columns[at])
+    far = distance > np.quantile(distance, rng.uniform(0.15, 0.6))
+    depth = depth.copy()
+    depth[rows[far], columns[far]] = 0
+    return depth
+
+
+def _is_thin(depth: Floats) -> bool:
+    """Whether a region is a few pixels wide, and some tens of times as long."""
+    return bool(depth.max() < 6 and np.count_nonzero(depth) > 60 * max(depth.max(), 1.5) ** 2)
 
 
 def _stroke_pieces(rng: Generator, depth: Floats, brush: object, radius: float, overshoot: float) -> Array:
@@ -183,7 +216,7 @@ def _stroke_pieces(rng: Generator, depth: Floats, brush: object, radius: float, 
 
 def _slices(rng: Generator, truth: Integers, labels: list, *, every: bool) -> dict[int, list[int]]:
     """Choose the slices on which each label is painted. The background goes with the others, and beyond their ends."""
-    if len(truth) == 1 or every or (len(truth) < 22 and chance(rng, 0.3)):
+    if len(truth) == 1 or every:
         return dict.fromkeys(range(len(truth)), labels)
     chosen: dict[int, list[int]] = {}
     count = rng.choice([1, 1, 2, 3, 3, 3, 3, 4, 5])

@@ -8,10 +8,9 @@ from scipy import ndimage, sparse
 from skimage import measure
 
 from napari_transduction._grid.boxes import whole
-from napari_transduction._priors.trained import cues, links
+from napari_transduction._priors.trained import cues, geodesic, links, passes
 from napari_transduction._priors.trained.boxes import seed_boxes
 from napari_transduction._priors.trained.features import Features
-from napari_transduction._priors.trained.geodesic import raster_scan
 from napari_transduction._priors.trained.grid import Grid, average, mark
 from napari_transduction._priors.trained.prediction import Prediction
 from napari_transduction._priors.trained.ranking import rank
@@ -65,19 +64,49 @@ def test_a_grid_covers_its_box_with_the_cells_allowed(draw):
 
 
 @pytest.mark.parametrize("shape", SHAPES, ids=str)
-def test_raster_scans_converge_to_dijkstras_distances(shape):
-    rng, spacing = np.random.default_rng(0), np.float32([2.5, 1, 1])
-    cost = rng.random((*shape, 2), np.float32) ** 3 + np.float32(0.01)
-    distance = np.full_like(cost, 1e6)
-    distance[0, 3, 4, 0] = distance[-1, -1, -1, 1] = 0
-    sources = np.argmin(distance.reshape(-1, 2), 0)
-    raster_scan(distance, cost, spacing, 40)
+def test_raster_scans_give_dijkstras_distances(shape):
+    rng = np.random.default_rng(0)
+    spacing = np.float32([2.5, 1, 1])
     pixels = np.array(list(np.ndindex(shape)))
+    cost = rng.uniform(0.5, 1, (len(pixels), 16)).astype(np.float32)
+    seeds = np.zeros((2, len(pixels)), np.float32)
+    seeds[0, 100] = seeds[1, -1] = 1
+    distance = geodesic.distances(cost, *seeds, shape, spacing)
     steps = pixels[None] - pixels[:, None]
     lengths = np.linalg.norm(steps * spacing, axis=-1) * (np.abs(steps).max(-1) == 1)
-    for lane, source in enumerate(sources):
-        expected = sparse.csgraph.dijkstra(lengths * cost[..., lane].ravel(), indices=source)
-        np.testing.assert_allclose(distance[..., lane].ravel(), expected, rtol=1e-4)
+    for lane in (0, 1, 11):
+        expected = sparse.csgraph.dijkstra(lengths * cost[:, lane], indices=seeds[lane % 2].argmax())
+        # A few scans miss the paths that turn back often, so they may overstate a little.
+        assert (distance[:, lane] >= expected * (1 - 1e-5)).all()
+        assert distance[:, lane].sum() < 1.002 * expected.sum()
+
+
+def filled(image, own, background):
+    """The input planes of an image at its own resolution, with seeds in two columns."""
+    grid = Grid((0, 0, 0), (1.0, 1.0, 1.0), (1, *image.shape))
+    planes = cues.blank(grid)
+    planes[cues.OWN, ..., own] = planes[cues.BACKGROUND, ..., background] = 1
+    averages = average(image[None, None].astype(np.float32), None, grid)
+    cues.fill(planes, averages, grid, (1, 1, 1), cues.Task(has_background=True, objects=False))
+    return planes[:, 0, len(image) // 2]
+
+
+@pytest.mark.parametrize(("plane", "sign"), [(0, -1), (1, 1)], ids=["dark", "bright"])
+def test_a_wall_gives_the_ground_before_it_to_the_seeds_on_that_side(plane, sign):
+    image = np.zeros((16, 64))
+    image[:, 48:51] = sign
+    leads = filled(image, own=2, background=60)[cues.WALLS]
+    assert leads[plane, 40] > 0.5
+    assert leads[1 - plane, 40] < 0
+
+
+def test_densities_favour_what_looks_like_the_seeds():
+    row = filled(np.tile(np.arange(64) // 16 % 2, (16, 1)), own=8, background=24)
+    own, rest, everything, background = row[cues.DENSITY][:, [40, 56]]
+    assert own.tolist() == [1, 0]
+    assert rest.tolist() == background.tolist() == [0, 1]
+    assert everything.tolist() == [1, 1]
+    assert row[cues.REGIONAL, 8] > 0 > row[cues.REGIONAL, 24]
 
 
 @pytest.mark.parametrize("shape", SHAPES, ids=str)
@@ -155,3 +184,14 @@ def test_links_resist_by_the_chance_of_a_cut(shape):
         chance = 1 / (1 + np.exp(2 - 3 * np.sqrt(np.abs(np.diff(guides, axis=axis + 1)).sum(0))))
         np.testing.assert_allclose(np.delete(plane, -1, axis), 1 / (1 + links.CUT_RESISTANCE * chance), rtol=1e-3)
         assert not plane.take(-1, axis).any()
+
+
+def test_a_later_pass_takes_its_share_of_the_earlier_one_where_they_overlap():
+    coarse = Grid((0, 1, 2), (1.0, 4.0, 4.0), (1, 8, 8))
+    fine = Grid((0, 10, 12), (1.0, 1.0, 2.0), (1, 16, 16))
+    # A ramp whose value is the coordinate x in pixels.
+    earlier = np.broadcast_to((np.arange(8, dtype=np.float32) + 2.5) * 4, (1, *coarse.shape)).copy()
+    later = np.zeros((1, *fine.shape), np.float32)
+    passes._blend(earlier, *fine.map_to(coarse), np.float32(0.25), later)
+    centres = (np.arange(16) + 12.5) * 2
+    np.testing.assert_allclose(later[0, 0, 5], np.where(centres < 40, 0.25 * centres.clip(max=38), 0))

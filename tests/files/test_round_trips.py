@@ -21,7 +21,7 @@ TRUTH = np.ones((5, 12, 14), np.uint8)
 TRUTH[1:4, 3:8, 2:11] = 7
 IMAGE = (TRUTH == 7).astype(np.uint8) * 200
 SEEDS = np.zeros_like(TRUTH)
-SEEDS[2, 5, 4:9], SEEDS[:, 10, :] = 7, 1
+SEEDS[1:4, 5, 4:9], SEEDS[:, 10, :] = 7, 1
 OBLIQUE = np.eye(4)
 OBLIQUE[:3] = np.c_[Rotation.from_rotvec([0.1, 0.2, 0.3]).as_matrix() * [0.5, -0.7, 2], [10, -20, 30]]
 

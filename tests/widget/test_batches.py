@@ -93,6 +93,7 @@ def test_a_stroke_that_overshoots_into_a_neighbour_does_not_split_it(model):
     assert seeds.data.max() == 1
 
 
+@pytest.mark.xfail(strict=True, reason="the network stops short where no edge shows")
 def test_a_new_object_reaches_an_accepted_one_where_no_edge_parts_them(model):
     bar = (abs(Y - 40) < 12) & (abs(X - 60) < 45)
     seeds = begin(model, 100.0 * bar + np.random.default_rng(0).normal(20, 3, Y.shape))

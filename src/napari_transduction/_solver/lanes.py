@@ -60,6 +60,15 @@ def _repeat(_: Any, number: Any) -> Any:
     return _lanes(types.float32), generate
 
 
+def _minimum(_: Any, left: Any, right: Any) -> Any:
+    """The smaller value in each lane."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.select(builder.fcmp_ordered("<", *arguments), *arguments)
+
+    return _lanes(_lanes, _lanes), generate
+
+
 def _define(operation: Any, instruction: str) -> None:
     def typed(_: Any, left: Any, right: Any) -> Any:
         def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -74,6 +83,7 @@ def _define(operation: Any, instruction: str) -> None:
 load = intrinsic(_load)
 store = intrinsic(_store)
 repeat = intrinsic(_repeat)
+minimum = intrinsic(_minimum)
 _define(operator.add, "fadd")
 _define(operator.sub, "fsub")
 _define(operator.mul, "fmul")

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import ndimage
 
-from ..._grid.boxes import Box, extent, whole, widen
+from ..._grid.boxes import Box, enclosing, extent, whole, widen
 from ..._grid.coarse import coarse_factors
 from ..._runtime.arrays import Integers
 
@@ -16,11 +16,6 @@ _VORONOI_CELLS_PER_LABEL = 32
 # A margin is this share of the box's own side plus the same of its longest side, and some of the finest pixels.
 _MARGIN = 0.125
 _MARGIN_PIXELS = 4
-
-
-def union(first: Box, second: Box) -> Box:
-    """The smallest box that holds two others."""
-    return tuple(slice(min(a.start, b.start), max(a.stop, b.stop)) for a, b in zip(first, second, strict=True))
 
 
 def with_margin(box: Box, spacing: Sequence[float], shape: Sequence[int]) -> Box:
@@ -49,7 +44,7 @@ def seed_boxes(seeds: Integers, spacing: Sequence[float]) -> dict[int, tuple[Box
         near = box
         if cell := voronoi[label - 1]:
             sides = zip(cell, factors, whole(seeds.shape), strict=True)
-            near = union(box, tuple(slice(at.start * f, min(at.stop * f, image.stop)) for at, f, image in sides))
+            near = enclosing(box, tuple(slice(at.start * f, min(at.stop * f, image.stop)) for at, f, image in sides))
         boxes[label] = box, near
     return boxes
 

@@ -18,3 +18,13 @@ class Features(NamedTuple):
     def shape(self) -> tuple[int, ...]:
         """The spatial shape."""
         return self.values.shape[1:]
+
+    @property
+    def ndim(self) -> int:
+        """2 for an image of one slice, and otherwise 3."""
+        return 2 if self.values.shape[1] == 1 else 3
+
+    @property
+    def slice_axis(self) -> int:
+        """The axis with the thickest steps, which the network takes as its first."""
+        return 0 if self.ndim == 2 else self.spacing.index(max(self.spacing))

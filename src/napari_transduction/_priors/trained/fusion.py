@@ -17,13 +17,11 @@ from .prediction import Prediction
 from .ranking import Ranking, rank
 
 #: Log-odds are divided by this, which makes the probabilities as often right as they claim.
-TEMPERATURE = 1.0
+TEMPERATURE = 1.1
 #: A pixel with these log-odds becomes a seed. They are a confidence of 0.99.
 SURE = math.log(199)
 #: The prior's weight for each of the network's cells.
 PRIOR_WEIGHT = 0.5
-#: Where even the best label has negative log-odds, the weight falls by twice its probability to this power.
-UNCLAIMED_POWER = 1.0
 
 
 def fuse(
@@ -54,7 +52,7 @@ def _prior(ranking: Ranking, pixels: Integers) -> Prior:
     pairs = np.empty((2, len(pixels)), ranking.labels.dtype)
     weights = np.empty(len(pixels), np.float32)
     ranks = (ranking.labels.reshape(2, -1), ranking.scores.reshape(2, -1), ranking.precisions, ranking.cell_sizes)
-    constants = (np.float32(TEMPERATURE), PRIOR_WEIGHT, UNCLAIMED_POWER)
+    constants = (np.float32(TEMPERATURE), PRIOR_WEIGHT)
     in_parallel(_fill_prior, len(pixels), pixels, *ranks, *constants, shares, pairs, weights, work=4 * len(pixels))
     return Prior(shares, pairs, weights)
 
@@ -112,7 +110,6 @@ def _fill_prior(
     cell_sizes: Floats,
     temperature: float,
     weight: float,
-    unclaimed: float,
     shares: Floats,
     pairs: Integers,
     weights: Floats,
@@ -131,7 +128,4 @@ def _fill_prior(
         pairs[0, entry] = max(winner, 1)
         pairs[1, entry] = max(rival, 1)
         cell_size = min(cell_sizes[winner], cell_sizes[rival])
-        claim = 1.0
-        if best < 0:
-            claim = (2 / (1 + np.exp(-best / precisions[winner]))) ** unclaimed if winner else 0.0
-        weights[entry] = claim * weight / (cell_size**2 if cell_size < math.inf else 1)
+        weights[entry] = weight / (cell_size**2 if cell_size < math.inf else 1) if winner else 0

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._grid.boxes import Box
+from ..._grid.boxes import Box, extent
 from ..._runtime.arrays import Array, Bools, Floats, Integers
 from ..._runtime.compile import compiled
 
@@ -29,7 +29,10 @@ class Grid(NamedTuple):
         Each side is a multiple of one of `multiples`. Cells may reach beyond the box, and beyond the image.
         """
         cells = max(cells, 2 * math.prod(multiples))
-        size = 1.0
+        # No smaller cell can do, even if all pixels are cubes.
+        pixels = math.prod(extent(box))
+        least = (pixels / cells) ** (1 / max(1, sum(count > 1 for count in extent(box))))
+        size = _STEP_RATIO ** max(0, math.floor(math.log(least, _STEP_RATIO)))
         while True:
             step = tuple(max(1.0, round(size / each, 6)) for each in spacing)
             needed = [math.ceil((part.stop - part.start) / each) for part, each in zip(box, step, strict=True)]
@@ -46,6 +49,16 @@ class Grid(NamedTuple):
         sides = zip(self.first, self.step, self.shape, shape, strict=True)
         first = tuple(max(0, min(start, math.ceil(pixels / step) - count)) for start, step, count, pixels in sides)
         return self._replace(first=first)
+
+    def cropped(self, cells: Box) -> "Grid":
+        """Keep a box of the cells."""
+        first = tuple(start + part.start for start, part in zip(self.first, cells, strict=True))
+        return Grid(first, self.step, extent(cells))
+
+    def map_to(self, other: "Grid") -> tuple[Array, Array]:
+        """Give offsets and steps such that ``i / step + offset`` is the place of this grid's cell ``i`` in another."""
+        steps = np.divide(other.step, self.step)
+        return np.add(self.first, 0.5) / steps - other.first - 0.5, steps
 
     def centres(self, shape: Sequence[int]) -> tuple[Array, ...]:
         """Index an image at the pixel nearest to each cell's centre."""

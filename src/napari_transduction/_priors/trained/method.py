@@ -24,7 +24,7 @@ class Trained(NamedTuple):
         """Predict each label on the reduced image."""
         prepared, seeds, box, factors, stretch, margin = sample.reduced
         task = Task(has_background=background > 0, objects=self.many_objects)
-        predictions = prepared.searcher.find(seeds, background, task)
+        predictions = prepared.searcher.find(seeds, background, task._replace(stretch=stretch))
         if max(factors) == 1 and not any(part.start for part in box):
             return FittedNetwork(prepared.scale, predictions, background, task, None)
         if prepared.mask is not None:  # a box that holds no wall of the mask cannot tell on which side it lies

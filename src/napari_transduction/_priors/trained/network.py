@@ -1,6 +1,7 @@
 """Run the shipped networks on ONNX Runtime."""
 
 import functools
+import math
 from importlib import resources
 from typing import Any, NamedTuple
 
@@ -15,22 +16,24 @@ class Network(NamedTuple):
     ndim: int
     #: Each side of a grid is a multiple of one of these.
     multiples: tuple[int, int, int]
-    #: A box of n pixels gets ``density * n ** 0.6`` cells, and at most `most_cells`.
+    #: A box of n pixels gets ``density * sqrt(n)`` cells, and at most `most_cells`.
     density: float
     most_cells: int
+    #: A first pass, which only has to find the box, gets the geometric mean of that number and this, if that is fewer.
+    first_cells: int
 
-    def cells(self, pixels: int) -> float:
+    def cells(self, pixels: int, *, first: bool) -> float:
         """How many cells to spend on a box."""
-        return float(min(self.density * pixels**0.6, self.most_cells))
+        cells = min(self.density * math.sqrt(pixels), self.most_cells)
+        return min(cells, math.sqrt(cells * self.first_cells)) if first else cells
 
     def __call__(self, planes: Floats) -> Floats:
         """Map the planes of `cues` to the coefficients of a `Prediction`. Both have shape (planes, z, y, x)."""
-        batch = planes.reshape(1, len(planes), *planes.shape[-self.ndim :])
-        coefficients: Floats = _session(self.ndim).run(None, {"planes": np.ascontiguousarray(batch)})[0]
-        return coefficients.reshape(-1, *planes.shape[1:])
+        coefficients: Floats = _session(self.ndim).run(None, {"planes": np.ascontiguousarray(planes)[None]})[0][0]
+        return coefficients
 
 
-NETWORKS = {2: Network(2, (1, 16, 16), 22, 288**2), 3: Network(3, (8, 8, 8), 40, 72**3)}
+NETWORKS = {2: Network(2, (1, 16, 16), 75, 256**2, 72**2), 3: Network(3, (4, 16, 16), 170, 72**3, 28**3)}
 
 
 @functools.cache

@@ -36,9 +36,7 @@ class Prediction(NamedTuple):
 
     def cropped(self, cells: Box) -> "Prediction":
         """Keep a box of the cells."""
-        first = tuple(start + part.start for start, part in zip(self.grid.first, cells, strict=True))
-        coefficients = np.ascontiguousarray(self.coefficients[:, *cells])
-        return self._replace(grid=Grid(first, self.grid.step, coefficients.shape[1:]), coefficients=coefficients)
+        return self._replace(grid=self.grid.cropped(cells), coefficients=self.coefficients[:, *cells].copy())
 
     def confined(self, reach: Reach) -> "Prediction":
         """Rule the label out in the cells whose centres lie in a part of the mask that it does not reach."""

@@ -5,29 +5,24 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._grid.boxes import Box, extent, widen
-from ..._runtime.arrays import Array, Bools, Floats, Integers
+from ..._grid.boxes import Box, enclosing, extent
+from ..._runtime.arrays import Floats, Integers
 from ..._runtime.cancel import check_cancelled
+from ..._runtime.compile import compiled
 from . import cues
-from .boxes import union, with_margin
+from .boxes import with_margin
 from .features import Features
-from .geodesic import raster_scan
-from .grid import Grid, average, mark
+from .grid import Grid
 from .network import NETWORKS
+from .passes import run_pass
 from .prediction import Prediction
 
-#: The first pass has this share of the usual cells.
-FIRST_EFFORT = 0.35
-#: The next box holds the cells with these log-odds.
-LIKELY = -1.0
+#: The next box holds the cells that are the label's, and all but this share of its probability on each side.
+TAIL = 0.005
 #: A pass is not repeated for the sake of fewer than this many times the cells to a pixel.
 WORTH_REPEATING = 1.56
-#: A path from the seeds costs this much for each cell's negative log-odds, and lowers the log-odds allowed at its end.
-CROSSING_COST = 1.0
-# Those allowed log-odds. The lowest leaves doubt, since a label may have a part that is not joined to its seeds.
-_HIGHEST_CEILING = 10.0
-_LOWEST_CEILING = -4.5
 _MOST_PASSES = 5
+_NEGLIGIBLE = -3.5
 # Beyond the last cell with these log-odds, the label is not offered.
 _POSSIBLE = -7.0
 
@@ -44,80 +39,75 @@ def search(
 ) -> Found:
     """Look for `label`, whose seeds fill the box `tight`, starting round the box `near`."""
     shape = features.shape
-    grid = _grid(features, near, FIRST_EFFORT)
+    grid = _grid(features, near, first=True)
     seen = tight
+    latest = None
     for _ in range(_MOST_PASSES):
         check_cancelled()
-        prediction, odds = _predict(features, seeds, label, background, task, grid)
+        latest = run_pass(features, seeds, label, background, task, grid, latest)
+        prediction, _, odds = latest
         covered = grid.pixels(shape)
-        seen = union(seen, covered)
+        seen = enclosing(seen, covered)
         box = tight
-        if cells := _bounds(odds > LIKELY):
-            box = union(box, prediction.cropped(cells).grid.pixels(shape))
+        if cells := _box(_likely_bounds(odds, TAIL)):
+            box = enclosing(box, grid.cropped(cells).pixels(shape))
         grown = _past_sides(box, covered, shape)
-        next_grid = _grid(features, grown, 1)
+        next_grid = _grid(features, grown, first=False)
         if next_grid == grid or (grown == box and math.prod(grid.step) <= WORTH_REPEATING * math.prod(next_grid.step)):
             break
         grid = next_grid
-    cells = _bounds(odds > _POSSIBLE) or (slice(0, 1),) * 3
-    on_image = [
-        math.ceil(count / step) - int(first) for count, first, step in zip(shape, *prediction.grid[:2], strict=True)
-    ]
-    cells = widen(cells, [1, 1, 1], np.minimum(on_image, odds.shape).tolist())
-    return Found(prediction.cropped(cells)._replace(size=extent(box)), seen)
+    assert latest is not None
+    # Cells beyond the image have learnt nothing, and must not be interpolated.
+    sides = zip(shape, prediction.grid.first, prediction.grid.step, strict=True)
+    odds = odds[tuple(slice(math.ceil(count / step) - int(first)) for count, first, step in sides)]
+    cells = _box(_bounds_above(np.ascontiguousarray(odds), _POSSIBLE, 1)) or (slice(0, 1),) * 3
+    claimed = _box(_bounds_above(latest.odds, 0.0, 0))
+    size = extent(enclosing(tight, prediction.grid.cropped(claimed).pixels(shape)) if claimed else tight)
+    return Found(prediction.cropped(cells)._replace(size=size), seen)
 
 
-def _grid(features: Features, box: Box, effort: float) -> Grid:
-    network = NETWORKS[2 + (features.shape[0] > 1)]
+def _grid(features: Features, box: Box, *, first: bool) -> Grid:
+    network = NETWORKS[features.ndim]
     box = with_margin(box, features.spacing, features.shape)
-    cells = effort * network.cells(math.prod(extent(box)))
-    return Grid.over(box, features.spacing, cells, network.multiples).moved_into(features.shape)
+    cells = network.cells(math.prod(extent(box)), first=first)
+    multiples = tuple(network.multiples[axis - features.slice_axis] for axis in range(3))
+    return Grid.over(box, features.spacing, cells, multiples).moved_into(features.shape)
 
 
-def _predict(
-    features: Features, seeds: Integers, label: int, background: int, task: cues.Task, grid: Grid
-) -> tuple[Prediction, Floats]:
-    """Run the network on a grid. Also returns each cell's log-odds."""
-    planes = cues.blank(grid)
-    mark(seeds, label, background, grid, planes[cues.PROMPTS])
-    normalisation = cues.fill(planes, average(features.values, features.mask, grid), grid, features.spacing, task)
-    network = NETWORKS[2 + (features.shape[0] > 1)]
-    # The network has learnt thick slices along z only.
-    thickest = int(np.argmax(features.spacing)) if network.ndim == 3 else 0
-    coefficients = network(planes.swapaxes(1, 1 + thickest)).swapaxes(1, 1 + thickest)
-    odds = coefficients[0].copy()
-    for channel in range(len(features.values)):
-        odds += coefficients[1 + channel] * planes[channel]
-    # A part thinner than a cell shows in the cell's standard deviation, and may be likely where the mean is not.
-    odds += np.abs(coefficients[1]) * planes[cues.DETAIL]
-    excess = np.maximum(odds - _ceiling(odds, planes[cues.OWN] > 0, np.multiply(grid.step, features.spacing)), 0)
-    coefficients[0] -= excess
-    odds -= excess
-    odds[planes[cues.INSIDE] == 0] = -np.inf
-    sides = zip(grid.step, features.spacing, grid.shape, strict=True)
-    cell_size = min(step * spacing for step, spacing, count in sides if count > 1)
-    return Prediction(label, grid, coefficients, normalisation, cell_size), odds
+def _box(bounds: Integers) -> Box | None:
+    """Make a box of starts and stops, unless it is empty."""
+    starts, stops = bounds.tolist()
+    return tuple(map(slice, starts, stops)) if stops[0] else None
 
 
-def _ceiling(odds: Floats, seeded: Bools, sizes: Array) -> Floats:
-    """The highest log-odds that each cell may have, which fall with the unlikely ground between it and the seeds."""
-    distance = np.where(seeded, np.float32(0), np.float32(_HIGHEST_CEILING - _LOWEST_CEILING))[..., None]
-    cost = np.maximum(np.float32(-CROSSING_COST) * odds, 0)[..., None]
-    lengths = (sizes / sizes[np.greater(odds.shape, 1)].min()).astype(np.float32)
-    before = math.inf
-    # A winding path takes two scans for each turn.
-    while before - (total := float(distance.sum(dtype=float))) > _HIGHEST_CEILING:
-        raster_scan(distance, cost, lengths, 2)
-        before = total
-    ceiling: Floats = np.float32(_HIGHEST_CEILING) - distance[..., 0]
-    return ceiling
+@compiled
+def _likely_bounds(odds: Floats, tail: float) -> Integers:
+    """Bound the cells with positive log-odds, and the probability between its `tail` quantiles along each axis."""
+    bounds = _bounds_above(odds, 0.0, 0)
+    marginals = np.zeros((3, max(odds.shape)), np.float32)
+    for place, value in np.ndenumerate(odds):
+        if value > _NEGLIGIBLE:
+            probability = np.float32(1) / (np.float32(1) + np.exp(-value))
+            for axis in range(3):
+                marginals[axis, place[axis]] += probability
+    for axis in range(3 if marginals.any() else 0):
+        totals = np.cumsum(marginals[axis])
+        bounds[0, axis] = min(bounds[0, axis], np.searchsorted(totals, tail * totals[-1]))
+        bounds[1, axis] = max(bounds[1, axis], np.searchsorted(totals, (1 - tail) * totals[-1]) + 1)
+    return bounds
 
 
-def _bounds(marked: Bools) -> Box | None:
-    """The smallest box that holds the marked cells."""
-    rows = np.asarray(marked.any(2))
-    lines = [np.flatnonzero(line) for line in (rows.any(1), rows.any(0), marked.any((0, 1)))]
-    return tuple(slice(int(line[0]), int(line[-1]) + 1) for line in lines) if len(lines[0]) else None
+@compiled
+def _bounds_above(odds: Floats, level: float, margin: int) -> Integers:
+    """Give the starts and stops of the cells above `level`, with a margin in cells. Without any, the stops are 0."""
+    bounds = np.zeros((2, 3), np.int64)
+    bounds[0] = odds.size
+    for place, value in np.ndenumerate(odds):
+        if value > level:
+            for axis in range(3):
+                bounds[0, axis] = min(bounds[0, axis], max(place[axis] - margin, 0))
+                bounds[1, axis] = max(bounds[1, axis], min(place[axis] + margin + 1, odds.shape[axis]))
+    return bounds
 
 
 def _past_sides(box: Box, covered: Box, shape: tuple[int, ...]) -> Box:

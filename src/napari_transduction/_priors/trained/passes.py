@@ -1,0 +1,101 @@
+"""One pass of the network over a grid, helped by the pass before it.
+
+A coarse pass sees further from the seeds, and a fine one places outlines better. So what the pass before was sure of is
+shown to the next as sparse seeds, and the two answers are averaged.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._runtime.arrays import Array, Floats, Integers, Single
+from ..._runtime.compile import compiled
+from . import cues
+from .features import Features
+from .grid import Grid, average, mark
+from .network import NETWORKS
+from .prediction import Prediction, between, columns, row_of_cells
+
+#: A cell may be shown as a seed if the pass before gave these log-odds all round it.
+SEED_ODDS = 1.0
+#: Such seeds lie this many cells apart.
+SEED_PITCH = 12.0
+#: The share of the pass before in the answer.
+MOMENTUM = 0.3
+
+
+class Pass(NamedTuple):
+    """A prediction, and the log-odds of its cells."""
+
+    prediction: Prediction
+    odds: Floats
+    #: Those of a part thinner than the cell, which shows in the cell's standard deviation.
+    highest_odds: Floats
+
+
+def run_pass(
+    features: Features, seeds: Integers, label: int, background: int, task: cues.Task, grid: Grid, before: Pass | None
+) -> Pass:
+    """Predict a label on a grid."""
+    sizes = np.multiply(grid.step, features.spacing)
+    cell_size = min(size for size, count in zip(sizes.tolist(), grid.shape, strict=True) if count > 1)
+    planes = cues.blank(grid)
+    mark(seeds, label, background, grid, planes[cues.PROMPTS])
+    if before:
+        offsets, steps = grid.map_to(before.prediction.grid)
+        _add_seeds(before.odds, offsets, steps, SEED_ODDS, SEED_PITCH * cell_size / sizes, planes[cues.PROMPTS])
+    normalisation = cues.fill(planes, average(features.values, features.mask, grid), grid, features.spacing, task)
+    axis = 1 + features.slice_axis
+    coefficients = np.ascontiguousarray(NETWORKS[features.ndim](planes.swapaxes(1, axis)).swapaxes(1, axis))
+    if before:
+        _blend(before.prediction.coefficients, offsets, steps, np.float32(MOMENTUM), coefficients)
+    odds = _odds(coefficients, planes[: len(features.values)], planes[cues.DETAIL], planes[cues.INSIDE])
+    return Pass(Prediction(label, grid, coefficients, normalisation, cell_size), *odds)
+
+
+@compiled
+def _shared_cells(shape: tuple[int, ...], other: tuple[int, ...], offsets: Array, steps: Array) -> Integers:
+    """Give the start and stop along each axis of a grid's cells whose centres lie in another grid."""
+    box = np.empty((3, 2), np.int64)
+    for axis in range(3):
+        for end, place in enumerate((-0.5, other[axis] - 0.5)):
+            box[axis, end] = min(max(np.ceil((place - offsets[axis]) * steps[axis]), 0), shape[axis])
+    return box
+
+
+@compiled
+def _add_seeds(odds: Floats, offsets: Array, steps: Array, least: float, pitches: Array, prompts: Floats) -> None:
+    """Mark the unpainted cells of a lattice as the label's, where all `odds` round them exceed `least`."""
+    box = _shared_cells(prompts.shape[1:], odds.shape, offsets, steps)
+    for z in range(box[0, 0], box[0, 1], max(1, int(pitches[0]))):
+        k = int(z / steps[0] + offsets[0] + 0.5)
+        for y in range(box[1, 0], box[1, 1], max(1, int(pitches[1]))):
+            j = int(y / steps[1] + offsets[1] + 0.5)
+            for x in range(box[2, 0], box[2, 1], max(1, int(pitches[2]))):
+                i = int(x / steps[2] + offsets[2] + 0.5)
+                around = odds[max(k - 1, 0) : k + 2, max(j - 1, 0) : j + 2, max(i - 1, 0) : i + 2]
+                if around.min() > least and not prompts[:, z, y, x].any():
+                    prompts[0, z, y, x] = 1
+
+
+@compiled
+def _blend(earlier: Floats, offsets: Array, steps: Array, share: Single, coefficients: Floats) -> None:
+    """Mix a `share` of the earlier coefficients into `coefficients`, where the two grids overlap."""
+    box = _shared_cells(coefficients.shape[1:], earlier.shape[1:], offsets, steps)
+    cells, shares = columns(box, offsets, steps, earlier.shape[3])
+    row = np.empty(earlier.shape[3] + 1, np.float32)
+    for plane in range(len(earlier)):
+        for z in range(box[0, 0], box[0, 1]):
+            for y in range(box[1, 0], box[1, 1]):
+                row_of_cells(earlier[plane], float(z), float(y), offsets, steps, row)
+                out = coefficients[plane, z, y, box[2, 0] :]
+                for x in range(len(cells)):
+                    out[x] += share * (between(row, cells[x], shares[x]) - out[x])
+
+
+@compiled
+def _odds(coefficients: Floats, guides: Floats, detail: Floats, inside: Floats) -> tuple[Floats, Floats]:
+    odds = np.where(inside > 0, coefficients[0], np.float32(-np.inf))
+    for channel in range(len(guides)):
+        odds += coefficients[1 + channel] * guides[channel]
+    return odds, odds + np.abs(coefficients[1]) * detail
