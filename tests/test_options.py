@@ -5,7 +5,7 @@ from dataclasses import asdict
 
 import pytest
 
-from napari_transduction import Settings, segment
+from napari_transduction import Segmenter, Settings, segment
 from napari_transduction._api.options import OptionKeywords, Options, SegmentKeywords
 from napari_transduction._cli import main
 
@@ -28,3 +28,9 @@ def test_the_command_has_a_flag_for_every_option(capsys):
         main(["segment", "--help"])
     usage = capsys.readouterr().out
     assert [name for name in DEFAULTS if f"--{name.replace('_', '-')} " not in usage] == []
+
+
+def test_segment_passes_every_option_on(monkeypatch):
+    monkeypatch.setattr(Segmenter, "segment", lambda self, seeds, **options: options)
+    given = {name: object() for name in DEFAULTS}
+    assert segment([[0, 1]], [[1, 2]], **given).items() >= given.items()

@@ -128,7 +128,7 @@ def _parsers() -> tuple[argparse.ArgumentParser, argparse.ArgumentParser]:
         "--tolerance",
         type=float,
         metavar="T",
-        help=f"the error allowed in a probability (default: {Options.tolerance})",
+        help=f"the error allowed in a probability, as the solver estimates it (default: {Options.tolerance})",
     )
     add("--window", type=float, nargs=2, metavar=("LOW", "HIGH"), help="clip intensities to this range")
 

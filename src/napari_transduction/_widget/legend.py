@@ -39,7 +39,7 @@ def with_colours(colours: Mapping[int, Sequence[float]], colormap: Any = None) -
     """Give a copy of a colormap, by default napari's, in which only these labels' colours are changed."""
     colormap = colormap or label_colormap()
     if isinstance(colormap, DirectLabelColormap):
-        changed = {label: np.array([*colour, 1]) for label, colour in colours.items()}
+        changed: dict[int | None, Any] = {label: np.array([*colour, 1]) for label, colour in colours.items()}
         return DirectLabelColormap(color_dict={None: colormap.default_color, **colormap.color_dict, **changed})
     # A direct colormap would give all other labels one colour, so the cycle is repeated until it holds these.
     colours = {label: colour for label, colour in colours.items() if 0 < label <= _HIGHEST_COLOURED}
