@@ -1,14 +1,16 @@
-"""What a result says about its labels, and where it is least sure."""
+"""Measurements of labels, and where a result is least sure."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from scipy import ndimage
 
+from .._grid.axes import SPATIAL
 from .._grid.boxes import widen
 from .._grid.runs import Runs
 from .._paper.result import Segmentation
 from .._runtime.arrays import Array
+from .label_pixels import LabelPixels
 
 # Doubt is averaged over a window this many of the finest pixels wide, since every outline is in doubt by one pixel.
 _WINDOW = 9
@@ -42,6 +44,27 @@ def measure(result: Segmentation, *, spacing: Sequence[float] | None = None) -> 
         "size": pixels[found] * (1.0 if spacing is None else float(np.prod(spacing))),
         "mean_confidence": confidence[found],
     }
+
+
+def measure_labels(
+    labels: Array, channels: Mapping[str, Array], *, spacing: Sequence[float], pixel_size: float | None = None
+) -> dict[str, Array]:
+    """Tabulate each label's size, centroid and intensities, for (z)yx `labels` and named `channels` of that shape.
+
+    The columns are ``label``, ``pixels``, ``size``, ``centroid_y`` and so on (from the first pixel's centre), and
+    ``intensity_mean``, ``_std``, ``_min`` and ``_max``, which with several channels end in each one's name. Lengths
+    are in the unit of `spacing`. A sheared pixel's area or volume is given as `pixel_size`.
+    """
+    pixels = LabelPixels(labels)
+    size = float(np.prod(spacing)) if pixel_size is None else pixel_size
+    table = {"label": pixels.values, "pixels": pixels.counts, "size": pixels.counts * size}
+    for letter, centroid in zip(SPATIAL[-labels.ndim :], (pixels.centroids() * spacing).T, strict=True):
+        table[f"centroid_{letter}"] = centroid
+    for name, channel in channels.items():
+        suffix = f"_{name}" if len(channels) > 1 else ""
+        for statistic, column in pixels.statistics(channel).items():
+            table[f"intensity_{statistic}{suffix}"] = column
+    return table
 
 
 def least_certain_place(
