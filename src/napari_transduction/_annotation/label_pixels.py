@@ -38,7 +38,7 @@ class LabelPixels:
 
     def centroids(self) -> Array:
         """Give the mean index along each axis, as (N, ndim)."""
-        indices = np.indices(self._shape, np.int32, sparse=True)
+        indices: tuple[Array, ...] = np.indices(self._shape, np.int32, sparse=True)
         return np.column_stack([self.mean(np.broadcast_to(index, self._shape)) for index in indices])
 
     def middles(self) -> Integers:
