@@ -8,18 +8,24 @@ import numpy as np
 from numpy.random import Generator
 from scipy import ndimage
 
-from napari_transduction._grid.boxes import Box, enclosing, extent
+from napari_transduction._grid.boxes import Box, bounding_box, enclosing, extent
 from napari_transduction._grid.outlines import outline
 from napari_transduction._priors.intensity import IntensityScale
-from napari_transduction._priors.trained import cues
-from napari_transduction._priors.trained.boxes import seed_boxes, with_margin
-from napari_transduction._priors.trained.grid import Grid, average, mark
+from napari_transduction._priors.trained import correction, cues
+from napari_transduction._priors.trained.boxes import with_margin
+from napari_transduction._priors.trained.features import Features
+from napari_transduction._priors.trained.grid import Grid, average
+from napari_transduction._priors.trained.interpolation import interpolated
 from napari_transduction._priors.trained.network import NETWORKS
-from napari_transduction._runtime.arrays import Array, Floats, Integers
+from napari_transduction._priors.trained.passes import run_pass
+from napari_transduction._priors.trained.prompts import Prompts
+from napari_transduction._priors.trained.ranking import rank
+from napari_transduction._runtime.arrays import Array, Bools, Floats, Integers
 
-from .fields import chance, log_uniform
+from . import mistakes
+from .fields import chance, choose, log_uniform
 from .generator import draw_scene
-from .prompts import prompt_with_box, prompt_with_mask
+from .prompts import carried, enclosed
 from .scene import BACKGROUND, UNKNOWN
 from .sources import Sources
 from .user import Painting, paint
@@ -49,6 +55,11 @@ GUIDE = slice(6, 9)
 CHANGE, TARGET, CUT, WEIGHT = range(9, 13)
 _PAINTINGS_PER_SCENE = {2: 2, 3: 3}
 _LABELS_PER_PAINTING = 3
+#: How often an object is asked for with all the seeds, with its own alone, and with an enclosure, and how often a
+#: mistake at it is corrected.
+TASKS = {"painted": 0.6, "alone": 0.08, "enclosed": 0.12, "corrected": 0.2}
+#: The share of paintings that give way to labels carried from the frame before, by the number of axes.
+CARRIED = {2: 0.07, 3: 0.03}
 
 
 class Example(NamedTuple):
@@ -72,22 +83,77 @@ def examples(rng: Generator, sources: Sources) -> Iterator[Example]:
         shape = (1, *scene.truth.shape)[-3:]
         spacing = (1.0, *scene.spacing.tolist())[-3:]
         scale = IntensityScale.measure(scene.image, tuple(scene.spacing), scene.mask)
-        features = scale.features(scene.image, scene.mask).reshape(-1, *shape)
         mask = None if scene.mask is None else np.ascontiguousarray(scene.mask).reshape(shape)
+        features = Features(scale.features(scene.image, scene.mask).reshape(-1, *shape), spacing, mask)
         for _ in range(_PAINTINGS_PER_SCENE[sources.ndim]):
-            if (painting := paint(rng, scene)) is None or not painting.seeds.any():
-                continue
-            painting = painting._replace(seeds=painting.seeds.reshape(shape), truth=painting.truth.reshape(shape))
-            boxes = seed_boxes(painting.seeds, spacing)
-            true_boxes = ndimage.find_objects(painting.truth)
-            labels = [label for label in boxes if label != painting.background]
-            if not labels:
-                continue
-            count = min(len(labels) + 1, _LABELS_PER_PAINTING + (len(labels) > 8))
-            weights = np.where(np.equal(labels, BACKGROUND), 0.45, 1)
-            for label in rng.choice(labels, count, p=weights / weights.sum()).tolist():
-                grid = _grid(rng, *boxes[label], true_boxes[label - 1], spacing, shape)
-                yield _example(rng, features, mask, spacing, painting, label, grid)
+            if (painting := paint(rng, scene)) is not None and painting.seeds.any():
+                painting = painting._replace(seeds=painting.seeds.reshape(shape), truth=painting.truth.reshape(shape))
+                yield from _of_painting(rng, features, painting, scene.truth.reshape(shape))
+
+
+def _of_painting(rng: Generator, features: Features, painting: Painting, structures: Integers) -> Iterator[Example]:
+    """Yield examples for a few of the painted labels."""
+    seeds, truth, background, task = painting
+    spacing = features.spacing
+    if chance(rng, CARRIED[features.ndim]) and (truth > BACKGROUND).any():
+        prompts = carried(rng, truth, spacing)
+        task = task._replace(has_background=True)
+    else:
+        prompts = Prompts(seeds, background, rough=interpolated(seeds, background, spacing, features.mask))
+    starts = prompts.starts(spacing)
+    true_boxes = ndimage.find_objects(truth, max(starts))
+    labels = [label for label in starts if label != prompts.background and true_boxes[label - 1]]
+    if not labels:
+        return
+    count = min(len(labels) + 1, _LABELS_PER_PAINTING + (len(labels) > 8))
+    weights = np.where(np.equal(labels, BACKGROUND), 0.45, 1)
+    for label in rng.choice(labels, count, p=weights / weights.sum()).tolist():
+        kind = "painted" if label == BACKGROUND or prompts.rough is not None else choose(rng, TASKS)
+        shown = prompts
+        if kind == "enclosed":
+            shown = enclosed(rng, prompts, label, truth == label, spacing)
+        elif kind == "alone" or (kind == "corrected" and chance(rng, 0.4)):
+            shown = Prompts(seeds * (seeds == label), BACKGROUND)
+        start = starts[label] if shown is prompts else shown.starts(spacing)[label]
+        told = (
+            task if shown is prompts else task._replace(has_background=True, objects=task.objects and chance(rng, 0.5))
+        )
+        grid = _grid(rng, *start, true_boxes[label - 1], spacing, truth.shape)
+        if kind != "corrected":
+            yield _example(rng, features, shown, label, told, grid, truth, truth == label, truth != UNKNOWN)
+            continue
+        if chance(rng, 0.65):
+            flawed = mistakes.predicted(rng, truth, label, *_odds(features, shown, label, told, grid), spacing)
+        else:
+            flawed = mistakes.spoilt(rng, truth, structures, label, spacing)
+        if mistake := mistakes.point_out(rng, flawed, truth, spacing):
+            yield _correction(rng, features, flawed, truth, mistake, seeds)
+
+
+def _odds(features: Features, prompts: Prompts, label: int, task: cues.Task, grid: Grid) -> tuple[Box, Floats]:
+    """Give the pixels of a grid, and the shipped network's log-odds there. Its mistakes are the ones to learn from."""
+    box = grid.pixels(features.shape)
+    # Training grids have their slices first, whatever the spacing.
+    spacing = (max(features.spacing), *features.spacing[1:]) if features.ndim == 3 else features.spacing
+    prediction = run_pass(features._replace(spacing=spacing), prompts, label, task, grid, None).prediction
+    cropped = Features(np.ascontiguousarray(features.values[:, *box]), spacing, None)
+    ranking = rank([prediction], cropped, box, 0, None, prompts.seeds.dtype)
+    return box, ranking.scores[0] / ranking.precisions[label]
+
+
+def _correction(
+    rng: Generator, features: Features, flawed: Integers, truth: Integers, mistake: mistakes.Mistake, seeds: Integers
+) -> Example:
+    """Make the example of a correcting stroke. Pixels that it may not change, and other mistakes, are not scored."""
+    label, pixels, stroke = mistake
+    strokes = np.where(stroke, label, seeds * (seeds == flawed) * chance(rng, 0.2))
+    prompts = correction.correction_prompts(flawed, strokes, label, np.unique(flawed[stroke]).tolist())
+    tight = bounding_box(stroke)
+    near = correction.first_box(prompts.rough, tight, features.spacing)
+    grid = _grid(rng, tight, near, bounding_box(pixels), features.spacing, truth.shape)
+    task = correction.correction_task(erases=label == BACKGROUND)
+    scored = pixels | ((truth != label) & (truth != UNKNOWN) & (flawed != label))
+    return _example(rng, features, prompts, correction.OWN, task, grid, truth, truth == label, scored)
 
 
 def _grid(rng: Generator, tight: Box, near: Box, true: Box, spacing: tuple, shape: tuple) -> Grid:
@@ -122,32 +188,39 @@ def _grid(rng: Generator, tight: Box, near: Box, true: Box, spacing: tuple, shap
 
 
 def _example(
-    rng: Generator, features: Floats, mask: Array | None, spacing: tuple, painting: Painting, label: int, grid: Grid
+    rng: Generator,
+    features: Features,
+    prompts: Prompts,
+    label: int,
+    task: cues.Task,
+    grid: Grid,
+    truth: Integers,
+    target: Bools,
+    scored: Bools,
 ) -> Example:
-    planes = cues.blank(grid)
-    mark(painting.seeds, label, painting.background, grid, planes[cues.PROMPTS])
-    truth = painting.truth[grid.centres(painting.truth.shape)]
-    averages = average(features, mask, grid)
+    """`label` is that of `prompts`, `target` marks its true pixels, and `truth` has all the outlines."""
+    planes = prompts.planes(label, grid)
+    averages = average(features.values, features.mask, grid)
     if max(grid.step) > 3 and chance(rng, 0.15):  # a coarser copy of an image has lost its deviation within a cell
         averages[-2] = 0
-    own = (truth == label) & (averages[-1] > 0)
-    task = painting.task
-    if label != BACKGROUND and own.any():
-        sizes = np.multiply(grid.step, spacing) / min(np.multiply(grid.step, spacing)[np.greater(grid.shape, 1)])
-        toss = rng.random()
-        if toss < 0.07:
-            prompt_with_box(rng, planes, own)
-            task = task._replace(has_background=True)
-        elif toss < 0.15:
-            prompt_with_mask(rng, planes, own, truth, sizes)
-    normalisation = cues.fill(planes, averages, grid, spacing, task)
+    normalisation = cues.fill(planes, averages, grid, features.spacing, task)
+    centres = grid.centres(truth.shape)
+    own = target[centres] & scored[centres] & (averages[-1] > 0)
     near = ndimage.maximum_filter(outline(own), (1, 3, 3))
-    attention = (1 + 2 * own * (label != BACKGROUND) + 5 * near + 2 * outline(truth)) * (averages[-1] > 0)
-    return Example(planes, _samples(rng, features, painting.truth, label, grid, attention, normalisation))
+    is_object = task.corrects or label != BACKGROUND
+    attention = (1 + 2 * own * is_object + 5 * near + 2 * outline(truth[centres])) * (averages[-1] > 0)
+    return Example(planes, _samples(rng, features.values, truth, target, scored, grid, attention, normalisation))
 
 
 def _samples(
-    rng: Generator, features: Floats, truth: Integers, label: int, grid: Grid, attention: Array, normalisation: Floats
+    rng: Generator,
+    features: Floats,
+    truth: Integers,
+    target: Bools,
+    scored: Bools,
+    grid: Grid,
+    attention: Array,
+    normalisation: Floats,
 ) -> Floats:
     """Sample pixels from cells in proportion to `attention`, with weights that undo it."""
     count = sample_count(grid.shape)
@@ -170,7 +243,7 @@ def _samples(
         guides = cues.guide.py_func(plane.take([here, there]), normalisation[channel], normalisation[-1])
         samples[GUIDE][channel] = guides[0]
         samples[CHANGE] += np.abs(guides[1] - guides[0])
-    samples[TARGET] = truth.take(here) == label
+    samples[TARGET] = target.take(here)
     samples[CUT] = truth.take(here) != truth.take(there)
-    samples[WEIGHT] = (truth.take(here) != UNKNOWN) / np.maximum(attention.take(cells), 1)
+    samples[WEIGHT] = scored.take(here) / np.maximum(attention.take(cells), 1)
     return samples

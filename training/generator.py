@@ -21,8 +21,8 @@ LAYOUTS = {
     layouts.landscape: 1.3,
     layouts.organs: 3.2,
     layouts.shells: 0.9,
-    layouts.tubes: 1.7,
-    layouts.vessels: 0.8,
+    layouts.tubes: 2.1,
+    layouts.vessels: 1.1,
 }
 
 

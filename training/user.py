@@ -38,8 +38,10 @@ def paint(rng: Generator, scene: Scene) -> Painting | None:
     labels = labels[labels > BACKGROUND]
     if not len(labels):
         return None
-    clicking = chance(rng, 0.8 if scene.cells else 0.1)
+    clicking = chance(rng, 0.8 if scene.cells else 0.17)
     truth = _intended(rng, scene, labels, areas, many=clicking and scene.cells)
+    if truth.ndim == 3 and chance(rng, 0.1) and (truth > BACKGROUND).any():
+        return _complete_slices(rng, truth, scene)
     depth_of = _depth(truth, scene.spacing, edge_counts=chance(rng, 0.5)) if clicking else None
     seeds = np.zeros(truth.shape, np.uint16)
     banded = not clicking and chance(rng, 0.08)
@@ -48,7 +50,9 @@ def paint(rng: Generator, scene: Scene) -> Painting | None:
         _end_early(rng, truth)
     present = np.flatnonzero(np.bincount(truth.ravel()))
     has_background = BACKGROUND in present
-    painted_background = has_background and (banded or chance(rng, 0.72 if clicking else 0.85))
+    painted_background = has_background and (
+        banded or chance(rng, (0.72 if scene.cells else 0.4) if clicking else 0.85)
+    )
     if clicking:
         _click(rng, seeds, truth, depth_of)
     stroked = [BACKGROUND] * painted_background + ([] if clicking else present[present > BACKGROUND].tolist())
@@ -84,6 +88,21 @@ def _intended(rng: Generator, scene: Scene, labels: Array, areas: Array, *, many
         else:
             table[kept[: rng.integers(1, 5)]] = kept[0]
     return table[truth]
+
+
+def _complete_slices(rng: Generator, truth: Integers, scene: Scene) -> Painting:
+    """Label all of every few slices, often from the structures' first slice to their last."""
+    used = np.flatnonzero((truth > BACKGROUND).any((1, 2)))
+    if chance(rng, 0.5):
+        chosen = np.linspace(used[0], used[-1], rng.integers(2, 7)).round().astype(int)
+    else:
+        gap = round(log_uniform(rng, 3, max(4, len(used) / 1.5)))
+        chosen = np.arange(rng.integers(gap), len(truth), gap)
+    seeds = np.zeros(truth.shape, np.uint16)
+    seeds[chosen] = np.maximum(truth[chosen], BACKGROUND)
+    if scene.mask is not None:
+        seeds *= scene.mask
+    return Painting(seeds, truth, BACKGROUND, Task(has_background=True, objects=scene.cells and chance(rng, 0.5)))
 
 
 def _end_early(rng: Generator, truth: Integers) -> None:

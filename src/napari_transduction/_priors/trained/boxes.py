@@ -29,6 +29,8 @@ def with_margin(box: Box, spacing: Sequence[float], shape: Sequence[int]) -> Box
 def seed_boxes(seeds: Integers, spacing: Sequence[float]) -> dict[int, tuple[Box, Box]]:
     """Give for each painted label the box of its seeds, and that of the pixels nearer to them than to other seeds."""
     painted = np.flatnonzero(seeds != 0)
+    if not len(painted):
+        return {}
     labels = seeds.take(painted)
     places = np.unravel_index(painted, seeds.shape)
     tight = _boxes(labels, places)
@@ -38,7 +40,7 @@ def seed_boxes(seeds: Integers, spacing: Sequence[float]) -> dict[int, tuple[Box
     coarse[tuple(place // factor for place, factor in zip(places, factors, strict=True))] = labels
     steps = np.multiply(factors, spacing)
     nearest = ndimage.distance_transform_edt(coarse == 0, steps, return_distances=False, return_indices=True)
-    voronoi = ndimage.find_objects(coarse[tuple(nearest)], max(tight, default=0))
+    voronoi = ndimage.find_objects(coarse[tuple(nearest)], max(tight))
     boxes = {}
     for label, box in tight.items():
         near = box
@@ -49,10 +51,13 @@ def seed_boxes(seeds: Integers, spacing: Sequence[float]) -> dict[int, tuple[Box
     return boxes
 
 
+def label_boxes(labels: Integers) -> dict[int, Box]:
+    """Bound each label of a label image."""
+    return {label: box for label, box in enumerate(ndimage.find_objects(labels), 1) if box}
+
+
 def _boxes(labels: Integers, places: Sequence[Integers]) -> dict[int, Box]:
     """Bound the pixels of each label, given as coordinates. Seeds are too sparse to repay a scan of the image."""
-    if not len(labels):
-        return {}
     order = np.argsort(labels, kind="stable")
     values, starts = np.unique(labels[order], return_index=True)
     lows = np.transpose([np.minimum.reduceat(place[order], starts) for place in places]).tolist()

@@ -5,8 +5,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy import ndimage
 
-from ..._runtime.arrays import Array, Floats, Single
+from ..._grid.boxes import bounding_box, extent
+from ..._runtime.arrays import Array, Bools, Floats, Single
 from ..._runtime.compile import compiled
 from .geodesic import COSTS, distances, path_costs
 from .grid import Grid
@@ -26,7 +28,7 @@ WALLS = slice(25, 27)
 REGIONAL = 27
 CONTEXT = slice(28, 32)
 PLANES = 32
-#: Within `PROMPTS`: seeds of this label, other objects and the background; a box; a mask to correct, as 1 and -1.
+#: Within `PROMPTS`: seeds of this label, other objects and the background; an enclosure and rough labels, as 1 and -1.
 OWN, OTHERS, BACKGROUND, BOX, MASK = range(8, 13)
 
 # numba cannot read a global slice.
@@ -34,6 +36,7 @@ _FIRST_DENSITY = DENSITY.start
 _FIRST_DISTANCE = DISTANCE.start
 _FIRST_WALL = WALLS.start
 _CHUNK = 240
+_CORE = 0.75
 
 
 class Task(NamedTuple):
@@ -45,11 +48,10 @@ class Task(NamedTuple):
     objects: bool
     #: The image is a coarser copy, whose pixels are this many of those that the result is for.
     stretch: float = 1.0
-
-
-def blank(grid: Grid) -> Floats:
-    """Make the planes for a grid, with no prompts yet."""
-    return np.zeros((PLANES, *grid.shape), np.float32)
+    #: The label's seeds point at a mistake in the rough labels.
+    corrects: bool = False
+    #: The label is the background of those rough labels.
+    erases: bool = False
 
 
 def fill(planes: Floats, averages: Floats, grid: Grid, spacing: Sequence[float], task: Task) -> Floats:
@@ -57,17 +59,29 @@ def fill(planes: Floats, averages: Floats, grid: Grid, spacing: Sequence[float],
 
     Returns the guide's normalisation: a centre for each channel, and last the inverse of a scale.
     """
-    sizes = [step * each for step, each in zip(grid.step, spacing, strict=True)]
-    used = [size for size, count in zip(sizes, grid.shape, strict=True) if count > 1]
-    lengths = np.divide(sizes, min(used), dtype=np.float32)
+    lengths = np.divide(np.multiply(grid.step, spacing), grid.cell_size(spacing), dtype=np.float32)
     flat = planes.reshape(PLANES, -1)
-    normalisation = _fill(flat, averages.reshape(len(averages), -1), grid.shape, lengths)
+    sources = flat[OWN] if flat[OWN].any() else _core((planes[BOX] > 0) | (planes[MASK] > 0)).ravel()
+    normalisation = _fill(flat, averages.reshape(len(averages), -1), sources, grid.shape, lengths)
     coarseness = min(math.log2(max(grid.step) * task.stretch) / 3, 1)
-    anisotropy = min(math.log2(max(used) / min(used)) / 3, 1.2)
+    anisotropy = min(math.log2(lengths[np.greater(grid.shape, 1)].max()) / 3, 1.2)
     # If no other seeds are in sight, labels that lie out of sight are as good as an unpainted background.
     has_background = task.has_background or not flat[OTHERS].any()
-    flat[CONTEXT] = np.array([[has_background], [task.objects], [coarseness], [anisotropy]], np.float32)
+    context = (-1 if task.erases else has_background, -1 if task.corrects else task.objects, coarseness, anisotropy)
+    flat[CONTEXT] = np.array(context, np.float32)[:, None]
     return normalisation
+
+
+def _core(region: Bools) -> Floats:
+    """Mark the cells that lie deepest in a region. They stand in for seeds if there are none."""
+    core = np.zeros(region.shape, np.float32)
+    if region.any():
+        box = bounding_box(region)
+        inside = region[box].squeeze()
+        depth = ndimage.distance_transform_cdt(np.pad(np.atleast_1d(inside), 1))
+        depth = depth[(slice(1, -1),) * depth.ndim].reshape(extent(box))
+        core[box] = depth >= _CORE * depth.max()
+    return core
 
 
 @compiled
@@ -78,18 +92,18 @@ def guide(value: Single, centre: Single, gain: Single) -> Single:
 
 
 @compiled
-def _fill(planes: Floats, averages: Floats, shape: tuple[int, ...], lengths: Array) -> Floats:
+def _fill(planes: Floats, averages: Floats, examples: Floats, shape: tuple[int, ...], lengths: Array) -> Floats:
     channels = len(averages) - 2
-    # A mask shows the label's appearance only where there are no seeds, and a box where there is neither.
-    examples = planes[OWN] + np.float32(1e-7) * np.maximum(planes[MASK], 0) + np.float32(1e-14) * planes[BOX]
     normalisation = _normalise(averages, examples, planes)
     index = bin_numbers(planes[:channels])
-    others = planes[OTHERS] + planes[BACKGROUND]
+    rest = np.minimum(planes[OTHERS] + planes[BACKGROUND] + np.maximum(-planes[BOX], np.float32(0)), np.float32(1))
+    # Rough labels show what the rest looks like only where nothing surer does.
+    others = rest + np.float32(1e-7) * np.maximum(-planes[MASK], np.float32(0))
     for number, weights in enumerate((examples, others, planes[INSIDE], planes[BACKGROUND])):
         counts = histogram(index, weights, channels)
         table = np.sqrt(counts / max(counts.max(), np.float32(1e-30)))
         look_up(table, index, planes[INSIDE], planes[_FIRST_DENSITY + number])
-    _fill_distances(planes, channels, np.minimum(others, np.float32(1)), shape, lengths)
+    _fill_distances(planes, channels, examples, rest, shape, lengths)
     _fill_regional(planes, index, channels)
     return normalisation
 
@@ -145,11 +159,13 @@ def _normalise(averages: Floats, examples: Floats, planes: Floats) -> Floats:
 
 
 @compiled
-def _fill_distances(planes: Floats, channels: int, rest: Floats, shape: tuple[int, ...], lengths: Array) -> None:
+def _fill_distances(
+    planes: Floats, channels: int, examples: Floats, rest: Floats, shape: tuple[int, ...], lengths: Array
+) -> None:
     """For each cost, give the label's lead over the rest from -1 to 1, and for the first four its closeness too."""
     inside = planes[INSIDE]
     cost = path_costs(planes[:channels], planes[RELATIVE], planes[_FIRST_DENSITY:], rest, inside, shape, lengths)
-    distance = distances(cost, planes[OWN], rest, shape, lengths)
+    distance = distances(cost, examples, rest, shape, lengths)
     for cell in range(len(rest)):
         planes[SLOPE, cell] = cost[cell, 2] - np.float32(1e-3) if inside[cell] > 0 else np.float32(0)
     planes[SLOPE] = np.sqrt(np.sqrt(planes[SLOPE]))

@@ -55,6 +55,10 @@ class Grid(NamedTuple):
         first = tuple(start + part.start for start, part in zip(self.first, cells, strict=True))
         return Grid(first, self.step, extent(cells))
 
+    def cell_size(self, spacing: Sequence[float]) -> float:
+        """A cell's shortest side, in the units of `spacing`, along the axes with more than one cell."""
+        return min(step * each for step, each, count in zip(self.step, spacing, self.shape, strict=True) if count > 1)
+
     def map_to(self, other: "Grid") -> tuple[Array, Array]:
         """Give offsets and steps such that ``i / step + offset`` is the place of this grid's cell ``i`` in another."""
         steps = np.divide(other.step, self.step)

@@ -1,8 +1,11 @@
 """The method for regions and objects: a trained network gives the prior and the edge weights."""
 
+from collections.abc import Mapping
+from types import MappingProxyType
 from typing import NamedTuple
 
 from ..._grid.boxes import Box
+from ..._grid.enclosure import Enclosure
 from ..._paper.design import Design
 from ..._runtime.arrays import Integers
 from ..intensity import IntensityScale
@@ -10,7 +13,9 @@ from ..method import Sample
 from ..prepared import PreparedImage
 from .cues import Task
 from .fusion import fuse
+from .interpolation import interpolated
 from .prediction import Prediction
+from .prompts import Prompts
 
 
 class Trained(NamedTuple):
@@ -19,12 +24,19 @@ class Trained(NamedTuple):
     many_objects: bool
     scores_every_label: bool = False
     finds_background: bool = True
+    #: Prompts beside the seeds, on the reduced image's grid. See `Prompts`.
+    enclosures: Mapping[int, Enclosure] = MappingProxyType({})
+    rough: Integers | None = None
 
     def fit(self, sample: Sample, background: int) -> "FittedNetwork":
         """Predict each label on the reduced image."""
         prepared, seeds, box, factors, stretch, margin = sample.reduced
         task = Task(has_background=background > 0, objects=self.many_objects)
-        predictions = prepared.searcher.find(seeds, background, task._replace(stretch=stretch))
+        rough = self.rough
+        if rough is None:
+            rough = interpolated(seeds, background, prepared.spacing.tolist(), prepared.mask)
+        prompts = Prompts(seeds, background, self.enclosures, rough)
+        predictions = prepared.searcher.find(prompts, task._replace(stretch=stretch))
         if max(factors) == 1 and not any(part.start for part in box):
             return FittedNetwork(prepared.scale, predictions, background, task, None)
         if prepared.mask is not None:  # a box that holds no wall of the mask cannot tell on which side it lies
@@ -59,7 +71,7 @@ class FittedNetwork(NamedTuple):
         """Apply the predictions to the box's own pixels."""
         predictions = {each.label: each for each in self.predictions}
         if self.large is not None:
-            for each in prepared.searcher.find(seeds, self.background, self.task, without=self.large):
+            for each in prepared.searcher.find(Prompts(seeds, self.background), self.task, without=self.large):
                 predictions[each.label] = each.enlarged(region, (1, 1, 1), 1)
         reach = None if prepared.mask is None else prepared.parts.reach(anchors)
         return fuse(list(predictions.values()), prepared.searcher.features, region, seeds, self.background, reach)

@@ -12,9 +12,10 @@ from ..._runtime.arrays import Array, Floats, Integers, Single
 from ..._runtime.compile import compiled
 from . import cues
 from .features import Features
-from .grid import Grid, average, mark
+from .grid import Grid, average
 from .network import NETWORKS
 from .prediction import Prediction, between, columns, row_of_cells
+from .prompts import Prompts
 
 #: A cell may be shown as a seed if the pass before gave these log-odds all round it.
 SEED_ODDS = 1.0
@@ -34,13 +35,12 @@ class Pass(NamedTuple):
 
 
 def run_pass(
-    features: Features, seeds: Integers, label: int, background: int, task: cues.Task, grid: Grid, before: Pass | None
+    features: Features, prompts: Prompts, label: int, task: cues.Task, grid: Grid, before: Pass | None
 ) -> Pass:
     """Predict a label on a grid."""
     sizes = np.multiply(grid.step, features.spacing)
-    cell_size = min(size for size, count in zip(sizes.tolist(), grid.shape, strict=True) if count > 1)
-    planes = cues.blank(grid)
-    mark(seeds, label, background, grid, planes[cues.PROMPTS])
+    cell_size = grid.cell_size(features.spacing)
+    planes = prompts.planes(label, grid)
     if before:
         offsets, steps = grid.map_to(before.prediction.grid)
         _add_seeds(before.odds, offsets, steps, SEED_ODDS, SEED_PITCH * cell_size / sizes, planes[cues.PROMPTS])

@@ -16,6 +16,7 @@ from .grid import Grid
 from .network import NETWORKS
 from .passes import run_pass
 from .prediction import Prediction
+from .prompts import Prompts
 
 #: The next box holds the cells that are the label's, and all but this share of its probability on each side.
 TAIL = 0.005
@@ -34,17 +35,15 @@ class Found(NamedTuple):
     seen: Box
 
 
-def search(
-    features: Features, seeds: Integers, label: int, background: int, task: cues.Task, tight: Box, near: Box
-) -> Found:
-    """Look for `label`, whose seeds fill the box `tight`, starting round the box `near`."""
+def search(features: Features, prompts: Prompts, label: int, task: cues.Task, tight: Box, near: Box) -> Found:
+    """Look for `label`, in boxes that hold `tight`, starting round the box `near`."""
     shape = features.shape
     grid = _grid(features, near, first=True)
     seen = tight
     latest = None
     for _ in range(_MOST_PASSES):
         check_cancelled()
-        latest = run_pass(features, seeds, label, background, task, grid, latest)
+        latest = run_pass(features, prompts, label, task, grid, latest)
         prediction, _, odds = latest
         covered = grid.pixels(shape)
         seen = enclosing(seen, covered)

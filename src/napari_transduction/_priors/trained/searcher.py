@@ -8,10 +8,10 @@ from ..._grid.boxes import Box, whole
 from ..._runtime.arrays import Array, Integers
 from ..._runtime.compile import compiled
 from ..._runtime.threads import in_parallel
-from .boxes import seed_boxes
 from .cues import Task
 from .features import Features
 from .prediction import Prediction
+from .prompts import Prompts
 from .ranking import rank
 from .search import Found, search
 from .strokes import Strokes
@@ -30,11 +30,13 @@ class Searcher:
         # By task and starting boxes: the latest results, each with a hash of the seeds that it saw.
         self._known: _Memory = {}
 
-    def find(self, seeds: Integers, background: int, task: Task, without: Collection[int] = ()) -> list[Prediction]:
-        """Predict each painted label, but for `background` and those in `without`.
+    def find(self, prompts: Prompts, task: Task, without: Collection[int] = ()) -> list[Prediction]:
+        """Predict each prompted label, but for the background and those in `without`.
 
         As in an active-set method, the network is shown a speck only once an answer without it has contradicted it.
         """
+        seeds = prompts.seeds
+        background = prompts.background
         strokes = Strokes.of(seeds)
         withheld = strokes.specks()
         known: _Memory = {}
@@ -43,7 +45,7 @@ class Searcher:
             if withheld.any():
                 shown = seeds.copy()
                 shown.put(strokes.pixels[np.repeat(withheld, strokes.sizes)], 0)
-            predictions = self._search_all(shown, background, task, without, known)
+            predictions = self._search_all(prompts._replace(seeds=shown), task, without, known)
             if not withheld.any():
                 break
             best = rank(predictions, self.features, whole(seeds.shape), background, None, seeds.dtype).labels[0]
@@ -54,17 +56,15 @@ class Searcher:
         self._known = known
         return predictions
 
-    def _search_all(
-        self, seeds: Integers, background: int, task: Task, without: Collection[int], used: _Memory
-    ) -> list[Prediction]:
+    def _search_all(self, prompts: Prompts, task: Task, without: Collection[int], used: _Memory) -> list[Prediction]:
         """Search for each label unless its result is known, and add all the results to `used`."""
-        boxes = seed_boxes(seeds, self.features.spacing)
-        labels = [label for label in boxes if label != background and label not in without]
+        boxes = prompts.starts(self.features.spacing)
+        labels = [label for label in boxes if label != prompts.background and label not in without]
         keys = {label: (task, *((part.start, part.stop) for box in boxes[label] for part in box)) for label in labels}
         results = {}
         for label, key in keys.items():
             for found, digest in [*used.get(key, ()), *self._known.get(key, ())]:
-                if digest == _digest(seeds, label, background, found.seen):
+                if digest == _digest(prompts, label, found.seen):
                     results[label] = found, digest
                     break
         missing = [label for label in labels if label not in results]
@@ -73,8 +73,8 @@ class Searcher:
         def work(first: int, last: int) -> None:
             # Searches differ in cost, so each thread takes the next one that is waiting.
             for label in waiting:
-                found = search(self.features, seeds, label, background, task, *boxes[label])
-                results[label] = found, _digest(seeds, label, background, found.seen)
+                found = search(self.features, prompts, label, task, *boxes[label])
+                results[label] = found, _digest(prompts, label, found.seen)
 
         in_parallel(work, len(missing), work=_WORK * len(missing))
         for label, key in keys.items():
@@ -82,9 +82,14 @@ class Searcher:
         return [results[label][0].prediction._replace(label=label) for label in labels]
 
 
-def _digest(seeds: Integers, label: int, background: int, box: Box) -> int:
-    """Hash the seeds in a box as the network sees them: as this label, the background or another."""
-    return _hash_seeds(seeds, label, background, np.array([(part.start, part.stop) for part in box]))
+def _digest(prompts: Prompts, label: int, box: Box) -> int:
+    """Hash the prompts in a box as the network sees them: as this label, the background or another."""
+    bounds = np.array([(part.start, part.stop) for part in box])
+    arrays = [each for each in (prompts.seeds, prompts.rough) if each is not None]
+    parts: list[object] = [_hash_seeds(each, label, prompts.background, bounds) for each in arrays]
+    if enclosure := prompts.enclosures.get(label):
+        parts += [repr(enclosure.box), np.packbits(enclosure.inside).tobytes()]
+    return hash(tuple(parts))
 
 
 @compiled
