@@ -185,8 +185,9 @@ def test_results_and_segmenters_keep_their_own_copies():
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"seeds": 0 * SEEDS}, "no seeds. Paint"),
-        ({"seeds": SEEDS == 2}, "Only label 1 is painted"),
+        ({"seeds": 0 * SEEDS}, "no seeds. Click"),
+        ({"seeds": SEEDS == 2, "background": 1}, "Only label 1 is painted. Paint an object"),
+        ({"seeds": SEEDS == 2, "prior": None}, "Only label 1 is painted. Paint the background"),
         ({"mask": SEEDS != 2}, "Label 2 is painted only outside the mask"),
         ({"seeds": SEEDS.astype(int) - 1}, "negative.*use mask"),
         ({"seeds": SEEDS / 2}, "whole numbers"),

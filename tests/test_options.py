@@ -20,7 +20,11 @@ def test_segment_and_the_settings_have_every_option_with_its_default():
 
 def test_the_keyword_types_list_every_option():
     assert OptionKeywords.__optional_keys__ == DEFAULTS.keys()
-    assert SegmentKeywords.__optional_keys__ == inspect.signature(segment).parameters.keys() - {"image", "seeds"}
+    assert SegmentKeywords.__optional_keys__ == inspect.signature(segment).parameters.keys() - {
+        "image",
+        "seeds",
+        "boxes",
+    }
 
 
 def test_the_command_has_a_flag_for_every_option(capsys):

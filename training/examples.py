@@ -147,9 +147,9 @@ def _correction(
     """Make the example of a correcting stroke. Pixels that it may not change, and other mistakes, are not scored."""
     label, pixels, stroke = mistake
     strokes = np.where(stroke, label, seeds * (seeds == flawed) * chance(rng, 0.2))
-    prompts = correction.correction_prompts(flawed, strokes, label, np.unique(flawed[stroke]).tolist())
+    prompts = correction.correction_prompts(flawed == label, flawed, np.unique(flawed[stroke]).tolist(), strokes, label)
     tight = bounding_box(stroke)
-    near = correction.first_box(prompts.rough, tight, features.spacing)
+    near = correction.first_box(flawed, tight, features.spacing)
     grid = _grid(rng, tight, near, bounding_box(pixels), features.spacing, truth.shape)
     task = correction.correction_task(erases=label == BACKGROUND)
     scored = pixels | ((truth != label) & (truth != UNKNOWN) & (flawed != label))

@@ -7,6 +7,7 @@ from ._annotation.timelapse import propagate
 from ._api.refine import refine
 from ._api.segmenter import Segmenter, segment
 from ._api.settings import Settings
+from ._api.touch_up import TouchUp, touch_up
 from ._api.warm_up import warm_up
 from ._blocks.overview import Overview
 from ._blocks.tiled import TiledSegmenter
@@ -31,6 +32,7 @@ __all__ = [
     "Settings",
     "SurePrior",
     "TiledSegmenter",
+    "TouchUp",
     "accept",
     "fill_between_slices",
     "graph_cut",
@@ -44,5 +46,6 @@ __all__ = [
     "segment_layers",
     "segment_region",
     "squared_laplacian",
+    "touch_up",
     "warm_up",
 ]

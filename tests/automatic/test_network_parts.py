@@ -84,7 +84,7 @@ def test_raster_scans_give_dijkstras_distances(shape):
 def filled(image, own, background):
     """The input planes of an image at its own resolution, with seeds in two columns."""
     grid = Grid((0, 0, 0), (1.0, 1.0, 1.0), (1, *image.shape))
-    planes = cues.blank(grid)
+    planes = np.zeros((cues.PLANES, *grid.shape), np.float32)
     planes[cues.OWN, ..., own] = planes[cues.BACKGROUND, ..., background] = 1
     averages = average(image[None, None].astype(np.float32), None, grid)
     cues.fill(planes, averages, grid, (1, 1, 1), cues.Task(has_background=True, objects=False))

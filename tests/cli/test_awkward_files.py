@@ -115,8 +115,8 @@ def test_accepted(solve, name):
 @pytest.mark.parametrize(
     ("seeds", "options", "message"),
     [
-        (0 * SEEDS, {}, "no seeds. Paint"),
-        (SEEDS == 1, {}, "Only label 1 is painted"),
+        (0 * SEEDS, {}, "no seeds. Click"),
+        (SEEDS == 1, {"background": 1}, "Only label 1 is painted"),
         (STRAY * (STRAY != 2), {"mask": OUTSIDE}, "Paint"),
         (changed(SEEDS, (0, 0), -1, int), {}, "use mask"),
         (changed(SEEDS, (0, 0), 0.5, float), {}, "whole numbers"),

@@ -1,26 +1,31 @@
 """From a caller's seeds and options to a design: which graph, which seeds, which prior."""
 
 import functools
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._grid.boxes import Box, bounding_box, extent, padded, whole, widen
+from .._grid.boxes import Box, bounding_box, extent, overlap, padded, whole, widen, within
 from .._grid.checks import checked_labels, numbers, same_shape
+from .._grid.enclosure import Enclosure
 from .._grid.image import TOO_LARGE, CheckedImage
-from .._grid.labels import LabelMap
+from .._grid.labels import LabelMap, holding
+from .._grid.volume import VolumeAxes
 from .._paper.affinity import KernelGraph
 from .._paper.design import Design
 from .._paper.graph import Graph, NeighbourGraph
 from .._paper.kernel import Kernel
-from .._priors import Method, PreparedImage, WeightsOnly, WholeImage, method_for
+from .._priors import Method, PreparedImage, Trained, WeightsOnly, WholeImage, method_for
+from .._priors.corrections import corrected
 from .._priors.dense import DensePrior
 from .._priors.user import parse_prior
 from .._runtime.arrays import Array, Integers
 from .._runtime.errors import InputError
 from .._runtime.memory import require_memory
+from .enclosures import Boxes, checked_enclosures
 from .labelled_design import LabelledDesign
 from .options import Options
 
@@ -57,22 +62,27 @@ class Designer:
         """Bring an array of the image's shape to that of `prepared`."""
         return np.ascontiguousarray(seeds.reshape(self._squeezed.shape)[self.box]).reshape(self.prepared.shape)
 
-    def design(self, seeds: ArrayLike, options: Options) -> LabelledDesign:
-        """Check the seeds and any prior against the image, and design their system."""
+    def design(self, seeds: ArrayLike | None, options: Options, boxes: Boxes | None = None) -> LabelledDesign:
+        """Check the seeds, the boxes and any prior against the image, and design their system."""
         shape = self.image.shape
         mask = self.image.mask
         weight = None if options.prior_weight is None else np.asarray(options.prior_weight)
         if weight is not None and weight.ndim:
             same_shape("prior_weight", weight, shape)
-        array = numbers("seeds", seeds)
+        array = np.zeros(shape, np.uint8) if seeds is None else numbers("seeds", seeds)
         runs, anywhere = checked_labels("seeds", array, shape)
         runs, inside = (runs, anywhere) if mask is None else checked_labels("seeds", array * mask, shape)
         inside = inside[inside > 0]
         anywhere = anywhere[anywhere > 0]
+        enclosures = checked_enclosures(boxes, shape, options.background)
+        method = method_for(options.target, options.prior)
+        if enclosures and not isinstance(method, Trained):
+            raise InputError('boxes need prior="auto", with regions or objects as the target.')
 
         if options.prior is None or isinstance(options.prior, str):
-            method = method_for(options.target, options.prior)
-            label_map = _labels_to_solve(inside, anywhere, options.background, method)
+            label_map = _labels_to_solve(inside, anywhere, list(enclosures), options.background, method)
+            if isinstance(method, Trained):
+                method = method._replace(enclosures=self._placed(enclosures, label_map))
             painted = label_map.seed_indices(runs)
             design = self._by_method(painted, method, label_map.background_index)
         else:
@@ -81,11 +91,11 @@ class Designer:
             painted = label_map.seed_indices(runs)
             design = self._by_user_prior(painted, prior, correct=weight is None)
         design = design.reweighted(mask, weight, options.trust)
-        if not len(inside) and design.prior is not None and not np.any(design.prior.weight):
+        if not (len(inside) or enclosures) and design.prior is not None and not np.any(design.prior.weight):
             raise InputError("There are no seeds, and the prior has no weight. Paint seeds, or raise prior_weight.")
 
         label_values = np.union1d(label_map.values, anywhere)
-        dtype = _label_type(array.dtype, int(label_values[-1]))
+        dtype = holding(array.dtype, int(label_values[-1]))
         label_map = replace(label_map, values=label_map.values.astype(dtype))
         return LabelledDesign(self.image, options, design, painted, label_map, label_values.astype(dtype))
 
@@ -106,14 +116,25 @@ class Designer:
         return Design(self._padded[1], self._pad(grown), prior)
 
     def _by_user_prior(self, seeds: Integers, prior: DensePrior, *, correct: bool) -> Design:
-        """With `correct`, a stroke that contradicts the prior takes the region that it lands in."""
+        """With `correct`, a stroke that contradicts the prior takes the mistake that it lies in."""
         design = self._by_method(seeds, WeightsOnly(), 0)
         if not correct:
             return prior.added_to(design, self.image.mask)
-        from .._priors.corrections import corrected  # SciPy's filters are slow to import
-
         prior, active = corrected(prior, self._squeezed, seeds.reshape(self._squeezed.shape))
         return prior.added_to(design, self.image.mask, active)
+
+    def _placed(self, enclosures: Mapping[int, Enclosure], label_map: LabelMap) -> dict[int, Enclosure]:
+        """Bring enclosures, by label value, to the grid of `prepared`, by label index."""
+        axes = VolumeAxes(self.image.shape)
+        seen = (slice(0, 1),) * (3 - len(self.box)) + self.box
+        placed = {}
+        for value, (box, inside) in enclosures.items():
+            box = axes.to_volume(box)
+            shared = overlap(box, seen)
+            if shared is None or not (inside := inside.reshape(extent(box))[within(shared, box)]).any():
+                raise InputError(f"The box of label {value} lies outside the mask.")
+            placed[int(label_map.indices(np.array([value], np.uint64))[0])] = Enclosure(within(shared, seen), inside)
+        return placed
 
     def _pad(self, values: Array) -> Array:
         """Bring an array whose last axes are those of `prepared` to the squeezed image's shape."""
@@ -136,27 +157,24 @@ class Designer:
         return array
 
 
-def _labels_to_solve(inside: Array, anywhere: Array, background: int | None, method: Method) -> LabelMap:
-    """Take the labels painted `inside` the mask, and a background that the method can find, if that makes two."""
-    if background is not None and len(inside) and method.finds_background:
-        inside = np.union1d(inside, np.array([background], inside.dtype))
-    if len(inside) >= 2:
-        return LabelMap(inside, background)
-    if len(anywhere) > len(inside):
-        lost = np.setdiff1d(anywhere, inside)[0]
-        raise InputError(
-            f"Label {lost} is painted only outside the mask or on NaN pixels. Paint two labels inside the mask."
-        )
-    if len(inside):
-        raise InputError(
-            f"Only label {inside[0]} is painted. Paint the background, or a second object, with another label."
-        )
-    raise InputError(
-        "There are no seeds. Paint a stroke in the object with one label, and one in the background with another."
-    )
+def _labels_to_solve(
+    inside: Array, anywhere: Array, boxed: list[int], background: int | None, method: Method
+) -> LabelMap:
+    """Take the labels that are boxed or painted `inside` the mask, and a background if the method can find one.
 
-
-def _label_type(seeds: np.dtype[np.generic], highest: int) -> np.dtype[np.generic]:
-    """The seeds' type, unless a prior names a label that it cannot hold."""
-    fits = seeds.kind != "b" and int(np.array(highest, np.uint64).astype(seeds)) == highest
-    return seeds.newbyteorder("=") if fits else np.min_scalar_type(highest)
+    That background is label 0 if it is needed and not named: round a box, or round the only label.
+    """
+    values = np.union1d(inside, np.array(boxed, np.uint64))
+    lost = np.setdiff1d(anywhere, values)
+    if len(values) and method.finds_background and (background or boxed or (len(values) == 1 and not len(lost))):
+        values = np.union1d(values, np.array([background or 0], np.uint64))
+    if len(values) >= 2:
+        return LabelMap(values, background)
+    if len(lost):
+        raise InputError(
+            f"Label {lost[0]} is painted only outside the mask or on NaN pixels. Paint it inside the mask."
+        )
+    if len(values):
+        remedy = "an object" if values[0] == background else "the background, or a second object,"
+        raise InputError(f"Only label {values[0]} is painted. Paint {remedy} with another label.")
+    raise InputError("There are no seeds. Click or paint an object, or draw a box round it.")

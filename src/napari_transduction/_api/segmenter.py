@@ -12,6 +12,7 @@ from .._paper.problem import Problem
 from .._paper.result import Segmentation
 from .._runtime.cancel import cancellable
 from .designer import Designer
+from .enclosures import Boxes
 from .options import AnyPrior, OptionKeywords, Options, Target, Threshold
 
 
@@ -34,8 +35,9 @@ class Segmenter:
 
     def segment(
         self,
-        seeds: ArrayLike,
+        seeds: ArrayLike | None,
         *,
+        boxes: Boxes | None = None,
         progress: Callable[[float], None] | None = None,
         cancel: threading.Event | None = None,
         **options: Unpack[OptionKeywords],
@@ -43,20 +45,23 @@ class Segmenter:
         """Give what `segment` would for these seeds and its other options, whatever was solved before."""
         checked = Options(**options)
         with cancellable(cancel):
-            return self._designer.design(seeds, checked).solve(progress)
+            return self._designer.design(seeds, checked, boxes).solve(progress)
 
-    def problem(self, seeds: ArrayLike, **options: Unpack[OptionKeywords]) -> Problem:
+    def problem(
+        self, seeds: ArrayLike | None, *, boxes: Boxes | None = None, **options: Unpack[OptionKeywords]
+    ) -> Problem:
         """Write out the system that `Segmenter.segment` solves with these arguments.
 
         `threshold` and `tolerance` are accepted so that one set of options serves both; they do not change the system.
         """
-        return self._designer.design(seeds, Options(**options)).problem()
+        return self._designer.design(seeds, Options(**options), boxes).problem()
 
 
 def segment(
     image: ArrayLike,
-    seeds: ArrayLike,
+    seeds: ArrayLike | None,
     *,
+    boxes: Boxes | None = None,
     channel_axis: int | None = None,
     spacing: ArrayLike | None = None,
     mask: ArrayLike | None = None,
@@ -79,8 +84,12 @@ def segment(
     image : array_like
         Real values on up to three spatial axes, with or without channels. Pixels that are NaN, infinite or hidden
         by a masked array count as masked.
-    seeds : array_like
-        Whole numbers of the image's spatial shape: a label value where painted, and 0 elsewhere.
+    seeds : array_like or None
+        Whole numbers of the image's spatial shape: a label value where painted, and 0 elsewhere. One label is enough,
+        and the rest of the image is then 0. Two or more share out the whole image, unless `background` is named.
+    boxes : mapping, optional
+        A box round each object, as ``{label: np.s_[10:50, 20:80]}``, or the inside of a loop round it, as a mask. In a
+        volume either may lie on one slice. The object may reach a little beyond it. Seeds can be given too.
     channel_axis : int, optional
         The axis that holds channels. Every channel counts, and none is ever guessed.
     spacing : sequence of float, optional
@@ -102,7 +111,7 @@ def segment(
         your own, the seeds may be empty or hold one label.
     prior_weight : float or array_like, optional
         The paper's c on unseeded pixels, where the automatic kernel's strongest links weigh about 1. By default a
-        stroke overturns the region that it lands in, and leaves other regions alone.
+        stroke overturns the mistake that it lies in, as in `touch_up`, and leaves the rest alone.
     trust : float, default 1
         A factor on the prior's weight, however that was chosen.
     seed_weight : float, default inf
@@ -146,6 +155,7 @@ def segment(
     """
     return Segmenter(image, channel_axis=channel_axis, spacing=spacing, mask=mask, kernel=kernel).segment(
         seeds,
+        boxes=boxes,
         target=target,
         background=background,
         prior=prior,

@@ -1,21 +1,18 @@
 """Each block's weights, seeds and prior, from what was measured and fitted once for all of them."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TypeVar
 
 import numpy as np
 
 from .._grid.boxes import Box
 from .._grid.image import CheckedImage
+from .._grid.volume import VolumeAxes
 from .._paper.affinity import KernelGraph
 from .._paper.design import Design
 from .._paper.graph import NeighbourGraph
 from .._paper.kernel import Kernel
 from .._priors import Fitted, PreparedImage
 from .._runtime.arrays import Integers
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -28,7 +25,7 @@ class BlockDesigner:
 
     def within(self, box: Box) -> "BlockDesigner":
         """Keep only what a box needs."""
-        return replace(self, fitted=self.fitted.within(on_prepared_axes(box, self.shape, slice(0, 1))))
+        return replace(self, fitted=self.fitted.within(VolumeAxes(self.shape).to_volume(box)))
 
     def design(self, image: CheckedImage, seeds: Integers, coarse_best: Integers, box: Box) -> Design:
         """Design the system of a box, given the coarse result's label indices there."""
@@ -37,15 +34,9 @@ class BlockDesigner:
             return Design(graph, seeds)
         prepared = PreparedImage(*image.squeezed()[:3], self.fitted.scale)
         anchors = np.where(seeds != 0, seeds, coarse_best).reshape(prepared.shape)
-        box = on_prepared_axes(box, self.shape, slice(0, 1))
+        box = VolumeAxes(self.shape).to_volume(box)
         links, grown, prior = self.fitted.design(prepared, box, seeds.reshape(prepared.shape), anchors)
         if graph is not None:
             return Design(graph, grown.reshape(seeds.shape), prior)
         assert isinstance(links, NeighbourGraph)
         return Design(links.on_axes(seeds.shape), grown.reshape(seeds.shape), prior)
-
-
-def on_prepared_axes(values: Sequence[T], shape: Sequence[int], filler: T) -> tuple[T, ...]:
-    """Take one value for each axis of an image to the three of its `PreparedImage`, singleton axes first."""
-    kept = [value for value, length in zip(values, shape, strict=True) if length > 1]
-    return (filler,) * (3 - len(kept)) + tuple(kept)

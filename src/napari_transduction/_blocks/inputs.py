@@ -9,10 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._grid.boxes import Box
-from .._grid.checks import numbers
 from .._grid.coarse import CoarseGrid
 from .._grid.image import valid_pixels
-from .._grid.lazy import LazyArray, Sliceable, level_factors
+from .._grid.lazy import LazyArray, Sliceable, level_factors, sliceable
 from .._priors.user import UserPrior
 from .._runtime.arrays import Array, Bools
 from .._runtime.errors import InputError
@@ -44,12 +43,6 @@ def read_inside(image: LazyArray, mask: LazyArray | None) -> tuple[Array, Bools]
     values = image.read()
     inside, _ = valid_pixels(values, None if mask is None else mask.read())
     return values, np.ones(values.shape[1:], bool) if inside is None else inside
-
-
-def sliceable(name: str, value: Any, hidden: float = 0) -> Sliceable:
-    """Leave a lazy array as it is, and check any other."""
-    lazy = hasattr(value, "shape") and hasattr(value, "dtype") and not isinstance(value, np.ndarray)
-    return value if lazy else numbers(name, value, hidden)
 
 
 def channels_first(image: Sliceable, channel_axis: int | None) -> LazyArray:

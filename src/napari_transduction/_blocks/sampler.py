@@ -13,12 +13,12 @@ from .._grid.image import CheckedImage, checked_image
 from .._grid.labels import LabelMap
 from .._grid.lazy import LazyArray
 from .._grid.runs import Runs
+from .._grid.volume import VolumeAxes
 from .._paper.affinity import sigma_c_of
 from .._paper.kernel import Kernel
 from .._priors import PreparedImage, Reduced
 from .._priors.intensity import IntensityScale
 from .._runtime.arrays import Array, Floats, Integers
-from .block_designer import on_prepared_axes
 from .coarse_result import CoarseResult
 from .inputs import LazyInputs, read_inside
 from .workers import Progress, Workers
@@ -68,11 +68,12 @@ class Sampler:
         seeds = self.label_map.seed_indices(Runs(self.coarse_seeds if mask is None else self.coarse_seeds * mask))
         sides = iter(designer.box)
         box = [next(sides) if length > 1 else slice(0, 1) for length in plan.shape]
+        axes = VolumeAxes(plan.grid.fine_shape)
         return Reduced(
             designer.prepared,
             designer.cropped(seeds),
-            on_prepared_axes(box, plan.grid.fine_shape, slice(0, 1)),
-            on_prepared_axes(plan.factors, plan.grid.fine_shape, 1),
+            axes.to_volume(tuple(box)),
+            axes.take(plan.factors, 1),
             plan.grid.stretch(self.spacing),
             max(plan.halo),
         )

@@ -14,8 +14,9 @@ from .._api.options import LIMITS, OptionKeywords, Options
 from .._grid.boxes import Box
 from .._grid.checks import checked_channel_axis, checked_number, checked_spacing, taking_part
 from .._grid.coarse import CoarseGrid
-from .._grid.image import TOO_MANY_AXES, checked_image
-from .._grid.lazy import LazyArray, level_factors
+from .._grid.image import checked_image
+from .._grid.lazy import LazyArray, level_factors, sliceable
+from .._grid.volume import TOO_MANY_AXES
 from .._paper.design import HEAVIEST
 from .._paper.kernel import Kernel
 from .._priors import method_for
@@ -25,7 +26,7 @@ from .._runtime.cancel import cancellable
 from .._runtime.errors import InputError
 from .downsampler import CoarseLabels, Downsampler
 from .factory import BlockFactory
-from .inputs import LazyInputs, channels_first, place, read_inside, sliceable
+from .inputs import LazyInputs, channels_first, place, read_inside
 from .overview import Overview
 from .plan import Plan, bytes_per_pixel, make_plan, parse_memory, scored_labels
 from .workers import Progress, Workers

@@ -46,11 +46,22 @@ def enclosing(first: Box, second: Box) -> Box:
     return tuple(slice(min(a.start, b.start), max(a.stop, b.stop)) for a, b in zip(first, second, strict=True))
 
 
+def overlap(first: Box, second: Box) -> Box | None:
+    """The box that both hold, unless it is empty."""
+    box = tuple(slice(max(a.start, b.start), min(a.stop, b.stop)) for a, b in zip(first, second, strict=True))
+    return box if min(extent(box)) > 0 else None
+
+
 def bounding_box(marked: Bools) -> Box:
     """The smallest box round the marked pixels, of which there must be one."""
     axes = range(marked.ndim)
     lines = (np.flatnonzero(marked.any(tuple(other for other in axes if other != axis))) for axis in axes)
     return tuple(slice(int(line[0]), int(line[-1]) + 1) for line in lines)
+
+
+def spanning(places: Array) -> Box:
+    """The smallest box round pixels whose coordinates are the columns of `places`."""
+    return tuple(map(slice, places.min(1).tolist(), (places.max(1) + 1).tolist()))
 
 
 def padded(values: Array, box: Box, outer: Box) -> Array:

@@ -9,12 +9,13 @@ from numpy.typing import ArrayLike
 from .._runtime.arrays import Array, Bools
 from .._runtime.errors import InputError
 from .._runtime.memory import require_memory
+from .boxes import Box
 from .checks import checked_channel_axis, checked_spacing, numbers, same_shape, step_ratios, taking_part
+from .volume import VolumeAxes
 
 #: Pixels are numbered in 32 bits, with room for a margin.
 MOST_PIXELS = 1 << 30
 TOO_LARGE = "Crop it, or segment it block by block, with TiledSegmenter or the command line."
-TOO_MANY_AXES = "Name its channel_axis, or segment one time point at a time."
 # Types that numba cannot take, by their code, and what each is converted to.
 _CONVERSIONS = {"b1": np.uint8, "f2": np.float32, "f16": np.float64}
 
@@ -45,6 +46,15 @@ class CheckedImage(NamedTuple):
             mask=None if self.mask is None else self.mask.reshape(shape),
         )
 
+    def as_volume(self, shape: tuple[int, ...], spacing: tuple[float, ...]) -> "CheckedImage":
+        """The same pixels with the three axes of a `VolumeAxes`."""
+        mask = None if self.mask is None else self.mask.reshape(shape)
+        return self._replace(values=self.values.reshape(-1, *shape), spacing=spacing, mask=mask)
+
+    def cropped(self, box: Box) -> "CheckedImage":
+        """A view of a box."""
+        return self._replace(values=self.values[:, *box], mask=None if self.mask is None else self.mask[box])
+
 
 def checked_image(
     image: ArrayLike, channel_axis: int | None, spacing: ArrayLike | None, mask: ArrayLike | None
@@ -58,8 +68,7 @@ def checked_image(
     shape = array.shape[1:]
     if not shape or not array.size:
         raise InputError(f"The image has no pixels: its shape is {np.shape(image)}.")
-    if sum(length > 1 for length in shape) > 3:
-        raise InputError(f"The image has more than three spatial axes: {shape}. {TOO_MANY_AXES}")
+    VolumeAxes.of(shape)
     if math.prod(shape) > MOST_PIXELS:
         raise MemoryError(f"The image has more than {MOST_PIXELS:,} pixels. {TOO_LARGE}")
 

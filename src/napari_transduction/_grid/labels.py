@@ -25,9 +25,10 @@ class LabelMap:
 
     @property
     def background_index(self) -> int:
-        """The background's index, or 0 if it is not among the labels."""
+        """The index of the background or, if none is named, of a label 0. It is 0 if that is not among the labels."""
         values = self.values.tolist()
-        return values.index(self.background) + 1 if self.background in values else 0
+        background = self.background or 0
+        return values.index(background) + 1 if background in values else 0
 
     def indices(self, values: Array) -> Integers:
         """Give the index of each value. One that is not in the map gets that of a neighbouring value."""
@@ -52,3 +53,9 @@ class LabelMap:
 def index_type(label_count: int) -> np.dtype[np.integer]:
     """The type of label indices. There are only two, since numba compiles once for each."""
     return np.dtype(np.uint16 if label_count < 1 << 16 else np.int32)
+
+
+def holding(dtype: np.dtype[np.generic], highest: int) -> np.dtype[np.generic]:
+    """The type of a caller's labels, in the machine's byte order, unless it cannot hold the value `highest`."""
+    fits = dtype.kind != "b" and int(np.array(highest, np.uint64).astype(dtype)) == highest
+    return dtype.newbyteorder("=") if fits else np.min_scalar_type(highest)

@@ -9,6 +9,7 @@ import numpy as np
 
 from .._runtime.arrays import Array, Integers
 from .boxes import Box, whole
+from .checks import numbers
 
 # A position halfway between two pixels goes to the upper one, whichever way rounding errors lean.
 _HALF = 0.5 + 1e-9
@@ -26,6 +27,12 @@ class Sliceable(Protocol):
         """Type of one value."""
 
     def __getitem__(self, key: Any, /) -> Any: ...
+
+
+def sliceable(name: str, value: Any, hidden: float = 0) -> Sliceable:
+    """Leave a lazy array as it is, and check any other."""
+    lazy = hasattr(value, "shape") and hasattr(value, "dtype") and not isinstance(value, np.ndarray)
+    return value if lazy else numbers(name, value, hidden)
 
 
 class AxisMap(NamedTuple):

@@ -7,7 +7,17 @@ from .trained.method import Trained
 from .weights_only import WeightsOnly
 from .whole import WholeImage
 
-__all__ = ["Fitted", "Method", "PreparedImage", "Reduced", "Sample", "WeightsOnly", "WholeImage", "method_for"]
+__all__ = [
+    "Fitted",
+    "Method",
+    "PreparedImage",
+    "Reduced",
+    "Sample",
+    "Trained",
+    "WeightsOnly",
+    "WholeImage",
+    "method_for",
+]
 
 _METHODS: dict[str, Method] = {
     "regions": Trained(many_objects=False),

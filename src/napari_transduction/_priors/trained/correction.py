@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..._grid.boxes import Box, extent, widen
-from ..._runtime.arrays import Integers
+from ..._runtime.arrays import Array, Bools, Integers
 from .cues import Task
 from .prompts import Prompts
 
@@ -17,15 +17,15 @@ _REACH = 2.5
 _LEAST_REACH = 12
 
 
-def correction_prompts(labels: Integers, strokes: Integers, label: int, struck: Sequence[int]) -> Prompts:
-    """Reduce a label image and all the strokes on it to the roles that they have for a stroke of `label`."""
+def correction_prompts(own: Bools, labels: Array, struck: Sequence[int], strokes: Integers, label: int) -> Prompts:
+    """Reduce a label image and all its strokes to their roles for a stroke of `label`, which has the pixels `own`."""
     rough = np.full(labels.shape, REST, np.uint16)
     for value in struck:
-        rough[labels == value] = STRUCK
-    rough[labels == label] = OWN
+        np.copyto(rough, STRUCK, where=labels == value)
+    np.copyto(rough, OWN, where=own)
     seeds = np.zeros(labels.shape, np.uint16)
-    seeds[strokes != 0] = STRUCK
-    seeds[strokes == label] = OWN
+    np.copyto(seeds, STRUCK, where=strokes != 0)
+    np.copyto(seeds, OWN, where=strokes == label)
     return Prompts(seeds, STRUCK, rough=rough)
 
 
@@ -34,12 +34,12 @@ def correction_task(*, erases: bool) -> Task:
     return Task(has_background=True, objects=False, corrects=True, erases=erases)
 
 
-def first_box(rough: Integers, stroke: Box, spacing: Sequence[float]) -> Box:
+def first_box(labels: Array, stroke: Box, spacing: Sequence[float]) -> Box:
     """Give the box in which to look first for the mistake round a stroke, from how far it is to an outline."""
     reach = float(_LEAST_REACH)
     while True:
-        box = widen(stroke, [math.ceil(reach / step) for step in spacing], rough.shape)
-        near = widen(stroke, [math.ceil(reach / _REACH / step) for step in spacing], rough.shape)
-        if extent(box) == rough.shape or (rough[near] != STRUCK).any():
+        box = widen(stroke, [math.ceil(reach / step) for step in spacing], labels.shape)
+        near = labels[widen(stroke, [math.ceil(reach / _REACH / step) for step in spacing], labels.shape)]
+        if extent(box) == labels.shape or near.min() != near.max():
             return box
         reach *= 1.3

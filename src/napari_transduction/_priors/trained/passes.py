@@ -7,8 +7,9 @@ shown to the next as sparse seeds, and the two answers are averaged.
 from typing import NamedTuple
 
 import numpy as np
+from scipy import ndimage
 
-from ..._runtime.arrays import Array, Floats, Integers, Single
+from ..._runtime.arrays import Array, Bools, Floats, Integers, Single
 from ..._runtime.compile import compiled
 from . import cues
 from .features import Features
@@ -50,7 +51,20 @@ def run_pass(
     if before:
         _blend(before.prediction.coefficients, offsets, steps, np.float32(MOMENTUM), coefficients)
     odds = _odds(coefficients, planes[: len(features.values)], planes[cues.DETAIL], planes[cues.INSIDE])
+    if task.corrects:
+        mistake = _mistake(odds[1], planes)
+        odds = np.where(mistake, odds[0], -np.inf), np.where(mistake, odds[1], -np.inf)
     return Pass(Prediction(label, grid, coefficients, normalisation, cell_size), *odds)
+
+
+def _mistake(odds: Floats, planes: Floats) -> Bools:
+    """Mark the cells that the label would gain and that are joined to its seeds, and the cells round them."""
+    against = (planes[cues.OWN] > 0) & (planes[cues.MASK] < 1)
+    pieces, count = ndimage.label(against | ((odds > 0) & (planes[cues.MASK] < 0)))
+    joined = np.zeros(count + 1, bool)
+    joined[pieces[against]] = True
+    mistake: Bools = ndimage.maximum_filter(joined[pieces], 3) & (planes[cues.MASK] < 1)
+    return mistake
 
 
 @compiled

@@ -22,6 +22,10 @@ class Strokes(NamedTuple):
         pixels, sizes = _flood(seeds, np.flatnonzero(seeds != 0), np.zeros(seeds.shape, bool))
         return cls(pixels, sizes, seeds.take(pixels[np.cumsum(sizes) - 1]))
 
+    def split(self) -> list[Integers]:
+        """Give each stroke's pixels."""
+        return np.split(self.pixels, np.cumsum(self.sizes))[:-1]
+
     def specks(self) -> Bools:
         """Mark the strokes with fewer pixels than the square root of their label's largest."""
         largest = np.zeros(int(self.labels.max(initial=0)) + 1, self.sizes.dtype)
