@@ -8,15 +8,16 @@ from scipy import ndimage
 
 from .._api.options import Options
 from .._grid.boxes import Box, within
-from .._grid.image import checked_image, valid_pixels
+from .._grid.image import CheckedImage, checked_image, valid_pixels
 from .._grid.labels import LabelMap
 from .._grid.lazy import LazyArray
 from .._grid.runs import Runs
+from .._paper.design import Design
 from .._paper.result import Segmentation
 from .._priors.dense import DensePrior
 from .._runtime.arrays import Array, Bools, Floats, Integers
 from .block_designer import BlockDesigner
-from .boundary import rim, solve_with_boundary
+from .boundary import rim, solve_block, with_boundary
 from .coarse_result import CoarseResult
 from .inputs import LazyInputs
 
@@ -88,7 +89,12 @@ class Block:
         solved = None
         if free[inner].any():
             pixels = self.inputs.image.read() if pixels is None else pixels
-            solved = self._solve(pixels, inside, seeds, indices, free, prior)
+            image = checked_image(pixels, 0, self.context.spacing, inside)
+            design = self._design(image, seeds, indices, prior)
+            if self.designer.fitted.smooth:
+                free &= self.coarse.band((design.best_labels(image.mask) != indices) & inside, self.outer)
+            design = with_boundary(design, image, free, self.coarse, self.outer, self.context.options)
+            solved = solve_block(design, image, self.context.options.tolerance)
             np.copyto(indices, solved.labels, where=free)
         planes = self._planes(indices[inner], seeds[inner], free[inner], solved) if self.probabilities else None
         unreached = int(taking_part - np.count_nonzero(indices[inner]))
@@ -139,26 +145,14 @@ class Block:
             disputed |= prior.disputed
         return self.coarse.band(disputed & inside, self.outer) & inside
 
-    def _solve(
-        self,
-        pixels: Array,
-        inside: Bools,
-        seeds: Integers,
-        coarse_best: Integers,
-        free: Bools,
-        prior: _BlockPrior | None,
-    ) -> Segmentation:
-        options = self.context.options
-        image = checked_image(pixels, 0, self.context.spacing, inside)
+    def _design(self, image: CheckedImage, seeds: Integers, coarse_best: Integers, prior: _BlockPrior | None) -> Design:
         weight = self.inputs.prior_weight
         design = self.designer.design(image, seeds, coarse_best, self.outer)
         if prior is not None:
             # As in memory, strokes overturn regions only at the default weight.
             design = prior.dense.added_to(design, image.mask, prior.active if weight is None else None)
-        design = design.reweighted(
-            image.mask, weight.read() if isinstance(weight, LazyArray) else weight, options.trust
-        )
-        return solve_with_boundary(design, image, free, self.coarse, self.outer, options)
+        weights = weight.read() if isinstance(weight, LazyArray) else weight
+        return design.reweighted(image.mask, weights, self.context.options.trust)
 
     def _planes(self, indices: Integers, seeds: Integers, free: Bools, solved: Segmentation | None) -> Floats:
         """Give the probabilities without the margin: the solved ones where it was free, and coarse ones elsewhere."""

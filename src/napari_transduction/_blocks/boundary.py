@@ -23,10 +23,10 @@ from .coarse_result import CoarseResult
 _HOLD = 10
 
 
-def solve_with_boundary(
+def with_boundary(
     design: Design, image: CheckedImage, free: Bools, coarse: CoarseResult, box: Box, options: Options
-) -> Segmentation:
-    """Solve in a box. The result's label values are the design's indices, and only its `free` pixels mean anything."""
+) -> Design:
+    """Hold all but the `free` pixels of a box at the coarse result."""
     mask = image.mask
     best = coarse.enlarge(coarse.best, box)
     if mask is not None:
@@ -69,7 +69,7 @@ def solve_with_boundary(
     scores[: len(coarse_scores), held] = coarse_scores[:, *under]
     labels[: len(coarse_scores), held] = coarse_labels[:, *under]
     weight[held] = _HOLD
-    return _solve(Design(design.graph, seeds, Prior(scores, labels, weight)), image, options.tolerance)
+    return Design(design.graph, seeds, Prior(scores, labels, weight))
 
 
 def rim(box: Box, shape: tuple[int, ...], depths: Sequence[int]) -> Bools:
@@ -84,15 +84,18 @@ def rim(box: Box, shape: tuple[int, ...], depths: Sequence[int]) -> Bools:
     return marked
 
 
-def _solve(design: Design, image: CheckedImage, tolerance: float) -> Segmentation:
-    """Solve for only those labels that have a seed or a score in the block, since each costs a solve."""
+def solve_block(design: Design, image: CheckedImage, tolerance: float) -> Segmentation:
+    """Solve for only those labels that have a seed or a score in the block, since each costs a solve.
+
+    The result's label values are the design's indices, and the design's arrays are overwritten.
+    """
     assert design.prior is not None
     scores, labels, weight = design.prior
     runs = Runs(design.seeds)
     scored = (row[(each > 0) & (weight > 0)] for each, row in zip(scores, labels, strict=True))
     counts = np.bincount(np.concatenate([runs.values, *scored]))
     present = LabelMap((np.flatnonzero(counts[1:]) + 1).astype(design.seeds.dtype))
-    seeds = present.seed_indices(runs)
-    table = present.indices(np.arange(int(labels.max(initial=0)) + 1))
-    design = Design(design.graph, seeds, Prior(scores, table.take(labels), weight))
+    seeds = design.seeds
+    seeds[...] = present.seed_indices(runs)
+    labels[...] = present.indices(np.arange(int(labels.max(initial=0)) + 1)).take(labels)
     return LabelledDesign(image, Options(tolerance=tolerance), design, seeds, present, present.values).solve()

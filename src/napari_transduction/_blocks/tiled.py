@@ -156,6 +156,9 @@ class TiledSegmenter:
             coarse_options = replace(coarse_options, trust=min(checked.trust * area, LIMITS["trust"][1]))
         with cancellable(cancel):
             coarse = image.designer.design(coarse_seeds.labels, coarse_options).solve(report.stage(0.7, 1))
+        lost = np.setdiff1d(coarse_seeds.values, coarse.label_values)
+        if len(lost) and inputs.prior is None and not coarse.label_values[0]:  # one label was taken to be alone
+            raise InputError(f"Label {lost[0]} is painted only outside the mask, or too near another. Paint it again.")
 
         factory = BlockFactory(
             inputs=inputs,

@@ -29,6 +29,16 @@ class Prior(NamedTuple):
         return total
 
 
+def best_of(scores: Floats, labels: Integers) -> Integers:
+    """Give the label of each pixel's highest score, or 0 if all are 0. The arrays are as in `Prior`."""
+    highest = np.zeros(scores.shape[1], np.float32)
+    best = np.zeros(scores.shape[1], labels.dtype)
+    for row, own in zip(scores, labels, strict=True):
+        np.copyto(best, own, where=row > highest)
+        np.maximum(highest, row, out=highest)
+    return best
+
+
 def top_scores(scores: Floats, labels: Integers, rows: int) -> tuple[Floats, Integers]:
     """Keep each pixel's `rows` best scores, scaled to the same sum, and their labels."""
     if len(scores) <= rows:
@@ -53,6 +63,13 @@ class Design(NamedTuple):
         """The pixels that are inside the mask and hold no seed."""
         free: Bools = self.seeds == 0
         return free if mask is None else free & mask.reshape(free.shape)
+
+    def best_labels(self, mask: Bools | None) -> Integers:
+        """Give each pixel's seed, or else the label that the prior scores highest, or else 0."""
+        best = self.seeds.copy()
+        if self.prior is not None:
+            best[self.free(mask)] = best_of(self.prior.scores, self.prior.labels)
+        return best
 
     def reweighted(self, mask: Bools | None, weight: float | Array | None, trust: float) -> "Design":
         """Apply the options `prior_weight`, which may hold a number for each pixel of the grid, and `trust`."""

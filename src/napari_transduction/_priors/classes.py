@@ -45,6 +45,7 @@ class FittedClasses(NamedTuple):
     labels: Integers
     learns: bool = True
     varies: bool = True
+    smooth: bool = False
 
     def within(self, box: Box) -> "FittedClasses":
         """The same everywhere."""

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._grid.labels import LabelMap
-from .._paper.design import Design, Prior
+from .._paper.design import Design, Prior, best_of
 from .._runtime.arrays import Bools, Floats, Integers
 
 #: The default weight against links of 1: outlines move about three pixels to reach an edge, and no further.
@@ -22,12 +22,7 @@ class DensePrior(NamedTuple):
 
     def best_labels(self) -> Integers:
         """Give the index of each pixel's best label, flat, or 0 where the prior knows nothing."""
-        best_scores = np.zeros(self.scores.shape[1], np.float32)
-        best = np.zeros(self.scores.shape[1], self.labels.dtype)
-        for scores, labels in zip(self.scores, self.labels, strict=True):
-            np.copyto(best, labels, where=scores > best_scores)
-            np.maximum(best_scores, scores, out=best_scores)
-        return best
+        return best_of(self.scores, self.labels)
 
     def reindexed(self, label_map: LabelMap) -> "DensePrior":
         """The same prior with the indices of a map that holds more labels."""

@@ -57,6 +57,10 @@ class Fitted(Protocol):
     def varies(self) -> bool:
         """Its prior may favour more than one label."""
 
+    @property
+    def smooth(self) -> bool:
+        """Away from outlines its prior has no detail that the coarse level lacks, so blocks solve only a band."""
+
     def within(self, box: Box) -> "Fitted":
         """Keep only what a box needs."""
 

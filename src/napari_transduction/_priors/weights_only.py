@@ -31,6 +31,7 @@ class FittedWeights(NamedTuple):
     scale: IntensityScale
     learns: bool = False
     varies: bool = False
+    smooth: bool = False
 
     def within(self, box: Box) -> "FittedWeights":
         """The same everywhere."""

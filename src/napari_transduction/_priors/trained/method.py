@@ -57,6 +57,7 @@ class FittedNetwork(NamedTuple):
     #: After a fit on a coarser grid, the labels too large for a box to predict again from its own pixels.
     large: frozenset[int] | None
     learns: bool = True
+    smooth: bool = True
 
     @property
     def varies(self) -> bool:
