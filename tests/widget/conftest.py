@@ -10,6 +10,7 @@ from qtpy.QtWidgets import QFileDialog, QWidget
 from napari_transduction import sample_layers
 from napari_transduction._widget import status
 from napari_transduction._widget.dock import TransductionWidget
+from napari_transduction._widget.label_table import LOCK, NAME
 
 
 class User:
@@ -35,8 +36,44 @@ class User:
         self.widget.native.setParent(None)  # which is all that napari does
 
     def export(self, path):
-        with mock.patch.object(QFileDialog, "getSaveFileName", return_value=(str(path), "")):
-            self.controls.export.native.click()
+        self.choose_file(self.controls.export, path, wait=False)
+
+    def choose_file(self, button, path, wait=True):
+        answer = mock.Mock(return_value=(str(path), ""))
+        with mock.patch.multiple(QFileDialog, getSaveFileName=answer, getOpenFileName=answer):
+            button.native.click()
+        if wait:
+            self.wait()
+
+    @property
+    def rows(self):
+        """The list of labels, by label."""
+        self.wait()
+        self.qtbot.waitUntil(lambda: self.widget.label_list.idle, timeout=60_000)
+        return {row.number: row for row in self.controls.labels.model.rows}
+
+    def cell(self, label, column):
+        return self.controls.labels.model.index(list(self.rows).index(label), column)
+
+    def click(self, label, column):
+        view = self.controls.labels.native
+        view.scrollTo(self.cell(label, column))
+        place = view.visualRect(self.cell(label, column))
+        point = QPoint(place.left() + 10, place.center().y())
+        self.qtbot.mouseClick(view.viewport(), Qt.MouseButton.LeftButton, pos=point)
+        self.wait()
+        return point
+
+    def name(self, label, text):
+        view = self.controls.labels.native
+        self.qtbot.mouseDClick(view.viewport(), Qt.MouseButton.LeftButton, pos=self.click(label, NAME))
+        editor = view.indexWidget(view.currentIndex())
+        editor.setText(text)
+        self.qtbot.keyClick(editor, Qt.Key.Key_Return)
+        self.qtbot.waitUntil(lambda: not self.controls.labels.editing)
+
+    def lock(self, label):
+        self.click(label, LOCK)
 
     def open(self, sample):
         layers = [self.viewer.add_layer(layer) for layer in sample_layers(sample)]
@@ -117,6 +154,14 @@ class User:
 def _compiled():
     """numba changes the warning filters while it compiles, which on another thread would race with the tests'."""
     status._warming().join()
+
+
+@pytest.fixture(autouse=True)
+def recovery(tmp_path_factory, monkeypatch):
+    """The folder for unsaved work, which must not be the user's."""
+    folder = tmp_path_factory.mktemp("recovery")
+    monkeypatch.setenv("NAPARI_TRANSDUCTION_RECOVERY", str(folder))
+    return folder
 
 
 @pytest.fixture(autouse=True)

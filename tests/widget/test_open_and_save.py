@@ -58,9 +58,9 @@ def test_from_dicom_to_a_named_segmentation_and_meshes(user):
     write_dicom("ct", scan)
     open_file("ct", user.viewer)
     controls = user.dock()
-    user.press(controls.new_seeds)
+    user.name(2, "liver")
+    user.name(3, "left kidney")
     seeds = user.viewer.layers.selection.active
-    seeds.features = {"index": [2, 3], "name": ["liver", "left kidney"]}
     seeds.colormap = with_colours({2: (1, 0, 0), 3: (0, 0.5, 1)})
     user.viewer.dims.set_point(0, seeds.data_to_world((6, 0, 0))[0])
     user.drag(seeds, (16, 11), (16, 21), label=2)
@@ -73,9 +73,12 @@ def test_from_dicom_to_a_named_segmentation_and_meshes(user):
     np.testing.assert_allclose(table["size"], table["pixels"] * 0.8 * 0.6 * 2.5, rtol=1e-5)
     user.press(controls.accept)
     finished = controls.annotation.value
-    finished.data[:] = truth  # as by hand
+    finished.data = truth.copy()  # as by hand
+    rows = user.rows
+    assert (controls.labels.model.unit, rows[2].name, rows[3].name) == ("mL", "liver", "left kidney")
+    np.testing.assert_allclose([rows[2].size, rows[3].size], np.bincount(truth.ravel())[2:] * 1.2e-3, rtol=1e-5)
 
-    finished.save("organs.seg.nrrd", plugin=PLUGIN)
+    user.choose_file(controls.save_labels, "organs.seg.nrrd")
     saved = sitk.ReadImage("organs.seg.nrrd")
     np.testing.assert_array_equal(sitk.GetArrayFromImage(saved), truth)
     np.testing.assert_allclose(corners(saved), corners(scan), atol=1e-3)

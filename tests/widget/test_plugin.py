@@ -147,11 +147,12 @@ def test_it_is_small_and_fits_the_window(user, theme):
     buttons = [button.text() for button in widget.native.findChildren(QAbstractButton) if button.isVisible()]
     assert sorted(text for text in buttons if "▸" not in text) == ["Accept", "Live", "New", "Segment"]
     assert sum(box.isVisible() for box in widget.native.findChildren(QComboBox)) == 3
+    widget.controls.queue_bar.native.show()
     for fold in widget.controls.folds.values():
         fold.heading.native.click()
         user.qtbot.wait(1)
         assert sum(fold.is_open for fold in widget.controls.folds.values()) == 1
-        assert widget.native.sizeHint().height() < 760
+        assert widget.native.sizeHint().height() < 800
         assert widget.native.minimumSizeHint().width() < 380
     assert user.viewer.window.geometry()[3] <= 900
 

@@ -8,6 +8,8 @@ import pytest
 from napari.layers import Labels
 
 from napari_transduction import InputError, segment_layers
+from napari_transduction._files.project import read_project
+from napari_transduction._widget.snapshot import layers_of
 
 STEPS = int(os.environ.get("TRANSDUCTION_STRESS", 120))
 # Only edits of the result are painted with this label.
@@ -173,6 +175,15 @@ class RandomUse:
         if before[0] is not None and before[1] is not None:
             assert self.shown_in_dock() == before
 
+    def check_project(self, path):
+        """Whatever state the viewer is in, a project must give its layers back."""
+        layers = list(self.viewer.layers)
+        if layers:
+            self.user.widget.projects.save(path)
+            stored = {layer.name: layer.data for layer in layers_of(read_project(path), path.parent, [])}
+            for layer in filter(lambda layer: isinstance(layer, Labels), layers):
+                np.testing.assert_array_equal(stored[layer.name], layer.data)
+
     def shown_in_dock(self):
         controls = self.controls
         return *(choice.value for choice in controls.layer_choices), controls.window.value, controls.settings()
@@ -313,11 +324,17 @@ class RandomUse:
 
 
 @pytest.mark.slow
-def test_random_use_loses_nothing_and_shows_what_a_fresh_solve_gives(user, discs, caplog):
+def test_random_use_loses_nothing_and_shows_what_a_fresh_solve_gives(user, discs, caplog, tmp_path):
     use = RandomUse(user, discs)
-    for _ in range(STEPS):
+    for step in range(STEPS):
         use.step()
+        if step % 10 == 9:
+            use.check_project(tmp_path / "random.transduction")
         assert "failed" not in user.status, caplog.text
     assert use.checked["result"] > STEPS / 10
     assert use.checked["accept"]
     assert use.checked["edits"]
+    use.check_project(tmp_path / "random.transduction")
+    chosen = [choice.current_choice for choice in user.controls.layer_choices], user.controls.settings()
+    user.widget.projects.open(tmp_path / "random.transduction")
+    assert ([choice.current_choice for choice in user.controls.layer_choices], user.controls.settings()) == chosen

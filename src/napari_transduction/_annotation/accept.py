@@ -1,6 +1,6 @@
 """Adding a result to the labels that were finished earlier."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,7 +13,7 @@ from .._runtime.errors import InputError
 
 @dataclass(frozen=True, eq=False)
 class Additions:
-    """The pixels to write, and the labels that had to take a new number."""
+    """The pixels to write, with 0 for those that are erased, and the labels that had to take a new number."""
 
     index: tuple[Integers, ...]
     values: Array
@@ -53,11 +53,14 @@ def additions(
     highest: int = 0,
     known: Mapping[int, int] | None = None,
     split: Bools | None = None,
+    erased: Bools | None = None,
+    locked: Collection[int] = (),
 ) -> Additions:
     """Work out what `accept` writes.
 
     New numbers lie above `highest`, for an annotation that is part of more. Labels in `known` add to the objects with
-    those numbers. Accepted pixels may be written to where `split` is true.
+    those numbers. Accepted pixels may be written to where `split` is true. Where `erased` is, they are emptied unless
+    the result has a label there. The `locked` objects neither lose nor gain a pixel.
     """
     if labels.shape != annotation.shape:
         raise InputError(f"The labels have shape {labels.shape} and the annotation {annotation.shape}.")
@@ -82,13 +85,23 @@ def additions(
             "(in napari, right-click the layer and choose Convert data type)."
         )
     written = numbers.astype(annotation.dtype)[np.searchsorted(found, values)]
-    changed = written != annotation[index]
+    if erased is not None:
+        emptied = np.nonzero(erased & (labels == 0))
+        index = tuple(np.concatenate(axes) for axes in zip(index, emptied, strict=True))
+        written = np.pad(written, (0, len(emptied[0])))
+    before = annotation[index]
+    changed = (written != before) & ~breaks_lock(before, written, locked)
     return Additions(
         tuple(axis[changed] for axis in index),
         written[changed],
         renumbered=dict(zip(found[clash].tolist(), numbers[clash].tolist(), strict=True)),
         numbers=dict(known) | dict(zip(found.tolist(), numbers.tolist(), strict=True)),
     )
+
+
+def breaks_lock(before: Array, after: Array, locked: Collection[int]) -> Bools:
+    """Mark the pixels that a locked label would lose or gain."""
+    return np.asarray((before != after) & (np.isin(before, list(locked)) | np.isin(after, list(locked))))
 
 
 def spent_strokes(

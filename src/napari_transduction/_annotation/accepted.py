@@ -1,6 +1,6 @@
 """Accepted objects in a later solve: they hold their pixels, and a stroke inside one splits it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -29,16 +29,24 @@ class AcceptedObjects:
 
     `accepted` and `strokes` are label arrays of one shape, and `strokes` lacks the background's. `numbers` gives the
     accepted object that a label adds to. A label also adds to the object of its own number if it is painted on it.
-    `clicks` is an (N, ndim) array of the pixels that the objects were once seeded at.
+    `clicks` is an (N, ndim) array of the pixels that the objects were once seeded at. The `locked` objects are
+    neither split, added to nor painted out.
     """
 
     def __init__(
-        self, accepted: Array, strokes: Array, numbers: Mapping[int, int], clicks: Array, spacing: Sequence[float]
+        self,
+        accepted: Array,
+        strokes: Array,
+        numbers: Mapping[int, int],
+        clicks: Array,
+        spacing: Sequence[float],
+        locked: Collection[int] = (),
     ) -> None:
         self._accepted = accepted
         self._strokes = strokes
         self._clicks = clicks
         self._spacing = spacing
+        self._locked = list(locked)
         self._taken: Bools = accepted != 0
         self._values = np.unique(accepted[self._taken])
         self.numbers = dict(numbers)
@@ -84,7 +92,31 @@ class AcceptedObjects:
         if self._own is None:
             self._add_overlapping(labels)
         keep = self.painted(labels) & (~self._fixed | self._same_object(labels))
+        if closed := [label for label, number in self.numbers.items() if number in self._locked]:
+            keep &= ~np.isin(labels, closed)
         return np.where(keep, labels, 0)
+
+    def painted_out(self, labels: Array, strokes: Bools) -> Bools:
+        """Mark the accepted pixels that `strokes` of the background have taken from a prior, whose result is `labels`.
+
+        Objects that the prior never held are 0 in `labels` too, so a stroke that only overshoots into one leaves it.
+        """
+        erased = np.zeros(labels.shape, bool)
+        lost = self._taken & (labels == 0) & ~np.isin(self._accepted, self._locked)
+        if not (lost & strokes).any():
+            return erased
+        numbered = measure.label(strokes)
+        mostly_on = 2 * np.bincount(numbered.ravel(), lost.ravel()) > np.bincount(numbered.ravel())
+        parts = measure.label(np.where(lost, self._accepted, 0))
+        boxes = ndimage.find_objects(parts)
+        for number in np.unique(parts[lost & strokes]).tolist():
+            box = widen(boxes[number - 1], [1] * parts.ndim, parts.shape)
+            part = parts[box] == number
+            hit = part & strokes[box]
+            depth = ndimage.distance_transform_edt(part, self._spacing)
+            if mostly_on[numbered[box][hit]].any() or 2 * depth[hit].max() >= depth.max():
+                erased[box] |= part
+        return erased
 
     def cleaned(self, labels: Array, mask: Bools | None) -> Array:
         """Like `subtracted`, and leave no unseeded fragments of any label along an accepted outline."""
@@ -125,7 +157,8 @@ class AcceptedObjects:
                 values, counts = np.unique(under[under != 0], return_counts=True)
                 number = int(values[counts.argmax()])
                 pixel = np.argwhere(stroke)[np.argmax(under == number)] + [side.start for side in box]
-                clicks.setdefault(number, []).append(pixel)
+                if number not in self._locked:
+                    clicks.setdefault(number, []).append(pixel)
         if not clicks:
             return []
         parts = measure.label(np.where(np.isin(self._accepted, list(clicks)), self._accepted, 0))

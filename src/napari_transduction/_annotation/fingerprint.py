@@ -1,5 +1,6 @@
 """Telling whether a request would still give a result that was solved earlier."""
 
+import hashlib
 from typing import NamedTuple
 
 from .._grid.boxes import Box, whole
@@ -15,6 +16,16 @@ class Fingerprint(NamedTuple):
     pixels: tuple[int | None, ...]
     mask: int | None
     others: tuple[object, ...]
+    identities: tuple[int, ...]
+    """Which arrays these are, which means nothing in another process."""
+
+    def digest(self) -> str:
+        """Sum up all but the identities, for a project."""
+        return hashlib.sha256(repr((self.pixels, self.mask, self.others)).encode()).hexdigest()
+
+    def matches(self, earlier: object) -> bool:
+        """Compare with a fingerprint, or with the digest of one."""
+        return bool(earlier == (self.digest() if isinstance(earlier, str) else self))
 
 
 def fingerprint(request: Request, frame: int, region: Box, *, carried: bool) -> Fingerprint:
@@ -27,15 +38,19 @@ def fingerprint(request: Request, frame: int, region: Box, *, carried: bool) -> 
 
     # Images on disk are slow to read, and nobody paints on them. Their identity stands for their content.
     pixels = tuple(checksum(each.pixels[box]) if each.pixels.in_memory else None for each in image.layers)
+    identities = [hash(image.key)]
     prior = []
     if request.prior is not None and not carried:
-        prior += [content(plane) if plane.in_memory else id(plane.source) for plane in request.prior.scores]
+        identities += [id(plane.source) for plane in request.prior.scores if not plane.in_memory]
+        prior += [content(plane) for plane in request.prior.scores if plane.in_memory]
         prior += map(content, request.prior.labels)
     accepted = None
     if request.accepted is not None and (labels := request.read(request.accepted.labels, frame, region)).any():
-        accepted = checksum(labels), dict(request.accepted.numbers)
+        accepted = checksum(labels), sorted(request.accepted.numbers.items()), sorted(request.accepted.locked)
     others = (
-        hash(image.key),
+        image.axes,
+        image.spacing,
+        [each.window for each in image.layers],
         request.settings,
         request.region,
         request.grow,
@@ -45,7 +60,7 @@ def fingerprint(request: Request, frame: int, region: Box, *, carried: bool) -> 
         request.has_scores and not carried,
         accepted,
     )
-    return Fingerprint(pixels, None if request.mask is None else content(request.mask), others)
+    return Fingerprint(pixels, None if request.mask is None else content(request.mask), others, tuple(identities))
 
 
 def _seeds_region(request: Request, solved: Box) -> Box:

@@ -8,6 +8,7 @@ import numpy as np
 from .._api.settings import Settings
 from .._grid.boxes import Box, extent, whole
 from .._grid.lazy import LazyArray
+from .._grid.runs import Runs
 from .._paper.result import Segmentation
 from .._priors.user import UserPrior, integer_full_scale
 from .._runtime.arrays import Array, Floats
@@ -37,6 +38,8 @@ class Accepted:
     """The accepted object that each of these painted labels adds to."""
     clicks: tuple[tuple[int, ...], ...] = ()
     """A seed pixel of each object that was accepted from seeds, as its frame followed by its place in space."""
+    locked: frozenset[int] = frozenset()
+    """The objects that keep exactly their pixels."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -138,3 +141,5 @@ class Answer:
     """The accepted object that each of these labels adds to, or None if the region holds no accepted object."""
     split: tuple[int, ...] = ()
     """The accepted objects that the labels take pixels from."""
+    erased: Runs | None = None
+    """True at the accepted pixels that are painted out, if any are."""

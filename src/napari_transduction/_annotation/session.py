@@ -12,6 +12,7 @@ import numpy as np
 from .._api.options import SolveKeywords
 from .._grid.boxes import Box, enclosing, extent, padded, whole
 from .._grid.checks import taking_part
+from .._grid.runs import Runs
 from .._paper.result import Segmentation
 from .._priors import method_for
 from .._priors.user import UserPrior
@@ -133,6 +134,9 @@ class Session:
                 labels = labels if accepted is None else accepted.subtracted(labels)
                 on_preview(Answer(request, frame, region, labels, carried_from=source))
             result = solver.segment(seeds, options | {"progress": progress})
+        erased = None
+        if accepted is not None and prior is not None and background and source is None and not request.refine:
+            erased = accepted.painted_out(result.labels, seeds == background)
         if accepted is not None:
             textures = settings.target == "classes"
             labels = accepted.subtracted(result.labels) if textures else accepted.cleaned(result.labels, solver.mask)
@@ -151,6 +155,7 @@ class Session:
             fingerprint=inputs,
             numbers=None if accepted is None else accepted.numbers,
             split=() if accepted is None else accepted.split,
+            erased=Runs(erased) if erased is not None and erased.any() else None,
         )
 
     def _read(
@@ -225,7 +230,7 @@ def _accepted_objects(request: Request, frame: int, region: Box, seeds: Array) -
         numbers = {label: label for label in np.unique(labels).tolist()}
     places = [click[1:] for click in request.accepted.clicks if click[0] == frame and len(click) == labels.ndim + 1]
     clicks = np.reshape(places, (-1, labels.ndim)) - [side.start for side in region]
-    return AcceptedObjects(labels, strokes, numbers, clicks, request.image.spacing)
+    return AcceptedObjects(labels, strokes, numbers, clicks, request.image.spacing, request.accepted.locked)
 
 
 def _with_labels(result: Segmentation, labels: Array, accepted: AcceptedObjects) -> Segmentation:

@@ -96,6 +96,11 @@ class Axes:
         return tuple(axis for axis in axes if self.shape[axis] > 1 or axis in axes[-2:])
 
     @property
+    def frame_count(self) -> int:
+        """The length of the time axis, or 1."""
+        return 1 if self.time is None else self.shape[self.time]
+
+    @property
     def frame_shape(self) -> tuple[int, ...]:
         """The shape of one frame."""
         return tuple(self.shape[axis] for axis in self.space)

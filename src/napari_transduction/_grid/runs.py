@@ -10,7 +10,7 @@ class Runs:
 
     def __init__(self, array: Array) -> None:
         flat = array.reshape(-1)
-        self._shape = array.shape
+        self.shape = array.shape
         #: The flat index at which each run begins, its length and its value.
         self.starts = np.concatenate([[0], np.flatnonzero(flat[1:] != flat[:-1]) + 1])
         self.lengths = np.diff(self.starts, append=flat.size)
@@ -18,4 +18,4 @@ class Runs:
 
     def decode(self, values: Array | None = None) -> Array:
         """Give the array back, or one with other `values` in place of the runs' own."""
-        return np.repeat(self.values if values is None else values, self.lengths).reshape(self._shape)
+        return np.repeat(self.values if values is None else values, self.lengths).reshape(self.shape)

@@ -1,33 +1,41 @@
 """Accept: from the result to the user's finished labels."""
 
-from functools import reduce
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial, reduce
 from typing import NamedTuple
 
 import numpy as np
 from napari.layers import Image, Labels
 
-from .._annotation.accept import Additions, additions, middle_seeds, spent_strokes
+from .._annotation.accept import Additions, middle_seeds, spent_strokes
 from .._annotation.points import pixels_under
 from .._annotation.request import Incomplete
-from .._grid.boxes import Box, enclosing, whole, within
+from .._grid.boxes import Box, enclosing, whole
 from .._runtime.arrays import Array, Integers
 from .._runtime.errors import InputError
+from .acceptance import Acceptance
 from .brush import Brush
 from .complete import set_aside
 from .controller import Controller
 from .frames import Frames
 from .hints import NO_IMAGE, NO_RESULT, count
+from .label_locks import locked_labels
 from .legend import carry_names
 from .levels import empty_labels, is_lazy
 from .notes import note, noted, noted_for, notes_of
 from .outputs import Outputs
 from .painting import Painting
-from .provenance import note_clicks, note_numbers, note_splitting, numbers_of, splitting_labels
+from .provenance import note_clicks, note_numbers, note_splitting, splitting_labels
 from .world_grid import WorldGrid
 from .writing import is_writable, write
 
 # Seeds that cover more than this share of the image are no mere strokes.
 _MOST_STROKES = 0.1
+
+
+class _NothingToAccept(Incomplete):
+    """There is no result, or it would change nothing."""
 
 
 class _Held(NamedTuple):
@@ -52,7 +60,6 @@ class Accepting:
     def accept(self) -> None:
         """Write the result into the finished labels as one undo step, and clear the strokes that made it."""
         controller = self._controller
-        display = self._display
         self._painting.cancel_merge()
         if self._controls.image.value is None:
             raise Incomplete(NO_IMAGE)
@@ -60,20 +67,36 @@ class Accepting:
             if not controller.idle:
                 controller.status.say("It will be accepted as soon as the exact result is there.")
             return
+        self._accept()
+
+    def accept_then(self, action: Callable[[], None], only: int | None = None) -> None:
+        """Accept the result if there is one, or `only` one label of it, and then do `action`."""
+        self._painting.cancel_merge()
+        if not self._controller.postponed(partial(self.accept_then, action, only), update=True):
+            with suppress(_NothingToAccept):
+                self._accept(only)
+            action()
+
+    def _accept(self, only: int | None = None) -> None:
+        controller = self._controller
+        display = self._display
         outputs = display.outputs
         if outputs is None or outputs.labels is None:
-            raise Incomplete(NO_RESULT)
+            raise _NothingToAccept(NO_RESULT)
         frames = outputs.current_frames() if outputs.touched() else outputs.frames
         if not frames:
-            raise Incomplete(NO_RESULT)
+            raise _NothingToAccept(NO_RESULT)
         # Labels can clash anywhere in these frames, but an array on disk is too large to look through.
         in_memory = isinstance(frames.data, np.ndarray)
         box = reduce(enclosing, (frames.axes.box(at) if in_memory else frame.box for at, frame in frames.items()))
         labels = np.asarray(frames.data[box])
+        others_stay = only is not None and not np.isin(labels, (0, only)).all()
+        if others_stay:
+            labels = np.where(labels == only, labels, 0)
         seeds = self._controls.seeds.value
         with display.own_change():
             annotation = self._annotation(outputs)
-            clicks = self._clicks(frames)
+            clicks = self._clicks(frames, only)
             new, text = self._write(annotation, frames, labels, box)
             note_clicks(annotation, clicks)
             for named in (outputs.labels, seeds):
@@ -85,14 +108,15 @@ class Accepting:
                 text += self._clear_strokes(seeds, outputs.grid, frames, held)
             if (points := self._controls.points.value) is not None:
                 note_splitting(points, set(splitting_labels(points)) - set(np.unique(labels).tolist()))
-            display.start_over()
-            if not isinstance(self._controls.prior.value, Image):  # whose planes fix the labels
+            if not others_stay:
+                display.start_over()
+            if not others_stay and not isinstance(self._controls.prior.value, Image):  # whose planes fix the labels
                 self._brush.take_next_label(above=int(new.values.max()))
                 text += " Paint the next."
         controller.settle()
         controller.status.say(text)
 
-    def _clicks(self, frames: Frames) -> list[tuple[int, ...]]:
+    def _clicks(self, frames: Frames, only: int | None) -> list[tuple[int, ...]]:
         """Find a seed pixel of each object on each frame."""
         clicks: list[tuple[int, ...]] = []
         for at, frame in frames.items():
@@ -100,39 +124,31 @@ class Accepting:
                 region = frame.solved.region
                 seeds = self._controller.builder.build(frame=at).freeze()[0].read_seeds(at, region)
                 labels = frames.axes.squeeze(np.asarray(frames.data[frames.axes.box(at, region)]))
+                if only is not None:
+                    labels = np.where(labels == only, labels, 0)
                 pixels = middle_seeds(seeds, labels) + [side.start for side in region]
                 clicks += [(at, *pixel) for pixel in pixels.tolist()]
         return clicks
 
     def _write(self, annotation: Labels, frames: Frames, labels: Array, box: Box) -> tuple[Additions, str]:
         """Write `labels`, which lie in `box`. Return what was written, and a line that says so."""
-        controls = self._controls
         before = np.asarray(annotation.data[box])
-        known: dict[int, int] = {}
-        split = np.zeros(labels.shape, bool)
-        for at, frame in frames.items():
-            if frame.solved is not None:
-                known |= frame.solved.numbers
-            if frame.solved is not None and frame.solved.split:
-                part = within(frames.axes.box(at, frame.solved.region), box)
-                split[part] = np.isin(before[part], frame.solved.split)
-        classes = controls.target.value == "classes" or isinstance(controls.prior.value, Image)
-        new = additions(
-            labels,
-            before,
-            renumber=not classes,
-            highest=0 if is_lazy(annotation) else int(annotation.data.max()),
-            known={} if classes else known | numbers_of(controls.seeds.value, annotation),
-            split=split,
-        )
+        highest = 0 if is_lazy(annotation) else int(annotation.data.max())
+        new = Acceptance.of(self._controls, frames).additions(labels, before, box, highest)
+        if not new.values.size and locked_labels(annotation) & set(new.numbers.values()):
+            raise _NothingToAccept("Nothing was added. To change a locked label, unlock it in the list.")
         if not new.values.size:
-            raise Incomplete(
+            raise _NothingToAccept(
                 f"'{annotation.name}' holds objects wherever the result does, so nothing was added. "
                 "Erase them there, or choose a new layer under Accept into."
             )
-        text = f"Added {count(len(np.unique(new.values)), 'label')} to '{annotation.name}'."
-        if divided := np.count_nonzero(np.unique(before[new.index])):
+        added = new.values != 0
+        replaced = before[new.index]
+        text = f"Added {count(len(np.unique(new.values[added])), 'label')} to '{annotation.name}'."
+        if divided := np.count_nonzero(np.unique(replaced[added])):
             text += f" Split {count(int(divided), 'object')}."
+        if not added.all():
+            text += f" Removed what you painted out of {count(len(np.unique(replaced[~added])), 'object')}."
         if new.renumbered:
             text += f" {count(len(new.renumbered), 'label')} that it held already got a new number."
         write(annotation, _shifted(new.index, box), new.values, self._display.viewer)

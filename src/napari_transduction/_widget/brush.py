@@ -9,15 +9,16 @@ from napari.layers import Image, Labels, Points
 from .._annotation.points import pixels_under
 from .._annotation.request import Incomplete
 from .._runtime.arrays import Integers
-from .._runtime.errors import InputError
 from .connections import Connection, Connections
 from .controls import Controls
 from .hints import NO_SEEDS
 from .layer_request import POINT_LABELS
+from .legend import names_in
 from .levels import is_lazy
+from .notes import notes_of
 from .provenance import note_splitting, splitting_labels
 from .world_grid import WorldGrid
-from .writing import write
+from .writing import widen, write
 
 _QUICK_TO_READ = 1 << 25
 
@@ -77,7 +78,7 @@ class Brush:
 
     def select(self, label: int) -> None:
         """Put a label on the brush."""
-        self._widen_dtype(label)
+        widen(self.seeds, label)
         self.seeds.selected_label = label
 
     def swap(self) -> None:
@@ -119,32 +120,30 @@ class Brush:
             self.take_next_label()
 
     def fit_background(self) -> None:
-        """Give the empty part of a Labels prior a label that none of its objects has, so that it can be painted."""
-        prior = self._controls.prior.value
-        background = self._controls.background.number
+        """Give the background a label that no object of a Labels prior, or of an opened segmentation, has."""
+        controls = self._controls
+        prior = controls.prior.value
+        annotation = controls.annotation.value
+        background = controls.background.number
         seeds = self._seeds
-        if not isinstance(prior, Labels) or is_lazy(prior) or prior.data.all():
+        in_use = []
+        if isinstance(prior, Labels) and not is_lazy(prior) and not prior.data.all():
+            in_use.append(prior.data)
+        if background is not None and notes_of(annotation).get("finished") and not is_lazy(annotation):
+            in_use.append(annotation.data)
+        if not in_use:
             return
         painted = seeds is not None and not is_lazy(seeds) and (seeds.data == background).any()
-        if background is None or (not painted and (prior.data == background).any()):
-            self._controls.background.number = int(prior.data.max()) + 1
+        if background is None or (not painted and any((labels == background).any() for labels in in_use)):
+            named = [] if seeds is None else names_in(seeds.features)
+            controls.background.number = max([*named, *(int(labels.max()) for labels in in_use)]) + 1
 
     def repaint(self, seeds: Labels, index: tuple[Integers, ...], label: int) -> None:
         """Change strokes as one undo step, which does not count as a click."""
         if seeds is self._seeds:
-            self._widen_dtype(label)
+            widen(seeds, label)
         with seeds.events.paint.blocker(self._on_paint):
             write(seeds, index, label, self._viewer)
-
-    def _widen_dtype(self, label: int) -> None:
-        seeds = self.seeds
-        if label > np.iinfo(seeds.dtype).max:
-            if is_lazy(seeds):
-                raise InputError(f"Label {label} does not fit in '{seeds.name}'. Press New for wider seeds.")
-            # napari makes new labels 8 bits wide. Its undo history still holds for the wider copy.
-            mode = seeds.mode
-            seeds.data = seeds.data.astype(np.promote_types(seeds.dtype, np.min_scalar_type(label)))
-            seeds.mode = mode
 
     def _on_paint(self) -> None:
         seeds = self.seeds

@@ -166,7 +166,7 @@ class Controller:
                 return True
             if request.carried_from is not None and not solved.carried:
                 return True
-            return solved.fingerprint != fingerprint(request, frame, solved.region, carried=solved.carried)
+            return not fingerprint(request, frame, solved.region, carried=solved.carried).matches(solved.fingerprint)
         except InputError:
             return True
 

@@ -6,15 +6,26 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from magicgui.widgets import CheckBox, ComboBox, Label, ProgressBar, PushButton, Slider, SpinBox, Widget
+from magicgui.widgets import CheckBox, ComboBox, FloatSpinBox, Label, ProgressBar, PushButton, Slider, SpinBox, Widget
 from napari.layers import Image, Labels, Layer, Points, Shapes
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QSizePolicy
 
 from .._api.settings import Settings
 from .._priors import method_for
-from .dock_state import likely_image, likely_seeds
-from .elements import Fold, LayerChoice, LayersChoice, OptionalChoice, OptionalLabel, group, row, shrinkable
+from .dock_state import likely_finished, likely_image, likely_seeds
+from .elements import (
+    Fold,
+    FolderChoice,
+    LayerChoice,
+    LayersChoice,
+    OptionalChoice,
+    OptionalLabel,
+    group,
+    row,
+    shrinkable,
+)
+from .label_table import LabelTable
 from .method_controls import MethodControls
 
 KEYS = {
@@ -26,6 +37,8 @@ KEYS = {
     "merge": "Shift-M",
     "complete": "Shift-F",
     "uncertain": "Shift-U",
+    "next": "Shift-N",
+    "previous": "Shift-P",
 }
 _TARGETS = [("strokes in regions", "regions"), ("a click in each cell", "objects"), ("examples of textures", "classes")]
 # The trust slider has this many steps for each factor of ten.
@@ -71,6 +84,28 @@ class Controls:
         self.status = _text("status")
         self.compiling = _text("compiling")
         self.compiling.value = "Preparing the solver for this computer, once. You can paint meanwhile."
+        self.recover = _button("Recover the work from before the crash", "Open what was saved automatically.")
+        self.labels = LabelTable()
+
+        self.images_folder = FolderChoice("images_folder", "Images", "The images to label, one after another.", "")
+        self.predictions = FolderChoice(
+            "predictions",
+            "Start from",
+            "Another tool's labels or probabilities, named like the images.",
+            "no predictions",
+        )
+        self.output_folder = FolderChoice(
+            "output_folder", "Save to", "Where the label files go.", "'labels' in the folder"
+        )
+        self.start = _button("Start", "Go to the first image that is not done. What is open is saved and closed.")
+        self.tool = ComboBox(name="tool", choices=["Cellpose", "StarDist", "nnU-Net"], tooltip="The tool to train.")
+        self.training = _button(
+            "Export training data for", "Write the images that are done, with their labels, as training data."
+        )
+        self.queue = ComboBox(name="queue", tooltip="The folder's images. Those with a tick are done.")
+        self.queue_progress = Label(name="queue_progress")
+        self.previous = _button("Previous", "Go back. Your work on this image is kept.", "previous")
+        self.next = _button("Save and next", "Accept the result, save the labels, and open the next image.", "next")
 
         self.points = LayerChoice(of(Points), name="points", label="Points", tooltip="Each point seeds one object.")
         self.advance = _switch("Each click takes the next label", "Turn this off to give a cell several strokes.")
@@ -130,17 +165,49 @@ class Controls:
 
         self.method = MethodControls()
 
+        self.split = _button("Split into objects", "Give each connected part a label of its own.")
+        self.fill_holes = _button("Fill holes", "Give each label the empty pixels that it encloses.")
+        self.drop_small = _button("Drop parts under", "Remove each connected part that is smaller than this.")
+        self.fewest_pixels = FloatSpinBox(
+            name="fewest_pixels", value=20, min=2, max=10**9, step=1, tooltip="The smallest part kept."
+        )
+        self.smooth = _button("Smooth by", "Round off the outlines.")
+        self.smoothing = FloatSpinBox(
+            name="smoothing", value=1.5, min=0.5, max=20, step=0.5, tooltip="The Gaussian's σ, in the finest pixels."
+        )
+
         self.annotation = LayerChoice(
-            of(Labels), none="a new layer", name="annotation", label="Accept into", tooltip="Your finished labels."
+            of(Labels),
+            none="a new layer",
+            pick=partial(likely_finished, lambda: self.image.value),
+            name="annotation",
+            label="Accept into",
+            tooltip="Your finished labels.",
         )
         self.copy = _button("Copy as Python", "Copy a script that gives this result in napari's console.")
         self.save = _button("Save settings…", "The command line reads this file too.")
         self.load = _button("Load settings…", "Set the controls from a saved file.")
 
+        self.save_labels = _button("Save labels…", "Accept the result, and save the finished labels on their image.")
+        self.save_measurements = _button("Save measurements…", "Save each label's size and intensities as CSV.")
+        self.save_project = _button("Save project…", "Save all layers and settings in one file, to go on later.")
+        self.open_project = _button("Open project…", "What is open now is saved and closed.")
+        self.unsaved = _button("Unsaved work…", "Open earlier work that was never saved as a project.")
+        self.project = _text("project")
+
     def lay_out(self) -> list[Widget]:
-        """Arrange the controls: the few that a newcomer needs, then the folds."""
-        for widget in (self.target, self.axes, self.level, self.last_frame, self.segment, self.accept):
+        """Arrange the controls: the few that a newcomer needs, then the folds in the order of the job."""
+        choices = self.target, self.axes, self.level, self.last_frame, self.queue, self.tool
+        buttons = self.segment, self.accept, self.training, self.drop_small, self.smooth
+        for widget in (*choices, *buttons, self.fewest_pixels, self.smoothing):
             shrinkable(widget)
+        for box in (self.fewest_pixels, self.smoothing):
+            box.native.setSuffix(" pixels")
+        self.fewest_pixels.native.setDecimals(0)
+        self.smoothing.native.setDecimals(1)
+        self.next.native.setStyleSheet("QPushButton {font-weight: bold}")
+        self.queue_bar = group(row(self.queue, self.queue_progress), row(self.previous, self.next))
+        self.queue_bar.native.hide()
         for button in (self.new_seeds, self.draw_region, self.cancel):
             button.native.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)
         self.segment.native.setStyleSheet("QPushButton {font-weight: bold}")
@@ -155,35 +222,53 @@ class Controls:
 
         region = row(self.region, self.draw_region, label="Region")
         trust = row(Label(value="less"), self.trust, Label(value="more"), label="Trust")
+        folders = [self.images_folder, self.predictions, self.output_folder]
+        cleaning = [
+            row(self.split, self.fill_holes),
+            row(self.drop_small, self.fewest_pixels),
+            row(self.smooth, self.smoothing),
+        ]
+        saving = [row(self.save_labels, self.save_measurements), row(self.save_project, self.open_project)]
         self.folds = {
+            "folder": Fold("Folder of images", [*folders, self.start, row(self.training, self.tool)]),
             "cells": Fold("Points and channels", [self.points, self.channels, self.advance]),
             "region": Fold("Region and slices", [region, self.mask, self.grow, self.window, self.complete]),
             "time": Fold("Time-lapse", [self.last_frame, self.carry]),
             "prior": Fold("Correct a prediction", [self.prior, trust, self.refine]),
             "large": Fold("Large image", [self.level, row(self.refine_view, self.export)]),
-            "method": Fold("Method", self.method.widgets),
+            "clean": Fold("Clean up", cleaning),
             "finish": Fold(
                 "Check and finish",
                 [self.confidence, self.uncertain, self.annotation, self.copy, row(self.save, self.load)],
             ),
+            "save": Fold("Save and open", [*saving, self.unsaved, row(self.project)]),
+            "method": Fold("Method", self.method.widgets),
         }
         for name, fold in self.folds.items():
             fold.heading.changed.connect(partial(self._toggle, name))
         painting = group(self.target, self.background, labels=False, label="Painting")
+        self.channels.visible = False
         return [
+            self.recover,
+            self.queue_bar,
             group(self.image, row(self.seeds, self.new_seeds, label="Seeds"), painting, self.axes),
             self.level_in_use,
             row(self.segment, self.live, self.accept),
             self.status,
             self.compiling,
             self.busy,
-            *self.folds.values(),
+            self.labels,
+            group(*self.folds.values()),
         ]
 
     def open_fold(self, name: str | None) -> None:
         """Open one fold and close the others, so that the dock stays short."""
-        for other, fold in self.folds.items():
-            fold.set_open(other == name)
+        # Closing comes first, or the window would grow to hold both for a moment, and stay so.
+        for fold in self.folds.values():
+            fold.set_open(False)
+        self.labels.native.setVisible(name != "method")  # which needs its room
+        if name is not None:
+            self.folds[name].set_open(True)
 
     def _toggle(self, name: str, *_: Any) -> None:
         self.open_fold(None if self.folds[name].is_open else name)

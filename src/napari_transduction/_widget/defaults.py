@@ -42,7 +42,7 @@ class Defaults:
             refill(controls.axes, choices, letters)
         controls.axes.visible = len(possible) > 1
         axes = None if letters is None else Axes(letters, WorldGrid.of(image).shape)
-        frames = 1 if axes is None or axes.time is None else axes.shape[axes.time]
+        frames = 1 if axes is None else axes.frame_count
         controls.folds["time"].native.setVisible(frames > 1)
         if controls.last_frame.max != frames - 1:
             controls.last_frame.max = controls.last_frame.value = frames - 1
@@ -71,6 +71,14 @@ class Defaults:
         self._brush.begin_cells()
         self.note_painting()
 
+    def on_annotation(self) -> None:
+        """Name a background for the strokes to come that no label of an opened segmentation has."""
+        controls = self._controls
+        opened = notes_of(controls.annotation.value).get("finished")
+        if opened and controls.seeds.value is None and controls.target.value != "classes":
+            controls.background.number = controls.background.number or 1
+            self._brush.fit_background()
+
     def on_points(self) -> None:
         """Take points for cells."""
         if self._controls.points.value is not None:
@@ -80,6 +88,11 @@ class Defaults:
         """Let go of seeds that are chosen as something else. The only Labels layer is taken for them until then."""
         if choice.value is not None and choice.value is self._controls.seeds.value:
             self._controls.seeds.value = None
+
+    def not_finished(self, choice: Any) -> None:
+        """Likewise let go of an opened segmentation, which is taken for the finished labels until then."""
+        if choice.value is self._controls.annotation.value and notes_of(choice.value).get("finished"):
+            self._controls.annotation.value = None
 
 
 def _in_words(letters: str) -> str:

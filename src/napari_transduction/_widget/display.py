@@ -31,12 +31,26 @@ class Display:
         self.kept: str | None = None
         """The name of the last layer that was left to the user, until someone has told them."""
         self._added: list[Layer] = []
+        self._arriving: list[Layer] = []
         self.controls = Controls(self._inputs)
 
     def _inputs(self) -> list[Layer]:
         """List the layers that a job may read, which are all but those it writes."""
         own = [] if self.outputs is None else self.outputs.layers
-        return [layer for layer in self.viewer.layers if layer not in own]
+        return [layer for layer in self.viewer.layers if layer not in own and layer not in self._arriving]
+
+    def add_inputs(self, layers: list[Layer], image: Image | None) -> None:
+        """Add layers that belong together, and choose the image. The dock sees none of them until all are there."""
+        self._arriving = layers
+        try:
+            for layer in layers:
+                self.viewer.add_layer(layer)
+        finally:
+            self._arriving = []
+        self.controls.image.reset_choices()
+        self.controls.image.value = image
+        for choice in self.controls.layer_choices:
+            choice.reset_choices()
 
     @contextmanager
     def own_change(self) -> Iterator[None]:
@@ -158,8 +172,18 @@ class Display:
         pixel[list(axes.space[: len(place)])] = place
         if axes.time is not None:
             pixel[axes.time] = frame
-        dims.point = (*dims.point[: -len(pixel)], *grid.to_viewer(pixel, self.viewer))
+        self._slide_to(grid, pixel)
         return pixel
+
+    def centre_on(self, grid: WorldGrid, pixel: Array) -> None:
+        """Move the sliders and the camera to a pixel."""
+        dims = self.viewer.dims
+        self._slide_to(grid, pixel)
+        self.viewer.scene.camera.center = tuple(dims.point[axis] for axis in dims.displayed)
+
+    def _slide_to(self, grid: WorldGrid, pixel: Array) -> None:
+        dims = self.viewer.dims
+        dims.point = (*dims.point[: -len(pixel)], *grid.to_viewer(pixel, self.viewer))
 
     def show_planes(self) -> None:
         """Bring the probability and confidence layers up to date."""

@@ -8,19 +8,28 @@ from typing import Any
 from magicgui.widgets import Container, Label, Widget
 from napari.utils.key_bindings import coerce_keybinding
 from qtpy.QtOpenGLWidgets import QOpenGLWidget
-from qtpy.QtWidgets import QFileDialog
 
 from .._runtime.errors import InputError
 from .accepting import Accepting
 from .brush import Brush
+from .cleaning import Cleaning
 from .complete import complete_slices_of
 from .connections import Connection, Connections
 from .controller import Controller
 from .controls import KEYS
 from .defaults import Defaults
 from .display import Display
+from .elements import OnHide
+from .exporting import Exporting
+from .file_dialogs import FileDialogs
+from .folder_queue import FolderQueue
+from .label_actions import LabelActions
+from .label_list import LabelList
+from .label_locks import BrushGuard
 from .multiscale import MultiscaleActions
 from .painting import Painting
+from .projects import Projects
+from .recovery import recovery_folder
 from .result_actions import ResultActions
 from .switching import Switching
 from .version import too_old
@@ -57,6 +66,14 @@ class TransductionWidget(Container[Widget]):
         self._switching = Switching(self.controller)
         self._result_actions = ResultActions(self.controller)
         self._multiscale = MultiscaleActions(self.controller)
+        self._cleaning = Cleaning(self.controller, self._brush, self._accepting)
+        self._exporting = Exporting(self.controller, self._accepting)
+        self._guard = BrushGuard()
+        self._label_actions = LabelActions(self.controller, self._brush, self._painting, self._accepting)
+        self.label_list = LabelList(self.controller, self.native)
+        self.projects = Projects(self.controller, self.native)
+        self._queue = FolderQueue(self.controller, self._painting, self._accepting, self.projects)
+        self._hiding = OnHide(self.native, self._reporting(self.projects.autosave))  # as when napari is closed
         self.extend(self.controls.lay_out())
         self.native.layout().setSpacing(4)
         self.native.setMinimumWidth(290)
@@ -69,6 +86,7 @@ class TransductionWidget(Container[Widget]):
         self.native.destroyed.connect(self._detach)
         self._attach()
         self._defaults.on_seeds()
+        self._defaults.on_annotation()
 
     @property
     def idle(self) -> bool:
@@ -87,6 +105,8 @@ class TransductionWidget(Container[Widget]):
         controller = self.controller
         defaults = self._defaults
         finish = self._result_actions
+        projects = self.projects
+        files = FileDialogs(self.native, controls)
         inputs = [*controls.layer_choices, controls.window, controls.axes]
         settings = [controls.target, controls.background, controls.grow, controls.trust, *controls.method.widgets]
         return [
@@ -102,12 +122,27 @@ class TransductionWidget(Container[Widget]):
             (controls.confidence, self._display.show_planes),
             (controls.uncertain, finish.go_to_least_certain),
             (controls.copy, finish.copy_as_python),
-            (controls.save, partial(self._with_path, finish.save_settings, "Settings (*.json)", "settings.json")),
-            (controls.load, partial(self._with_path, finish.load_settings, "Settings (*.json)")),
+            (controls.save, partial(files.ask, finish.save_settings, "Settings (*.json)", "settings.json")),
+            (controls.load, partial(files.ask, finish.load_settings, "Settings (*.json)")),
             (
                 controls.export,
-                partial(self._with_path, self._multiscale.export, "OME-Zarr (*.zarr)", "labels.ome.zarr"),
+                partial(files.ask, self._multiscale.export, "OME-Zarr (*.zarr)", "labels.ome.zarr"),
             ),
+            (controls.start, self._queue.start),
+            (controls.queue, self._queue.on_choice),
+            (controls.previous, self._queue.previous),
+            (controls.next, self._queue.save_and_next),
+            (controls.training, self._queue.export),
+            (controls.split, self._cleaning.split),
+            (controls.fill_holes, self._cleaning.fill_holes),
+            (controls.drop_small, self._cleaning.drop_small),
+            (controls.smooth, self._cleaning.smooth),
+            (controls.save_labels, lambda: files.ask_for_labels(self._exporting.save_labels)),
+            (controls.save_measurements, lambda: files.ask_for_table(self._exporting.save_measurements)),
+            (controls.save_project, lambda: files.ask_for_new_project(projects.save, projects.named_path)),
+            (controls.open_project, lambda: files.ask_for_project(projects.open)),
+            (controls.unsaved, lambda: files.ask_for_project(projects.open, recovery_folder())),
+            (controls.recover, projects.recover),
             (controls.refine_view, self._multiscale.refine_view),
             (controls.level, self._multiscale.describe),
             (controls.image, self._switching.on_image),
@@ -115,10 +150,12 @@ class TransductionWidget(Container[Widget]):
             (controls.seeds, defaults.on_seeds),
             (controls.seeds, self._painting.cancel_merge),
             (controls.points, defaults.on_points),
+            (controls.annotation, defaults.on_annotation),
             *(
                 (each, partial(defaults.not_seeds, each))
                 for each in (controls.prior, controls.mask, controls.annotation)
             ),
+            *((each, partial(defaults.not_finished, each)) for each in (controls.prior, controls.mask, controls.seeds)),
             (controls.prior, self._brush.fit_background),
             (controls.target, self._brush.begin_cells),
             (controls.target, defaults.note_painting),
@@ -138,6 +175,8 @@ class TransductionWidget(Container[Widget]):
             ("merge", self._painting.merge),
             ("complete", self.controls.complete.native.toggle),
             ("uncertain", self._result_actions.go_to_least_certain),
+            ("next", self._queue.save_and_next),
+            ("previous", self._queue.previous),
         ]
 
     def _reporting(self, action: Callable[[], Any]) -> Callable[..., None]:
@@ -147,32 +186,26 @@ class TransductionWidget(Container[Widget]):
 
         return run
 
-    def _with_path(self, action: Callable[[str], None], kinds: str, new_name: str = "") -> None:
-        """Ask for a file to open or, if a name is suggested, for one to write."""
-        ask = QFileDialog.getSaveFileName if new_name else QFileDialog.getOpenFileName
-        if path := ask(self.native, "Transduction", new_name, kinds)[0]:
-            action(path)
-
     def _attach(self) -> None:
         self._attached = True
         layers = self._viewer.layers.events
         dims = self._viewer.dims.events
-        self._viewer_connections.replace(
-            [
-                (layers.inserted, self._on_inserted),
-                (layers.removing, self._before_removal),
-                (layers.removed, self._on_removed),
-                (layers.renamed, self.reset_choices),
-                (dims.axis_labels, self._on_axis_labels),
-                *((emitter, self._on_view) for emitter in (dims.point, dims.order, dims.ndisplay)),
-                (dims.point, self.controller.follow_view),
-            ]
-        )
+        callbacks: dict[Any, Any] = {
+            layers.inserted: self._on_inserted,
+            layers.removing: self._before_removal,
+            layers.removed: self._on_removed,
+            layers.renamed: self.reset_choices,
+            dims.axis_labels: self._on_axis_labels,
+            **dict.fromkeys((dims.point, dims.order, dims.ndisplay), self._on_view),
+        }
+        self._viewer_connections.replace([*callbacks.items(), (dims.point, self.controller.follow_view)])
         # The user's own bindings stay. Those from napari's preferences are in the keymaps of the viewer's classes.
         taken = [self._viewer.keymap, *(getattr(kind, "class_keymap", ()) for kind in type(self._viewer).__mro__)]
         for key, action in self._keys.items():
             if not any(key in keymap for keymap in taken):
                 self._viewer.bind_key(key, action)
+        self.label_list.attach()
+        self.projects.attach()
         self.reset_choices()
         self._switching.on_image()
         for layer in list(self._viewer.layers):
@@ -187,6 +220,9 @@ class TransductionWidget(Container[Widget]):
         self._display.turn_to(None)
         self._switching.forget()
         self._brush.follow(None, None)
+        self._guard.follow(None)
+        self.label_list.detach()
+        self.projects.detach()
         self._viewer_connections.replace([])
         self._layer_connections.replace([])
         for key, action in self._keys.items():
@@ -198,14 +234,18 @@ class TransductionWidget(Container[Widget]):
         if docked and not self._attached:
             self._attach()
         elif self._attached and not docked:
+            self._reporting(self.projects.autosave)()
             self.controls.live.value = False
             self._detach()
 
     def _on_inserted(self, event: Any) -> None:
         self.reset_choices()
+        self._switching.add_channel(event.value)
         self._switching.open_sample(event.value)
 
-    def _before_removal(self) -> None:
+    def _before_removal(self, event: Any) -> None:
+        with self.controller.status.reporting():
+            self.projects.before_removal(self._viewer.layers[event.index])
         # napari 0.10 sends OpenGL commands when a layer goes, to whichever context is current. If that is not the
         # canvas's, a later redraw crashes the process, and the user's strokes with it.
         window = self.native
@@ -220,6 +260,7 @@ class TransductionWidget(Container[Widget]):
             self.controller.drop()
             self._display.leave_labels()
             self.controller.status.say("The result was removed. Press Segment for a new one.")
+        self.label_list.forget()
         self.reset_choices()
 
     def _on_inputs(self) -> None:
@@ -234,8 +275,9 @@ class TransductionWidget(Container[Widget]):
         layers = [layer for layer in self._viewer.layers if layer in chosen or layer in controls.channels.value]
         if any(layer not in layers for layer in controller.watcher.layers):
             controller.drop()  # its answer would belong to layers that are no longer chosen
-        controller.watcher.watch(layers, seeds, contrast=controls.window.value)
+        controller.watcher.watch(layers, [seeds], contrast=controls.window.value)
         self._brush.follow(seeds, controls.points.value)
+        self._guard.follow(controls.annotation.value)
         connections: list[Connection] = (
             [] if seeds is None else [(seeds.events.selected_label, self._display.follow_brush)]
         )

@@ -2,14 +2,21 @@
 
 from collections.abc import Callable, Sequence
 from itertools import groupby
+from pathlib import Path
 from typing import Any
 
-from magicgui.widgets import ComboBox, Container, FloatSpinBox, LineEdit, PushButton, Select, Widget
+from magicgui.types import FileDialogMode
+from magicgui.widgets import ComboBox, Container, FileEdit, FloatSpinBox, LineEdit, PushButton, Select, Widget
 from magicgui.widgets.bases import ButtonWidget
 from napari.layers import Layer
+from qtpy.QtCore import QEvent, QObject, Qt
 from qtpy.QtWidgets import QComboBox, QLabel, QSizePolicy
 
 from .._runtime.errors import InputError
+
+#: napari draws an empty box in the colour of the list round it.
+EMPTY_TICK_BOX = "QAbstractItemView::indicator:unchecked {border: 1px solid gray}"
+_MOST_ROWS = 3
 
 
 class OptionalChoice(ComboBox):
@@ -64,7 +71,7 @@ class LayerChoice(OptionalChoice):
 
 
 class LayersChoice(Select):
-    """Chooses any number of layers."""
+    """Chooses any number of layers, each with a tick. It is hidden while there are none."""
 
     def __init__(self, candidates: Callable[[], list[Layer]], **options: Any) -> None:
         self._candidates = candidates
@@ -72,7 +79,9 @@ class LayersChoice(Select):
         super().__init__(**options)
         self.native.setSelectionMode(self.native.SelectionMode.MultiSelection)
         self.native.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
-        self.native.setFixedHeight(64)
+        self.native.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.native.setStyleSheet(EMPTY_TICK_BOX)
+        self.native.itemSelectionChanged.connect(self._tick)
 
     def reset_choices(self, *_: Any) -> None:
         """List the layers that are there now."""
@@ -83,8 +92,33 @@ class LayersChoice(Select):
         self._listed = listed
         before = self.value
         refill(self, listed, [layer for layer in before if layer in layers])
+        self._tick()
+        self.native.setFixedHeight(min(len(listed), _MOST_ROWS) * max(0, self.native.sizeHintForRow(0)) + 8)
+        self.visible = bool(listed)
         if len(self.value) != len(before):
             self.changed.emit(self.value)
+
+    def _tick(self) -> None:
+        for item in map(self.native.item, range(self.native.count())):
+            item.setFlags(item.flags() & ~Qt.ItemFlag.ItemIsUserCheckable)  # a click on the tick selects the row
+            item.setCheckState(Qt.CheckState.Checked if item.isSelected() else Qt.CheckState.Unchecked)
+
+
+class FolderChoice(FileEdit):
+    """A folder, which may be left empty."""
+
+    def __init__(self, name: str, label: str, tooltip: str, empty: str) -> None:
+        super().__init__(mode=FileDialogMode.EXISTING_DIRECTORY, name=name, label=label, tooltip=tooltip)
+        self.choose_btn.text = "…"
+        self.line_edit.value = ""
+        self.line_edit.native.setPlaceholderText(empty)
+        shrinkable(self.line_edit)
+
+    @property
+    def path(self) -> Path | None:
+        """The folder, or None."""
+        text = self.line_edit.value.strip()
+        return Path(text).expanduser().absolute() if text else None
 
 
 class OptionalNumber(LineEdit):
@@ -134,7 +168,7 @@ class Fold(Container[Widget]):
     def __init__(self, title: str, widgets: Sequence[Widget]) -> None:
         self._title = title
         self.heading = PushButton()
-        self.heading.native.setStyleSheet("QPushButton {text-align: left; background: transparent; padding: 3px 0}")
+        self.heading.native.setStyleSheet("QPushButton {text-align: left; background: transparent; padding: 1px 0}")
         self.body = group(*widgets)
         self.body.margins = (12, 0, 0, 8)
         super().__init__(widgets=[self.heading, self.body], labels=False)
@@ -147,6 +181,21 @@ class Fold(Container[Widget]):
         self.is_open = is_open
         self.heading.text = f"{'▾' if is_open else '▸'}  {self._title}"
         self.body.native.setVisible(is_open)
+
+
+class OnHide(QObject):
+    """Does something whenever a widget leaves the screen, which is before its window is destroyed."""
+
+    def __init__(self, widget: QObject, action: Callable[[], None]) -> None:
+        super().__init__(widget)
+        self._action = action
+        widget.installEventFilter(self)
+
+    def eventFilter(self, watched: QObject | None, event: QEvent | None) -> bool:
+        """Look at an event, and let it pass."""
+        if event is not None and event.type() == QEvent.Type.Hide:
+            self._action()
+        return False
 
 
 def refill(widget: ComboBox | Select, choices: list[tuple[str, Any]], value: Any) -> None:

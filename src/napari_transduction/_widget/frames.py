@@ -21,10 +21,12 @@ class FrameRecord:
     region: Box
     table: dict[str, Array]
     fingerprint: object
+    """A `Fingerprint`, or in a reopened project its digest."""
     carried: bool
     refined: bool
     numbers: Mapping[int, int]
     split: tuple[int, ...]
+    erased: Runs | None
 
     @classmethod
     def of(cls, answer: Answer) -> Self:
@@ -32,7 +34,9 @@ class FrameRecord:
         carried = answer.carried_from is not None
         refined = answer.request.refine
         numbers = answer.numbers or {}
-        return cls(answer.region, answer.table, answer.fingerprint, carried, refined, numbers, answer.split)
+        return cls(
+            answer.region, answer.table, answer.fingerprint, carried, refined, numbers, answer.split, answer.erased
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,12 +55,12 @@ class Frame:
 class Frames(Mapping[int, Frame]):
     """Writes results into an array, and lists the frames that hold something."""
 
-    def __init__(self, axes: Axes, dtype: Any) -> None:
+    def __init__(self, axes: Axes, dtype: Any, written: Mapping[int, Frame] | None = None) -> None:
         self.axes = axes
         self.data = empty_labels(axes.shape, dtype)
         self.sources: dict[int, int] = {}
         """The frame that each frame's labels are carried from."""
-        self._frames: dict[int, Frame] = {}
+        self._frames = dict(written or {})
 
     def __getitem__(self, at: int) -> Frame:
         return self._frames[at]
@@ -140,8 +144,7 @@ class Frames(Mapping[int, Frame]):
         """List the boxes to look for edits in, those of frames with a result first and in their order."""
         if not isinstance(data, np.ndarray):
             return [(at, frame.box) for at, frame in self.items()]
-        count = 1 if self.axes.time is None else self.axes.shape[self.axes.time]
-        return [(at, self.axes.box(at)) for at in dict.fromkeys([*self, *range(count)])]
+        return [(at, self.axes.box(at)) for at in dict.fromkeys([*self, *range(self.axes.frame_count)])]
 
     def _written(self, at: int, box: Box) -> Array:
         frame = self.get(at)

@@ -5,6 +5,7 @@ from .controls import KEYS, Controls
 from .notes import notes_of
 
 NO_IMAGE = "Choose an image, or try File ▸ Open Sample ▸ Transduction."
+NO_LABELS = "There are no labels yet. Segment some, or choose yours under Check and finish ▸ Accept into."
 NO_RESULT = "There is no result yet. Press Segment first."
 NO_SEEDS = "Press New for a layer to paint on."
 
@@ -65,6 +66,8 @@ def after_solving(answer: Answer, seconds: float) -> str:
         text += f" {count(result.invalid_pixels, 'pixel')} left out for being NaN or infinite."
     if answer.split:
         text += f" Accept will split {count(len(answer.split), 'accepted object')}."
+    if answer.erased is not None:
+        text += " Accept will remove what you have painted out."
     if result.unreached_pixels:
         return f"{text} {count(result.unreached_pixels, 'pixel')} cut off by the mask: paint there too."
     if settings.background and settings.background not in result.label_values and prior is None:

@@ -15,6 +15,7 @@ from .._grid.axes import Axes, default_axes
 from .._grid.boxes import Box
 from .._priors.user import UserPrior
 from .._runtime.errors import InputError
+from .label_locks import locked_labels
 from .levels import PyramidLevel, level_on, levels, stored_levels
 from .placing import (
     place_as_is,
@@ -78,7 +79,7 @@ class LayerRequest:
         grid = level.grid
         axes = Axes(self.letters(), level.grid.shape)
         frames = (0,) if self.frames is None else self.frames
-        count = 1 if axes.time is None else grid.shape[axes.time]
+        count = axes.frame_count
         if self.frames is None and count > 1:
             raise InputError(f"'{self.images[0].name}' is a time-lapse. Say which frames to segment.")
         if not frames or min(frames) < 0 or max(frames) >= count:
@@ -126,7 +127,8 @@ class LayerRequest:
         # Accept refuses these, and says why.
         if done is None or done in (self.seeds, self.prior) or done.multiscale or not WorldGrid.of(done).same_as(grid):
             return None
-        return Accepted(place_as_is(done.data, done.ndim), numbers_of(self.seeds, done), clicks_of(done))
+        labels = place_as_is(done.data, done.ndim)
+        return Accepted(labels, numbers_of(self.seeds, done), clicks_of(done), locked_labels(done))
 
     def _points(self, layer: Points, grid: WorldGrid, axes: Axes) -> Clicks | None:
         if not len(layer.data):

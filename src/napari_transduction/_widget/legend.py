@@ -25,6 +25,17 @@ def name_features(names: Mapping[int, str]) -> dict[str, Any]:
     return {"index": list(names), "name": list(names.values())} if names else {}
 
 
+def set_names(layer: Labels, names: Mapping[int, str]) -> None:
+    """Name some labels, and keep the other names and columns of the layer's features."""
+    features = layer.features.copy()
+    names = names_in(features) | dict(names)
+    if "index" not in features:
+        features.insert(0, "index", features["label"] if "label" in features else range(len(features)))
+    listed = set(features["index"])
+    rows = features.to_dict("records") + [{"index": label} for label in names if label not in listed]
+    layer.features = type(features)([row | {"name": names.get(row["index"], "")} for row in rows])
+
+
 def colours_in(colormap: Any, labels: Iterable[int]) -> dict[int, tuple[float, ...]]:
     """Give the red, green and blue of each label that a colormap shows, also while it shows only the selected one."""
     values = list(labels)
@@ -52,20 +63,16 @@ def with_colours(colours: Mapping[int, Sequence[float]], colormap: Any = None) -
 
 
 def carry_names(source: Labels, target: Labels, numbers: Mapping[int, int]) -> None:
-    """Give the labels of `target` that have no name those of `source`, with their colours. `numbers` maps to them."""
+    """Give the labels of `target` that have no name those of `source`. `numbers` maps to them.
+
+    Their colours go along with a name, and also where the user has chosen them.
+    """
     names = names_in(source.features)
     taken = names_in(target.features)
-    numbers = {label: number for label, number in numbers.items() if label in names and number not in taken}
-    if not numbers:
-        return
-    features = target.features.copy()
-    if "index" not in features:
-        features.insert(0, "index", features["label"] if "label" in features else range(len(features)))
-    added = {number: names[label] for label, number in numbers.items()}
-    rows = features.to_dict("records")
-    listed = set(features["index"])
-    rows += [{"index": number} for number in added if number not in listed]
-    named = [row | {"name": (taken | added).get(row["index"], "")} for row in rows]
-    target.features = type(features)(named)
-    colours = colours_in(source.colormap, numbers)
-    target.colormap = with_colours({numbers[label]: colour for label, colour in colours.items()}, target.colormap)
+    numbers = {label: number for label, number in numbers.items() if number not in taken}
+    if named := {number: names[label] for label, number in numbers.items() if label in names}:
+        set_names(target, named)
+    usual = colours_in(label_colormap(), numbers)
+    colours = colours_in(source.colormap, numbers).items()
+    if chosen := {numbers[label]: colour for label, colour in colours if label in names or colour != usual[label]}:
+        target.colormap = with_colours(chosen, target.colormap)

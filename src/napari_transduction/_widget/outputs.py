@@ -14,7 +14,7 @@ from .._annotation.request import Answer
 from .._grid.axes import Axes
 from .._grid.boxes import Box
 from .frames import FrameRecord, Frames
-from .legend import names_in
+from .legend import names_in, set_names
 from .levels import is_lazy
 from .notes import noted_for
 from .planes import Planes
@@ -25,7 +25,7 @@ _PROVISIONAL = " (provisional)"
 _SERIALS = count(1)
 
 
-class _Suspended(NamedTuple):
+class ResultState(NamedTuple):
     """All that `Outputs` needs to go on in a labels layer. It keeps no layer alive."""
 
     image_id: object
@@ -37,7 +37,17 @@ class _Suspended(NamedTuple):
     planes: WeakValueDictionary[int | str, Layer]
 
 
-_SUSPENDED: WeakKeyDictionary[Labels, _Suspended] = WeakKeyDictionary()
+_SUSPENDED: WeakKeyDictionary[Labels, ResultState] = WeakKeyDictionary()
+
+
+def suspended(layer: Layer) -> ResultState | None:
+    """Return the state of a layer that holds the result of an image that is not chosen."""
+    return _SUSPENDED.get(layer)
+
+
+def suspend_as(labels: Labels, state: ResultState) -> None:
+    """Let a layer be taken up as a result once its image is chosen."""
+    _SUSPENDED[labels] = state
 
 
 class Outputs:
@@ -83,11 +93,16 @@ class Outputs:
     def suspend(self) -> None:
         """Stop writing to the layers, until `resume` takes them up again in this dock or a later one."""
         if self.labels is not None:
-            planes = WeakValueDictionary(self.planes.by_role)
-            _SUSPENDED[self.labels] = _Suspended(
-                self.image.unique_id, self.grid, self.frames, self._table, self._name, self.provisional, planes
-            )
+            suspend_as(self.labels, self.state)
         self.release()
+
+    @property
+    def state(self) -> ResultState:
+        """All that is needed to go on in the labels layer."""
+        planes = WeakValueDictionary(self.planes.by_role)
+        return ResultState(
+            self.image.unique_id, self.grid, self.frames, self._table, self._name, self.provisional, planes
+        )
 
     def release(self) -> None:
         """Stop writing to the labels layer for good, and leave it to the user."""
@@ -223,6 +238,16 @@ class Outputs:
         if self.labels is not None:
             self.labels.refresh(extent=False)
             self._show_table()
+
+    def set_name(self, label: int, name: str) -> None:
+        """Name a label of the result. That is no edit of the layer."""
+        assert self.labels is not None
+        edited = self._table.edited(self.labels)
+        self._table.set_name(label, name)
+        if not edited:
+            self._show_table()
+        elif label in self.labels.features.get("index", np.empty(0)).tolist():
+            set_names(self.labels, {label: name})
 
     def follows(self, label: int) -> bool:
         """Tell whether selecting this label changes the probability on show."""

@@ -3,7 +3,7 @@
 import math
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -11,7 +11,7 @@ from typing import Any
 
 import dask.array as da
 import numpy as np
-from napari.layers import Layer
+from napari.layers import Image, Layer
 from napari.utils.notifications import show_info, show_warning
 
 from .._files import formats
@@ -25,6 +25,7 @@ from .._grid.lazy import LazyArray, Sliceable
 from .._runtime.arrays import Array
 from .._runtime.errors import InputError
 from .._runtime.memory import available_memory
+from .dock_state import holds_objects
 from .file_geometry import geometry_of, placement_of, spatial_count
 from .legend import name_features, with_colours
 from .levels import INTERACTIVE_PIXELS
@@ -33,6 +34,7 @@ from .source_file import SourceFile, open_images, source_of
 from .world_grid import WorldGrid
 
 LayerData = tuple[Any, ...]
+_Warn = Callable[[str], None]
 
 # The pixels of a file that has more bytes than this stay on disk until they are shown.
 LAZY_BYTES = 2**28
@@ -56,13 +58,50 @@ def read_layers(path: str | list[str]) -> list[LayerData]:
     if any(file in source.header.get("dicom files", ()) for source in map(source_of, open_images()) if source):
         show_info("This DICOM series is open already.")
         return [(None,)]
-    with naming(file):
-        return list(_layers(file, open_images()))
+    return layers_in(file, open_images())
 
 
-def _layers(path: Path, images: list[Layer]) -> Iterator[LayerData]:
-    """Give a file's layers. Labels go on one of the `images`, unless the file holds their own."""
-    options = ReadOptions(position=0, overlap="apart", exif="ignore", budget=3 * available_memory())
+def layers_in(
+    path: Path, images: Sequence[Layer] = (), *, by_name: bool = True, quiet: bool = False
+) -> list[LayerData]:
+    """Give a file's layers. Labels go on one of the `images`, unless the file holds their own.
+
+    With `by_name`, a file that is named like labels is taken for them. `quiet` leaves out the warnings.
+    """
+    with naming(path):
+        return list(_layers(path, images, by_name, (lambda text: None) if quiet else show_warning))
+
+
+def prediction_in(path: Path, image: Layer, name: str) -> Layer:
+    """Read another tool's output for an image: whole numbers as labels, and anything else as planes of scores."""
+    with naming(path):
+        options = replace(_read_options(), overlap="first")
+        stored = formats.read(path, options)
+        with suppress(InputError):
+            stored = _as_labels(formats.read(path, options, labels=True), stored)
+        parts = list(_split(stored, path, name, [image], show_warning))
+    if stored.is_labels:
+        return Layer.create(*parts[0])
+    planes = [np.asarray(data) for data, _, _ in parts]
+    if parts[0][1]["rgb"]:
+        planes = list(np.moveaxis(planes[0], -1, 0))
+    grid = WorldGrid.of(image)
+    scores = np.squeeze(planes)
+    long = tuple(n for n in grid.shape if n > 1)
+    if scores.shape[-len(long) :] != long:
+        raise InputError(f"{path} has the shape {scores.shape}, and its image {grid.shape}.")
+    scores = scores.reshape(-1, *grid.shape)
+    if len(scores) == 1:
+        return Image(scores[0], name=name, rgb=False, colormap="magma", **grid.placement)
+    return Image(scores, name=name, rgb=False, colormap="magma", **grid.stacked(len(scores)).placement)
+
+
+def _read_options() -> ReadOptions:
+    return ReadOptions(position=0, overlap="apart", exif="ignore", budget=3 * available_memory())
+
+
+def _layers(path: Path, images: Sequence[Layer], by_name: bool, warn: _Warn) -> Iterator[LayerData]:
+    options = _read_options()
     first = formats.read(path, options)
     for position in range(first.positions):
         chosen = replace(options, position=position)
@@ -70,12 +109,12 @@ def _layers(path: Path, images: list[Layer]) -> Iterator[LayerData]:
         name = formats.stem(path)
         if first.positions > 1 or "dicom files" in stored.header:
             name = f"{name} {stored.name or (position if first.positions > 1 else '')}".strip()
-        if not stored.is_labels and _named_as_labels(path, stored):
+        if by_name and not stored.is_labels and _named_as_labels(path, stored):
             with suppress(InputError):  # it stays an image if it cannot be labels, as a JPEG cannot
                 stored = _as_labels(formats.read(path, chosen, labels=True), stored)
-        layers = [*_split(stored, path, name, images if first.positions == 1 else [])]
+        layers = [*_split(stored, path, name, images if first.positions == 1 else [], warn)]
         for inside in stored.attached:
-            layers += _layers(inside, [])
+            layers += _layers(inside, [], True, warn)
         for data, keywords, kind in layers:
             yield data, keywords | {"visible": position == 0}, kind
 
@@ -98,10 +137,10 @@ def _as_labels(stored: Stored, otherwise: Stored) -> Stored:
     return replace(stored, pixels=values.astype(np.min_scalar_type(int(values.max()))), is_labels=True)
 
 
-def _split(stored: Stored, path: Path, name: str, images: list[Layer]) -> Iterator[LayerData]:
+def _split(stored: Stored, path: Path, name: str, images: Sequence[Layer], warn: _Warn) -> Iterator[LayerData]:
     """Give the layers of one image: one for a colour picture, or else one for each channel."""
     has_samples = stored.axes.endswith(("c", UNNAMED * 3))
-    stored = _with_depth(arrange_for_viewing(stored), name)
+    stored = _with_depth(arrange_for_viewing(stored), name, warn)
     levels = _load(stored, path)
     axes = stored.axes.removeprefix("c")
     source = SourceFile(path, axes, levels[0].shape[-len(axes) :], stored.geometry, stored.header)
@@ -109,7 +148,7 @@ def _split(stored: Stored, path: Path, name: str, images: list[Layer]) -> Iterat
     if stored.is_labels:
         for at, (data, *_) in enumerate(channels):
             own = stored if len(channels) == 1 else _with_own_names(stored, data)
-            yield _labels(data, own, source, f"{name} {at + 1}" if at else name, images)
+            yield _labels(data, own, source, f"{name} {at + 1}" if at else name, images, warn)
         return
     keywords = placement_of(stored.geometry, axes) | {"name": name, "multiscale": len(levels) > 1, "rgb": False}
     styles: list[dict[str, Any]] = [{}]
@@ -139,15 +178,15 @@ def _with_own_names(stored: Stored, data: Array) -> Stored:
     return replace(stored, legend={**stored.legend, "names": names})
 
 
-def _with_depth(stored: Stored, name: str) -> Stored:
+def _with_depth(stored: Stored, name: str, warn: _Warn) -> Stored:
     """Tell the user what the file leaves open, where the command would ask. An unknown depth becomes a pixel's size."""
     geometry = stored.geometry
     remedy = "Set the layer's scale before you segment or measure."
     if geometry.doubt:
-        show_warning(f"'{name}': {geometry.doubt}. {remedy}")
+        warn(f"'{name}': {geometry.doubt}. {remedy}")
     if not geometry.unknown_depth or geometry.spacing is None:
         return stored
-    show_warning(f"'{name}' does not give the distance between slices. {remedy}")
+    warn(f"'{name}' does not give the distance between slices. {remedy}")
     return replace(stored, geometry=replace(geometry, spacing=(geometry.spacing[-1], *geometry.spacing[1:])))
 
 
@@ -181,7 +220,9 @@ def _read_box(pixels: LazyArray, box: Box) -> Array:
     return pixels[box]
 
 
-def _labels(data: Any, stored: Stored, source: SourceFile, name: str, images: list[Layer]) -> LayerData:
+def _labels(
+    data: Any, stored: Stored, source: SourceFile, name: str, images: Sequence[Layer], warn: _Warn
+) -> LayerData:
     """Give a Labels layer, on the grid of an open image if it fits on one without loss."""
     stored = replace(stored, pixels=data, axes=source.axes)
     placement = placement_of(source.geometry, source.axes)
@@ -194,13 +235,14 @@ def _labels(data: Any, stored: Stored, source: SourceFile, name: str, images: li
             break
     else:
         if stored.open_ended:
-            show_warning(f"'{name}' lies on no image. Open the ROIs' image first. On a stack, each needs a position.")
+            warn(f"'{name}' lies on no image. Open the ROIs' image first. On a stack, each needs a position.")
     legend = stored.legend
+    finished = holds_objects(name, data, spatial_count(source.axes))
     keywords = {
         "name": name,
         "features": name_features(legend.get("names", {})),
         "colormap": with_colours(legend.get("colours", {})),
-        "metadata": noted(source=source, segments=legend.get("segments", {})),
+        "metadata": noted(source=source, segments=legend.get("segments", {}), finished=finished),
     }
     return data, placement | keywords, "labels"
 

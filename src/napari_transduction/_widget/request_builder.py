@@ -44,7 +44,7 @@ class RequestBuilder:
 
     def view(self) -> SliderPosition:
         """Return what is in view."""
-        layer_request = self._chosen()
+        layer_request = self.chosen()
         grid = layer_request.level().grid
         if self._viewer.dims.ndim < len(grid.shape):
             raise Incomplete(hints.NO_IMAGE)  # napari is in the middle of removing it, or of changing its data
@@ -65,7 +65,7 @@ class RequestBuilder:
         Labels are carried into it from the result's frame `source`, by default the one that they came from before.
         """
         view = self.view()
-        layer_request = replace(self._chosen(), refine=refine)
+        layer_request = replace(self.chosen(), refine=refine)
         outputs = self._display.outputs
         if not self.has_seeds_or_prior:
             raise Incomplete(hints.NO_SEEDS)
@@ -82,7 +82,8 @@ class RequestBuilder:
         step = 1 if last >= first else -1
         return replace(layer_request, frames=tuple(range(first, last + step, step)))
 
-    def _chosen(self) -> LayerRequest:
+    def chosen(self) -> LayerRequest:
+        """Return the layers and settings as they are chosen, for no frame in particular."""
         controls = self._controls
         image = self._controls.image.value
         if image is None:

@@ -52,9 +52,9 @@ class ResultActions:
         assert answer.result is not None
         self._visited.append(place)
         display = self._controller.display
-        viewer = self._controller.viewer
+        assert display.outputs is not None
         pixel = display.go_to(answer.frame, [at + side.start for at, side in zip(place, answer.region, strict=True)])
-        viewer.scene.camera.center = tuple(viewer.dims.point[axis] for axis in viewer.dims.displayed)
+        display.centre_on(display.outputs.grid, pixel)
         display.show_ring(pixel)
         self._controller.status.say(
             f"The confidence in the ring is {answer.result.confidence[place]:.2f}. "

@@ -11,6 +11,8 @@ from napari.layers import Layer
 from .._files.geometry import Geometry
 from .notes import notes_of
 
+PLUGIN = "napari-transduction"
+
 
 @dataclass(frozen=True, eq=False)
 class SourceFile:
@@ -28,6 +30,16 @@ def source_of(layer: Layer) -> SourceFile | None:
     """Give the file that is noted on a layer."""
     source: SourceFile | None = notes_of(layer).get("source")
     return source
+
+
+def file_of(layer: Layer) -> tuple[str, str] | None:
+    """Give the path that a layer was read from, and the plugin that read it."""
+    if isinstance(layer, napari.layers.Image) and (source := source_of(layer)) is not None:
+        return str(source.path), PLUGIN
+    if layer.source.path and layer.source.reader_plugin:
+        return str(Path(layer.source.path).absolute()), layer.source.reader_plugin
+    file: tuple[str, str] | None = notes_of(layer).get("file")
+    return file
 
 
 def open_images() -> list[Layer]:

@@ -8,8 +8,9 @@ from napari.layers import Image, Labels, Layer
 
 from .._runtime.errors import InputError
 from .controller import Controller
-from .dock_state import DockState, store_state, stored_state
+from .dock_state import DockState, likely_finished, store_state, stored_state
 from .notes import drop_notes, notes_of
+from .source_file import source_of
 from .world_grid import WorldGrid
 
 # The seeds are not among these: they are restored last, so that nothing else changes their notes or their brush.
@@ -54,9 +55,27 @@ class Switching:
             for choice in self._controls.layer_choices:
                 choice.reset_choices()
             self._restore(stored_state(image), last)
+            if stored_state(image) is None:
+                self._begin()
         finally:
             self._restoring = False
         self.remember()
+
+    def _begin(self) -> None:
+        """Give an image that is chosen for the first time the other channels of its file, and its segmentation."""
+        controls = self._controls
+        for layer in controls.channels.choices:
+            self.add_channel(layer)
+        if controls.annotation.value is None:
+            free = [layer for layer in controls.annotation.choices if layer is not None]
+            controls.annotation.value = likely_finished(lambda: self._image, free)
+
+    def add_channel(self, layer: Layer) -> None:
+        """Use a layer too, if it is a channel of the same image in the same file."""
+        channels = self._controls.channels
+        source = None if self._image is None else source_of(self._image)
+        if source is not None and source_of(layer) is source and layer in channels.choices:
+            channels.value = [*channels.value, layer]
 
     def forget(self) -> None:
         """Let go of the image. This touches no control."""

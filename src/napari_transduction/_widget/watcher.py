@@ -1,6 +1,6 @@
 """Detecting every change to the layers that a result depends on."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any
 
 from napari.layers import Labels, Layer
@@ -27,12 +27,13 @@ class Watcher:
         self._slices: dict[Layer, object] = {}
         self._checksums: dict[Layer, int | None] = {}
 
-    def watch(self, layers: list[Layer], seeds: Labels | None = None, *, contrast: bool = False) -> None:
-        """Watch these layers and no others. The caller has a copy of the `seeds` to compare them with."""
+    def watch(self, layers: list[Layer], unchecked: Collection[Layer] = (), *, contrast: bool = False) -> None:
+        """Watch these layers and no others. Whether the `unchecked` ones have changed is for the caller to find out."""
         labels = [layer for layer in layers if isinstance(layer, Labels)]
         self.layers = layers
         self._slices = {layer: self._slice_of(layer) for layer in labels}
-        self._checksums = {layer: checksum(layer.data) for layer in labels if layer is not seeds and not is_lazy(layer)}
+        checked = [layer for layer in labels if layer not in unchecked and not is_lazy(layer)]
+        self._checksums = {layer: checksum(layer.data) for layer in checked}
         connections = [(layer.events.set_data, self._on_redraw) for layer in labels]
         for layer in layers:
             names = list(_CHANGES)

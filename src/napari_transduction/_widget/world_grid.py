@@ -9,6 +9,7 @@ import numpy as np
 from napari.layers import Layer
 from napari.utils.transforms import CompositeAffine
 from numpy.typing import ArrayLike
+from scipy.linalg import block_diag
 
 from .._grid.alignment import TOLERANCE, align, snap
 from .._grid.axes import Axes, possible_axes, role_of
@@ -77,6 +78,24 @@ class WorldGrid:
         """Return the grid that begins at the pixel `start`, and whose pixels are each `steps` of these."""
         centre = np.add(start, (np.asarray(steps) - 1) / 2)
         return replace(self, shape=tuple(shape), scale=self.scale * steps, translate=_apply(self._physical, centre))
+
+    def stacked(self, count: int) -> Self:
+        """Return the grid of so many planes on this one, along a new first axis."""
+        square = len(self.scale), len(self.scale)
+        shear = self.shear if self.shear.ndim == 2 else np.eye(*square)
+        if self.shear.ndim == 1:
+            shear[np.triu_indices(len(shear), 1)] = self.shear
+        rotate, shear, affine = (block_diag(1, matrix) for matrix in (self.rotate, shear, self.affine))
+        return type(self)(
+            (count, *self.shape),
+            np.r_[1, self.scale],
+            np.r_[0, self.translate],
+            rotate,
+            shear,
+            affine,
+            ("pixel", *self.units),
+            ("label", *self.axis_labels),
+        )
 
     def crop(self, box: Box) -> Self:
         """Return the grid of a box."""

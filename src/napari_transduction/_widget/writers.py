@@ -5,6 +5,7 @@ from typing import Any
 
 import dask.array as da
 import numpy as np
+from napari.layers import Labels
 
 from .._files import formats
 from .._files.geometry import Geometry
@@ -15,7 +16,7 @@ from .._runtime.errors import InputError
 from .file_geometry import geometry_of, same_place
 from .legend import colours_in, names_in
 from .notes import notes_in
-from .source_file import SourceFile, open_images, source_of
+from .source_file import SourceFile, file_of, open_images, source_of
 from .world_grid import WorldGrid
 
 
@@ -59,6 +60,11 @@ def write_obj(path: str, data: Any, state: dict[str, Any]) -> list[str]:
     return _write(path, ".obj", data, state)
 
 
+def write_labels(path: str | Path, layer: Labels) -> list[str]:
+    """Write a layer in the format that the name gives, or else as TIFF."""
+    return _write(str(path), ".tif", *layer.as_layer_data_tuple()[:2])
+
+
 def axes_of(grid: WorldGrid, notes: dict[str, Any]) -> Axes:
     """Tell what the axes of labels are: as the user said for their image, or else by their names and units."""
     possible = grid.possible_axes()
@@ -89,7 +95,7 @@ def _write(name: str, ending: str, data: Any, state: dict[str, Any]) -> list[str
 def _stored(data: Any, state: dict[str, Any], path: Path) -> Stored:
     """Give labels the axes (t)(z)yx, the smallest type, their geometry and their legend, if `path` can hold them."""
     for image in open_images():
-        if image.source.path and path.exists() and Path(image.source.path).resolve() == path.resolve():
+        if (file := file_of(image)) and path.exists() and Path(file[0]).resolve() == path.resolve():
             raise InputError(f"{path} is the file of the image '{image.name}'. Give the labels another name.")
     grid = WorldGrid.from_state(data.shape, state)
     notes = notes_in(state.get("metadata", {}))

@@ -8,6 +8,7 @@ from napari.layers import Labels
 
 from .._runtime.arrays import Array, Integers
 from .._runtime.errors import InputError
+from .levels import is_lazy
 
 
 def is_writable(layer: Labels) -> bool:
@@ -15,6 +16,16 @@ def is_writable(layer: Labels) -> bool:
     data = layer.data
     read_only = not data.flags.writeable if isinstance(data, np.ndarray) else getattr(data, "read_only", False)
     return bool(layer.editable) and not read_only and not is_dask_collection(data)
+
+
+def widen(layer: Labels, label: int) -> None:
+    """Give a layer a type that holds a label. napari makes new ones 8 bits wide, and their undo history still holds."""
+    if label > np.iinfo(layer.dtype).max:
+        if is_lazy(layer):
+            raise InputError(f"Label {label} does not fit in '{layer.name}'. Use a new layer, which is wider.")
+        mode = layer.mode
+        layer.data = layer.data.astype(np.promote_types(layer.dtype, np.min_scalar_type(label)))
+        layer.mode = mode
 
 
 def write(layer: Labels, index: tuple[Integers, ...], values: Array | int, viewer: Any) -> None:

@@ -1,0 +1,297 @@
+"""Labelling the images of a folder one after another."""
+
+import zlib
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from napari.layers import Image, Labels, Layer
+
+from .._annotation.checksum import checksum
+from .._annotation.request import Incomplete
+from .._files.image_folder import QueueEntry, queue_entries
+from .._runtime.errors import Cancelled, InputError
+from .._runtime.extras import needs_extra
+from .accepting import Accepting
+from .controller import Controller
+from .controls import KEYS
+from .elements import refill
+from .hints import count, what_to_paint
+from .legend import colours_in, names_in, set_names, with_colours
+from .levels import empty_labels, is_lazy
+from .notes import drop_notes, note, noted_for
+from .painting import Painting
+from .projects import Projects
+from .reader import layers_in, prediction_in
+from .runner import Job
+from .source_file import file_of
+from .writers import write_labels
+
+_NO_QUEUE = "Choose a folder under Folder of images, and press Start."
+
+
+class _Carried(NamedTuple):
+    """What one image hands on to the next that has no project yet."""
+
+    names: dict[int, str]
+    colours: dict[int, tuple[float, ...]]
+    brush_size: int | None
+    contrast_limits: Any
+    region: str | None
+
+
+class FolderQueue:
+    """Shows one image of a folder at a time. Each has a project of its own, and is done once its labels are saved."""
+
+    def __init__(self, controller: Controller, painting: Painting, accepting: Accepting, projects: Projects) -> None:
+        self._controller = controller
+        self._controls = controller.controls
+        self._painting = painting
+        self._accepting = accepting
+        self._projects = projects
+        self._entries: list[QueueEntry] = []
+        self._at = 0
+
+    def start(self) -> None:
+        """List the folder, and go to its first image that is not done."""
+        controls = self._controls
+        images = controls.images_folder.path
+        if images is None:
+            raise Incomplete(_NO_QUEUE)
+        entries = queue_entries(images, controls.output_folder.path or images / "labels", controls.predictions.path)
+        first = next((at for at, entry in enumerate(entries) if not entry.done), 0)
+        self._leave()
+        self._entries = entries
+        self._at = first
+        earlier = [entry.project for entry in entries if entry.project.exists()]
+        text = ""
+        if earlier and not entries[first].project.exists():  # for its names and settings
+            text = self._projects.open(max(earlier, key=lambda path: path.stat().st_mtime))
+        self._show(first, text)
+        controls.open_fold(None)
+
+    def save_and_next(self) -> None:
+        """Accept the result, save the labels, and go on."""
+        controller = self._controller
+        self._check_image()
+        outputs = controller.display.outputs
+        if controller.idle and (outputs is None or not outputs.frames) and self._is_unsolved():
+            controller.segment()
+            if controller.idle:  # the status line says why
+                return
+        self._accepting.accept_then(self._save_and_next)
+
+    def previous(self) -> None:
+        """Go back by one image."""
+        if self._entries and not self._at:
+            raise Incomplete("This is the first image.")
+        self.go_to(self._at - 1)
+
+    def on_choice(self) -> None:
+        """Go to the image that is chosen in the list."""
+        chosen = self._controls.queue.value
+        self._list()  # it stays on this image unless the other opens
+        self.go_to(chosen)
+
+    def go_to(self, at: int) -> None:
+        """Leave this image's work in its project. If it is done, its label file is brought up to date too."""
+        if not self._entries:
+            raise Incomplete(_NO_QUEUE)
+
+        def leave() -> None:
+            if self._projects.extras.get("saved labels") != self._labels_checksum():
+                self._write_labels()
+            self._show(at)
+
+        if self._entries[self._at].done and self._is_on_show() and self._controls.annotation.value is not None:
+            self._accepting.accept_then(leave)
+        else:
+            self._show(at)
+
+    def export(self) -> None:
+        """Write the images that are done, with their labels, as training data for the chosen tool."""
+        with needs_extra("files", "Training data"):
+            from .._files.training_data import write_training_data
+        controller = self._controller
+        done = [entry for entry in self._entries if entry.done]
+        if not done:
+            raise Incomplete(
+                "No image is done yet. Label one, and press Save and next." if self._entries else _NO_QUEUE
+            )
+        tool = self._controls.tool.value
+        names = None if self._controls.target.value == "objects" else self._carried().names
+
+        def work(job: Job) -> Iterator[Path]:
+            yield write_training_data(done, tool, done[0].labels.parent, names, partial(_report, job))
+
+        def say(path: Path) -> None:
+            controller.status.say(f"Wrote {count(len(done), 'image')} for {tool} to {path}.")
+
+        controller.start(Job(work, say, controller.status.report, long=True), if_slow="Writing training data…")
+
+    def _save_and_next(self) -> None:
+        entry = self._entries[self._at]
+        self._write_labels()
+        text = f"Saved {entry.labels.name}{'' if self._controls.annotation.value is not None else ', with no labels'}."
+        waiting = [at for at, each in enumerate(self._entries) if not each.done]
+        if self._at + 1 < len(self._entries) or waiting:
+            self._show(self._at + 1 if self._at + 1 < len(self._entries) else waiting[0], text)
+            return
+        self._projects.save(entry.project)
+        self._list()
+        self._controller.status.say(f"{text} All {len(self._entries):,} are done, in {entry.labels.parent}.")
+
+    def _write_labels(self) -> None:
+        entry = self._entries[self._at]
+        layer = self._controls.annotation.value
+        self._check_image()
+        if layer is None:
+            grid = self._controller.builder.view().grid
+            metadata = noted_for(self._controls.image.value)
+            layer = Labels(empty_labels(grid.shape, np.uint8), metadata=metadata, **grid.placement)
+        write_labels(entry.labels, layer)
+        self._note_saved(entry)
+
+    def _note_saved(self, entry: QueueEntry) -> None:
+        """Keep with the project what the label file holds, to tell later whether either has changed."""
+        self._projects.extras |= {"saved labels": self._labels_checksum(), "saved file": _file_checksum(entry)}
+
+    def _labels_checksum(self) -> list[Any] | None:
+        layer = self._controls.annotation.value
+        return (
+            None
+            if layer is None
+            else [checksum(np.asarray(layer.data)), repr(sorted(names_in(layer.features).items()))]
+        )
+
+    def _show(self, at: int, text: str = "") -> None:
+        """Close the image on show, and open another: its project, or else its labels, or else its prediction."""
+        entry = self._entries[at]
+        carried = self._carried()
+        self._leave()
+        self._at = at
+        self._list()
+        resumed = False
+        if entry.project.exists():
+            text += self._projects.open(entry.project)
+            changed_elsewhere = entry.done and self._projects.extras.get("saved file") != _file_checksum(entry)
+            resumed = self._is_on_show() and not changed_elsewhere
+        if not resumed:
+            text += self._begin(entry, carried)
+        hint = "It is done." if entry.done else what_to_paint(self._controls)
+        if self._controls.prior.value is not None and not entry.done:
+            hint = "Paint over the prediction's mistakes."
+        self._controller.status.say(
+            f"{text} Now {entry.name}, {at + 1:,} of {len(self._entries):,}. {hint} {KEYS['next']} saves.".strip()
+        )
+
+    def _leave(self) -> None:
+        """Save the work on the image on show as its project, wherever automatic saving has gone since."""
+        if self._is_on_show():
+            self._projects.keep_in(self._entries[self._at].project)
+            self._projects.save_now()
+
+    def _begin(self, entry: QueueEntry, carried: _Carried) -> str:
+        """Open an image that has no work of its own to go on with. Return anything to say."""
+        controller = self._controller
+        controls = self._controls
+        images = [Layer.create(*each) for each in layers_in(entry.image, by_name=False) if each[2] == "image"]
+        if not images:
+            raise InputError(f"{entry.image} holds labels, not an image. Choose the next one in the list.")
+        finished = prediction = None
+        if entry.done:
+            finished = prediction_in(entry.labels, images[0], f"{entry.name} accepted")
+            note(finished, output=True, finished=True)
+        elif entry.prediction is not None:
+            prediction = prediction_in(entry.prediction, images[0], f"{entry.name} prediction")
+            prediction.visible = False
+            drop_notes(prediction, "finished")
+            note(prediction, output=True)
+        if controls.window.value and carried.contrast_limits is not None:
+            images[0].contrast_limits = carried.contrast_limits
+        text = self._projects.close()
+        self._projects.keep_in(entry.project)
+        self._projects.extras["queue entry"] = entry.name
+        controller.display.add_inputs(
+            [layer for layer in (*images, prediction, finished) if layer is not None], images[0]
+        )
+        controls.annotation.value = finished
+        controls.prior.value = prediction
+        if isinstance(prediction, Image):  # whose first plane is the background's
+            controls.background.number = 1
+        controls.region.value = carried.region
+        self._painting.new_seeds()
+        seeds = controls.seeds.value
+        if carried.names:
+            set_names(seeds, carried.names)
+            seeds.colormap = with_colours(carried.colours, seeds.colormap)
+        seeds.brush_size = carried.brush_size or seeds.brush_size
+        controller.viewer.reset_view()
+        controller.settle()
+        if finished is not None:
+            self._note_saved(entry)
+        if prediction is not None:
+            controller.segment()
+        return text
+
+    def _carried(self) -> _Carried:
+        controls = self._controls
+        names: dict[int, str] = {}
+        colours: dict[int, tuple[float, ...]] = {}
+        # The name of one cell says nothing of the next image's.
+        for layer in (controls.seeds.value, controls.annotation.value) if controls.target.value != "objects" else ():
+            if layer is not None:
+                names |= names_in(layer.features)
+                colours |= colours_in(layer.colormap, names_in(layer.features))
+        image = controls.image.value
+        brush_size = controls.seeds.value.brush_size if self._is_on_show() and controls.seeds.value else None
+        region = "seeds" if controls.region.value == "seeds" else None
+        return _Carried(names, colours, brush_size, None if image is None else image.contrast_limits, region)
+
+    def _is_unsolved(self) -> bool:
+        """Tell whether strokes, points or a prediction wait for Segment."""
+        controls = self._controls
+        seeds = controls.seeds.value
+        if controls.annotation.value is None and (
+            controls.prior.value is not None or controls.points.value is not None
+        ):
+            return True
+        return seeds is not None and (
+            is_lazy(seeds) or not np.isin(seeds.data, (0, controls.background.number or 0)).all()
+        )
+
+    def _is_on_show(self) -> bool:
+        """Tell whether the chosen image is the current entry's, and was opened by the queue."""
+        image = self._controls.image.value
+        if image is None or not self._entries or (file := file_of(image)) is None:
+            return False
+        entry = self._entries[self._at]
+        same_file = Path(file[0]).resolve() == entry.image.resolve()
+        return same_file and self._projects.extras.get("queue entry") == entry.name
+
+    def _check_image(self) -> None:
+        if not self._entries:
+            raise Incomplete(_NO_QUEUE)
+        if not self._is_on_show():
+            raise InputError(
+                f"The chosen image is not {self._entries[self._at].name}. Choose that, or press Start again."
+            )
+
+    def _list(self) -> None:
+        marks = [entry.done for entry in self._entries]
+        choices = [(f"{'✓' if marks[at] else '○'}  {entry.name}", at) for at, entry in enumerate(self._entries)]
+        refill(self._controls.queue, choices, self._at)
+        self._controls.queue_progress.value = f"{sum(marks):,} of {len(marks):,} done"
+        self._controls.queue_bar.native.show()
+
+
+def _file_checksum(entry: QueueEntry) -> int:
+    return zlib.crc32(entry.labels.read_bytes())
+
+
+def _report(job: Job, share: float) -> None:
+    if job.cancel.is_set():
+        raise Cancelled
+    job.progress(share)

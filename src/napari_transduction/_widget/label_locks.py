@@ -1,0 +1,70 @@
+"""Locked labels, which neither lose nor gain a pixel."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from napari.layers import Labels
+from qtpy.QtCore import QTimer
+
+from .._annotation.accept import breaks_lock
+from .._runtime.arrays import Array
+from .connections import Connections
+from .levels import is_lazy
+from .notes import note, notes_of
+
+_EDITING_MODES = ("paint", "erase", "fill", "polygon")
+
+
+def locked_labels(layer: Labels | None) -> frozenset[int]:
+    """Return the labels of a layer that nothing may change."""
+    return frozenset(notes_of(layer).get("locked", ()))
+
+
+def set_locked(layer: Labels, labels: Iterable[int]) -> None:
+    """Lock these labels and no others."""
+    note(layer, locked=sorted(labels))
+
+
+class BrushGuard:
+    """Takes back what napari's own tools do to a layer's locked labels. napari can preserve only all labels or none."""
+
+    def __init__(self) -> None:
+        self._layer: Labels | None = None
+        self._before: Array | None = None
+        """The pixels when the mouse was last pressed with one of those tools."""
+        self._connections = Connections()
+
+    def follow(self, layer: Labels | None) -> None:
+        """Guard this layer and no other."""
+        if layer is self._layer:
+            return
+        if self._layer is not None:
+            self._layer.mouse_drag_callbacks.remove(self._on_press)
+        self._layer = layer
+        self._before = None
+        self._connections.replace([] if layer is None else [(layer.events.paint, self._on_paint)])
+        if layer is not None:
+            layer.mouse_drag_callbacks.insert(0, self._on_press)  # before the tool paints
+
+    def _on_press(self, layer: Labels, event: Any) -> None:
+        guarded = layer.mode in _EDITING_MODES and locked_labels(layer) and not is_lazy(layer)
+        self._before = layer.data.copy() if guarded else None
+
+    def _on_paint(self, event: Any) -> None:
+        layer = event.source
+        before = self._before
+        locked = locked_labels(layer)
+        self._before = None
+
+        def restore() -> None:
+            assert before is not None
+            changed = np.nonzero(before != layer.data)
+            broken = breaks_lock(before[changed], layer.data[changed], locked)
+            if broken.any():
+                index = tuple(axis[broken] for axis in changed)
+                layer.data[index] = before[index]
+                layer.refresh()
+
+        if before is not None:
+            QTimer.singleShot(0, restore)  # a polygon is announced before it is painted

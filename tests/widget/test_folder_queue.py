@@ -1,0 +1,157 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+import SimpleITK as sitk
+import tifffile
+from PIL import Image as Picture
+from sample_files import itk_image, write_dicom
+
+from napari_transduction._files.image_folder import queue_entries
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch, discs):
+    """Three images, in which the discs lie 0, 2 and 4 pixels to the right."""
+    monkeypatch.chdir(tmp_path)
+    Path("images").mkdir()
+    images = [np.roll(discs[0], shift, 1).astype(np.uint8) for shift in (0, 2, 4)]
+    tifffile.imwrite("images/a1.tif", images[0])
+    Picture.fromarray(images[1]).save("images/a2.png")
+    tifffile.imwrite("images/a10.tif", images[2])
+
+
+def start(user, predictions=None):
+    controls = user.dock()
+    controls.images_folder.value = "images"
+    if predictions:
+        controls.predictions.value = predictions
+    user.press(controls.start)
+    return controls
+
+
+def listed(controls):
+    return [controls.queue.native.itemText(at) for at in range(controls.queue.native.count())]
+
+
+def export(user, tool):
+    user.controls.tool.value = tool
+    user.press(user.controls.training)
+
+
+def test_three_images_give_three_label_files_and_training_data(user, discs, dice):
+    controls = start(user)
+    user.name(2, "left")
+    user.name(3, "right")
+    for shift in (0, 2, 4):
+        assert len(user.viewer.layers) == 2
+        assert user.rows[3].name == "right"
+        user.drag(controls.seeds.value, (30, 24 + shift), (30, 36 + shift), label=2)
+        user.drag(controls.seeds.value, (30, 89 + shift), (30, 101 + shift), label=3)
+        user.key("N")
+    assert listed(controls) == ["✓  a1", "✓  a2", "✓  a10"]
+    assert "All 3 are done" in user.status
+    for name, shift in (("a1", 0), ("a2", 2), ("a10", 4)):
+        labels = tifffile.imread(f"images/labels/{name}.tif")
+        assert min(dice(labels == label, np.roll(discs[1], shift, 1) == label) for label in (2, 3)) > 0.95
+
+    for tool in controls.tool.choices:
+        export(user, tool)
+    numbered = np.maximum(labels, 1) - 1
+    np.testing.assert_array_equal(tifffile.imread("images/labels/cellpose-1/a10_masks.tif"), numbered)
+    np.testing.assert_array_equal(tifffile.imread("images/labels/stardist-1/masks/a10.tif"), numbered)
+    for copy in ("cellpose-1/a2.tif", "stardist-1/images/a2.tif"):
+        np.testing.assert_array_equal(tifffile.imread(f"images/labels/{copy}"), Picture.open("images/a2.png"))
+    dataset = Path("images/labels/Dataset001_images")
+    assert json.loads((dataset / "dataset.json").read_text()) == {
+        "channel_names": {"0": "channel 0"},
+        "labels": {"background": 0, "left": 1, "right": 2},
+        "numTraining": 3,
+        "file_ending": ".nii.gz",
+    }
+    np.testing.assert_array_equal(sitk.GetArrayFromImage(sitk.ReadImage(dataset / "labelsTr/a10.nii.gz")), numbered)
+
+
+def test_going_back_loses_nothing_and_a_later_queue_resumes(model, discs):
+    controls = start(model)
+    controls.seeds.value.features = {"index": [2], "name": ["left"]}
+    controls.seeds.value.data[:] = discs[2]
+    model.key("N")
+    controls.seeds.value.data[30, 30] = 2
+    model.press(controls.start)
+    assert controls.seeds.value.data[30, 30] == 2
+    model.key("P")
+    assert listed(controls) == ["✓  a1", "○  a2", "○  a10"]
+    assert controls.seeds.value.data[5, 50] == 1
+    controls.annotation.value.data[0, 0] = 9
+    controls.queue.value = 1
+    assert controls.seeds.value.data[30, 30] == 2
+    changed = tifffile.imread("images/labels/a1.tif")
+    assert changed[0, 0] == 9
+    model.key("N")
+
+    changed[0, 0] = 8  # by another program
+    tifffile.imwrite("images/labels/a1.tif", changed)
+    model.undock()
+    model.viewer = type(model.viewer)()
+    controls = start(model)
+    assert (controls.image.value.name, model.rows[2].name) == ("a10", "left")
+    controls.queue.value = 0
+    np.testing.assert_array_equal(controls.annotation.value.data, changed)
+
+
+def test_each_image_starts_from_its_prediction(model, discs, dice):
+    truth = discs[1] - 1
+    Path("predicted").mkdir()
+    Picture.fromarray(truth).save("predicted/a1_cp_masks.png")
+    tifffile.imwrite("predicted/a2.tif", np.roll(truth > 0, 2, 1).astype(np.float32) * 0.9)
+    planes = np.stack([np.roll(truth, 4, 1) == label for label in range(4)]).astype(np.float32) * 0.9
+    tifffile.imwrite("predicted/a10_Probabilities.tif", planes, imagej=True, metadata={"axes": "CYX"})
+    start(model, "predicted")
+    for name, shift in (("a1", 0), ("a2", 2), ("a10", 4)):
+        assert dice(model.labels > 0, np.roll(truth, shift, 1) > 0) > 0.97
+        model.key("N")
+        assert dice(tifffile.imread(f"images/labels/{name}.tif") > 0, np.roll(truth, shift, 1) > 0) > 0.97
+
+
+def test_scans_keep_their_geometry_all_the_way_to_nnunet(model, discs):
+    scan = itk_image(np.repeat(discs[0][None], 3, 0).astype(np.int16))
+    write_dicom("scans/patient", scan)
+    controls = model.dock()
+    controls.images_folder.value = "scans"
+    model.press(controls.start)
+    controls.seeds.value.data[1] = discs[2]
+    model.key("N")
+    export(model, "nnU-Net")
+    for name in ("patient", "Dataset001_scans/labelsTr/patient", "Dataset001_scans/imagesTr/patient_0000"):
+        saved = sitk.ReadImage(f"scans/labels/{name}.nii.gz")
+        for index in ((0, 0, 0), (127, 95, 2)):
+            expected = scan.TransformIndexToPhysicalPoint(index)
+            np.testing.assert_allclose(saved.TransformIndexToPhysicalPoint(index), expected, atol=1e-3)
+
+
+def test_a_damaged_image_can_be_passed_and_no_other_image_is_saved_under_its_name(model, discs):
+    Path("images/a2.png").write_bytes(b"no picture")
+    controls = start(model)
+    controls.seeds.value.data[:] = discs[2]
+    model.key("N")
+    assert "a2.png" in model.status
+    model.key("N")
+    assert not Path("images/labels/a2.tif").exists()
+    controls.queue.value = 2
+    assert controls.image.value.name == "a10"
+    controls.queue.value = 0
+    assert controls.annotation.value.data.any()
+
+
+def test_masks_beside_their_images_are_no_images_and_inputs_are_never_the_output():
+    tifffile.imwrite("images/a1_masks.tif", np.ones((2, 2), np.uint8))
+    entries = queue_entries(Path("images"), Path("out"), Path("images"))
+    assert [(entry.name, entry.prediction) for entry in entries] == [
+        ("a1", Path("images/a1_masks.tif")),
+        ("a2", None),
+        ("a10", None),
+    ]
+    with pytest.raises(ValueError, match="another folder"):
+        queue_entries(Path("images"), Path("images"), None)
