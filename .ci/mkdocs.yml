@@ -33,6 +33,9 @@ nav:
       - how-to/timelapse.md
       - how-to/prediction.md
       - how-to/finish.md
+      - how-to/labels.md
+      - how-to/project.md
+      - how-to/folder.md
       - how-to/large-image.md
       - larger-than-memory.md
   - Reference: [api.md, command-line.md, file-formats.md]

@@ -3,23 +3,28 @@
 Without a display, put `xvfb-run -a -s "-screen 0 1400x900x24"` in front.
 """
 
+import os
 import sys
+import tempfile
 from pathlib import Path
 
 import napari
 import numpy as np
+import tifffile
 from PIL import Image
 from qtpy.QtTest import QTest
 from scipy import ndimage
 from skimage import data
 
+from napari_transduction._widget import samples
 from napari_transduction._widget.demo import open_demo
+from napari_transduction._widget.label_table import NAME
 
-FOLDER = Path(__file__).parent / "images"
+FOLDER = Path(__file__).resolve().parent / "images"
 
 
 def _wait(dock):
-    while not dock.idle:
+    while not (dock.idle and dock.label_list.idle):
         QTest.qWait(10)
 
 
@@ -90,6 +95,60 @@ def _finish(viewer):
     return dock
 
 
+def _name(dock, label, name):
+    """Type a name into the list."""
+    _wait(dock)
+    model = dock.controls.labels.model
+    model.setData(model.index([row.number for row in model.rows].index(label), NAME), name)
+
+
+def _tutorial(viewer):
+    viewer.open_sample("napari", "immunohistochemistry")
+    dock = viewer.window.add_plugin_dock_widget("napari-transduction")[1]
+    _name(dock, 2, "large gland")
+    seeds = dock.controls.seeds.value
+    _stroke(seeds, 2, (60, 60), (200, 90))
+    _stroke(seeds, 2, (200, 90), (110, 200))
+    _name(dock, 3, "small gland")
+    _stroke(seeds, 3, (355, 305), (465, 330))
+    _press(dock, dock.controls.live)
+    return dock
+
+
+def _labels(viewer):
+    dock = open_demo(viewer, "organ")
+    viewer.dims.set_current_step(0, 21)
+    _name(dock, 2, "liver")
+    _name(dock, 3, "left kidney")
+    _stroke(dock.controls.seeds.value, 3, (21, 114, 134), (21, 126, 134))
+    _press(dock, dock.controls.segment)
+    model = dock.controls.labels.model
+    model.on_lock(model.rows[1], True)
+    dock.controls.open_fold("clean")
+    return dock
+
+
+def _folder(viewer):
+    Path("nuclei").mkdir()
+    rng = np.random.default_rng(0)
+    centres = [samples.scattered(12, (150, 150), 26, rng) + 15 for _ in range(8)]
+    for number, each in enumerate(centres, 1):
+        image = samples.microscope(samples.nuclei(each, (180, 180), 12), rng).astype(np.float32)
+        tifffile.imwrite(
+            f"nuclei/well {number}.tif", image, imagej=True, resolution=(2.5, 2.5), metadata={"unit": "um"}
+        )
+    dock = viewer.window.add_plugin_dock_widget("napari-transduction")[1]
+    dock.controls.images_folder.line_edit.value = "nuclei"
+    dock.controls.target.value = "objects"
+    _press(dock, dock.controls.start)
+    for each, button in zip(centres, (dock.controls.next, dock.controls.live), strict=False):
+        for label, centre in enumerate(each, 2):
+            dock.controls.seeds.value.paint(centre, label)
+        _press(dock, button)
+    dock.controls.open_fold("folder")
+    return dock
+
+
 def _large(viewer):
     viewer.add_image([ndimage.zoom(data.coins(), zoom, order=1) for zoom in (16, 4, 1)], name="large coins")
     dock = viewer.window.add_plugin_dock_widget("napari-transduction")[1]
@@ -105,14 +164,16 @@ def _large(viewer):
     return dock
 
 
-SCENES = {
-    scene.__name__[1:]: scene for scene in (_widget, _live, _cells, _organ, _timelapse, _prediction, _finish, _large)
-}
+_SCENES = _widget, _tutorial, _live, _cells, _organ, _timelapse, _prediction, _labels, _folder, _finish, _large
+SCENES = {scene.__name__[1:]: scene for scene in _SCENES}
 
 if __name__ == "__main__":
+    scratch = tempfile.TemporaryDirectory()
+    os.chdir(scratch.name)
+    os.environ["NAPARI_TRANSDUCTION_RECOVERY"] = scratch.name
     for name in sys.argv[1:] or SCENES:
         window = napari.Viewer()
-        window.window.resize(1380, 740)
+        window.window.resize(1380, 820)
         docked = SCENES[name](window)
         _wait(docked)
         # A first result includes adding its layers, so its time says little about the next.
