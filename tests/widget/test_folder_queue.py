@@ -17,9 +17,9 @@ def folder(tmp_path, monkeypatch, discs):
     monkeypatch.chdir(tmp_path)
     Path("images").mkdir()
     images = [np.roll(discs[0], shift, 1).astype(np.uint8) for shift in (0, 2, 4)]
-    tifffile.imwrite("images/a1.tif", images[0])
+    tifffile.imwrite("images/a1.tif", images[0], imagej=True, resolution=(4, 4), metadata={"unit": "um"})
     Picture.fromarray(images[1]).save("images/a2.png")
-    tifffile.imwrite("images/a10.tif", images[2])
+    tifffile.imwrite("images/a10.tif", images[2], imagej=True, resolution=(2, 2), metadata={"unit": "um"})
 
 
 def start(user, predictions=None):
@@ -105,7 +105,7 @@ def test_each_image_starts_from_its_prediction(model, discs, dice):
     truth = discs[1] - 1
     Path("predicted").mkdir()
     Picture.fromarray(truth).save("predicted/a1_cp_masks.png")
-    tifffile.imwrite("predicted/a2.tif", np.roll(truth > 0, 2, 1).astype(np.float32) * 0.9)
+    tifffile.imwrite("predicted/a2_probabilities.tif", np.where(np.roll(truth, 2, 1), 230, 20).astype(np.uint8))
     planes = np.stack([np.roll(truth, 4, 1) == label for label in range(4)]).astype(np.float32) * 0.9
     tifffile.imwrite("predicted/a10_Probabilities.tif", planes, imagej=True, metadata={"axes": "CYX"})
     start(model, "predicted")
@@ -113,6 +113,15 @@ def test_each_image_starts_from_its_prediction(model, discs, dice):
         assert dice(model.labels > 0, np.roll(truth, shift, 1) > 0) > 0.97
         model.key("N")
         assert dice(tifffile.imread(f"images/labels/{name}.tif") > 0, np.roll(truth, shift, 1) > 0) > 0.97
+
+
+def test_a_prediction_of_another_shape_is_reported_and_not_saved(model):
+    Path("predicted").mkdir()
+    tifffile.imwrite("predicted/a1.tif", np.eye(5, dtype=np.uint8))
+    start(model, "predicted")
+    assert "'a1 prediction' does not lie on the image" in model.status
+    model.key("N")
+    assert not Path("images/labels/a1.tif").exists()
 
 
 def test_scans_keep_their_geometry_all_the_way_to_nnunet(model, discs):

@@ -186,6 +186,8 @@ class FolderQueue:
         self._controller.status.say(
             f"{text} Now {entry.name}, {at + 1:,} of {len(self._entries):,}. {hint} {KEYS['next']} saves.".strip()
         )
+        if not resumed and self._controls.prior.value is not None:
+            self._controller.segment()
 
     def _leave(self) -> None:
         """Save the work on the image on show as its project, wherever automatic saving has gone since."""
@@ -232,8 +234,6 @@ class FolderQueue:
         controller.settle()
         if finished is not None:
             self._note_saved(entry)
-        if prediction is not None:
-            controller.segment()
         return text
 
     def _carried(self) -> _Carried:

@@ -81,6 +81,7 @@ class ImagePixels:
         self._data = layer.data
         self._finest = layer.data[0] if layer.multiscale else layer.data
         self._file = file_of(layer)
+        self._sampled: list[Any] | None = None
         self._found: tuple[int | None, int | None] | None = None
         """The pixels' checksum when the file was searched, and which of its layers held them."""
 
@@ -102,16 +103,22 @@ class ImagePixels:
             if in_memory and self._data is self._finest and not self._data.any():  # probabilities after Accept
                 return {"runs": runs_record(Runs(self._data))}
             levels = [self._data] if self._data is self._finest else list(self._data)
-            return {"levels": list(map(np.asarray, levels))} if in_memory else {"sample": _sample(self._finest)}
+            return {"levels": list(map(np.asarray, levels))} if in_memory else {"sample": self._sample()}
         path, plugin = self._file
-        record = {"path": path, "plugin": plugin, "part": self._found[1], "sample": _sample(self._finest)}
+        record = {"path": path, "plugin": plugin, "part": self._found[1], "sample": self._sample()}
         with suppress(ValueError):  # on another drive
             record["relative"] = Path(os.path.relpath(path, folder)).as_posix()
         return record
 
+    def _sample(self) -> list[Any]:
+        """Read the sample of an image on disk only once."""
+        if self._sampled is None or isinstance(self._finest, np.ndarray):
+            self._sampled = _sample(self._finest)
+        return self._sampled
+
     def _is_in(self, part: LayerData) -> bool:
         finest = _finest(part[0])
-        if _sample(finest) != _sample(self._finest):
+        if _sample(finest) != self._sample():
             return False
         return not isinstance(self._finest, np.ndarray) or checksum(np.asarray(finest)) == checksum(self._finest)
 

@@ -16,7 +16,7 @@ from .layer_records import kind_of
 from .levels import is_lazy
 from .notes import notes_of
 from .pixel_records import holds_own_labels
-from .recovery import last_crash, new_recovery_file, recovery_folder
+from .recovery import last_crash, new_recovery_file, recovery_folder, remove_mark
 from .saver import Saver
 from .snapshot import Snapshot, layers_of, results_in, show_project
 from .source_file import file_of
@@ -74,7 +74,7 @@ class Projects:
             self._attached = False
             self._saver.finish()
             if self._crash is not None:
-                self._crash[0].unlink(missing_ok=True)
+                remove_mark(self._crash[0])
 
     def save(self, path: str | Path) -> None:
         """Write the project, and go on saving to it."""
@@ -121,7 +121,7 @@ class Projects:
         assert self._crash is not None
         mark, path = self._crash
         self.open(path)
-        mark.unlink(missing_ok=True)
+        remove_mark(mark)
         self._crash = last_crash()
         self._controls.recover.native.setVisible(self._crash is not None)
 

@@ -77,8 +77,9 @@ def prediction_in(path: Path, image: Layer, name: str) -> Layer:
     with naming(path):
         options = replace(_read_options(), overlap="first")
         stored = formats.read(path, options)
-        with suppress(InputError):
-            stored = _as_labels(formats.read(path, options, labels=True), stored)
+        if "prob" not in path.name.lower():  # probabilities may run from 0 to 255
+            with suppress(InputError):
+                stored = _as_labels(formats.read(path, options, labels=True), stored)
         parts = list(_split(stored, path, name, [image], show_warning))
     if stored.is_labels:
         return Layer.create(*parts[0])

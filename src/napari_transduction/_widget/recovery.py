@@ -4,6 +4,7 @@ import atexit
 import os
 import secrets
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -45,16 +46,23 @@ class RunningMark:
 
     def remove(self) -> None:
         """Say that the work ended in order."""
-        self._file.unlink(missing_ok=True)
+        remove_mark(self._file)
+
+
+def remove_mark(mark: Path) -> None:
+    """Remove a mark, if there is one and its folder can be written to."""
+    with suppress(OSError):
+        mark.unlink()
 
 
 def last_crash() -> tuple[Path, Path] | None:
     """Give the mark of the last process that crashed, and the project that holds its work."""
-    for mark in sorted(recovery_folder().glob("[0-9]*.running"), key=_written, reverse=True):
-        if not psutil.pid_exists(int(mark.name.partition(".")[0])):
-            path = Path(os.fsdecode(mark.read_bytes()))
-            if path.is_file():
-                return mark, path
+    with suppress(OSError):  # another napari may be removing its mark
+        for mark in sorted(recovery_folder().glob("[0-9]*.running"), key=_written, reverse=True):
+            if not psutil.pid_exists(int(mark.name.partition(".")[0])):
+                path = Path(os.fsdecode(mark.read_bytes()))
+                if path.is_file():
+                    return mark, path
     return None
 
 
