@@ -152,7 +152,7 @@ def test_it_is_small_and_fits_the_window(user, theme):
         fold.heading.native.click()
         user.qtbot.wait(1)
         assert sum(fold.is_open for fold in widget.controls.folds.values()) == 1
-        assert widget.native.sizeHint().height() < 800
+        assert widget.native.sizeHint().height() <= 830  # the rest of the window takes 70
         assert widget.native.minimumSizeHint().width() < 380
     assert user.viewer.window.geometry()[3] <= 900
 
