@@ -4,7 +4,7 @@ import warnings
 
 import numpy as np
 from scipy import ndimage
-from skimage import segmentation
+from skimage import feature, segmentation
 
 
 def _channels(case):
@@ -55,6 +55,18 @@ def growcut(case, distance_penalty):
     tool = itk.FastGrowCut[type(image), type(seeds)].New(image, SeedImage=seeds, DistancePenalty=distance_penalty)
     tool.Update()
     return itk.array_from_image(tool.GetOutput())[1:-1, 1:-1, 1:-1].reshape(case.seeds.shape)
+
+
+def forest(case, sigma_max):
+    """A random forest on scikit-image's filter responses, as ilastik and Labkit use."""
+    from sklearn.ensemble import RandomForestClassifier
+
+    responses = feature.multiscale_basic_features(_channels(case), sigma_max=sigma_max, channel_axis=0)
+    painted = case.seeds > 0
+    samples = min(5000, np.count_nonzero(painted))
+    trees = RandomForestClassifier(30, max_depth=12, max_samples=samples, class_weight="balanced", random_state=0)
+    trees.fit(responses[painted], case.seeds[painted])
+    return np.where(painted, case.seeds, trees.predict(responses.reshape(painted.size, -1)).reshape(painted.shape))
 
 
 SETTINGS = {

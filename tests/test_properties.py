@@ -45,8 +45,7 @@ def test_units_change_nothing(case, gain, offset):
 
 def test_flipping_and_transposing_move_the_result(case):
     rng, image, seeds, options = case
-    if options["target"] != "classes":  # the network has only learnt this symmetry
-        options = options | {"prior": None}
+    options = options | {"prior": None}  # the networks have only learnt this symmetry
     order, axis = rng.permutation(seeds.ndim), rng.integers(seeds.ndim)
 
     def move(array):

@@ -4,6 +4,8 @@ from ._annotation.points import seeds_from_points
 from ._annotation.region import segment_region
 from ._annotation.slices import fill_between_slices
 from ._annotation.timelapse import propagate
+from ._api.learning import Found, find_the_rest, learn
+from ._api.model import Model
 from ._api.refine import refine
 from ._api.segmenter import Segmenter, segment
 from ._api.settings import Settings
@@ -23,8 +25,10 @@ from ._widget.samples import sample_layers
 __all__ = [
     "Cancelled",
     "ConvergenceError",
+    "Found",
     "InputError",
     "Kernel",
+    "Model",
     "Overview",
     "Problem",
     "Segmentation",
@@ -35,7 +39,9 @@ __all__ = [
     "TouchUp",
     "accept",
     "fill_between_slices",
+    "find_the_rest",
     "graph_cut",
+    "learn",
     "least_certain_place",
     "measure",
     "propagate",

@@ -18,9 +18,11 @@ from .._paper.affinity import KernelGraph
 from .._paper.design import Design
 from .._paper.graph import Graph, NeighbourGraph
 from .._paper.kernel import Kernel
-from .._priors import Method, PreparedImage, Trained, WeightsOnly, WholeImage, method_for
+from .._priors import Method, PreparedImage, Teaching, Trained, WeightsOnly, WholeImage, method_for
 from .._priors.corrections import corrected
 from .._priors.dense import DensePrior
+from .._priors.learnt.finder import Finder
+from .._priors.method import Piece
 from .._priors.user import parse_prior
 from .._runtime.arrays import Array, Integers
 from .._runtime.errors import InputError
@@ -54,7 +56,7 @@ class Designer:
     @functools.cached_property
     def prepared(self) -> PreparedImage:
         """The part of the image within `box`."""
-        values, spacing, mask, _ = self._squeezed
+        values, spacing, mask, *_ = self._squeezed
         require_memory(_PREPARED_BYTES_PER_PIXEL * values[0][self.box].size, TOO_LARGE)
         return PreparedImage(values[:, *self.box], spacing, None if mask is None else mask[self.box])
 
@@ -62,25 +64,56 @@ class Designer:
         """Bring an array of the image's shape to that of `prepared`."""
         return np.ascontiguousarray(seeds.reshape(self._squeezed.shape)[self.box]).reshape(self.prepared.shape)
 
-    def design(self, seeds: ArrayLike | None, options: Options, boxes: Boxes | None = None) -> LabelledDesign:
-        """Check the seeds, the boxes and any prior against the image, and design their system."""
+    def uncropped(self, values: Array) -> Array:
+        """Bring an array of the shape of `prepared` to the image's, with 0 round it."""
+        return self._pad(values).reshape(self.image.shape)
+
+    def to_prepared(self, pixels: Integers) -> Integers:
+        """Bring pixels of the image, as (N, ndim), to the axes of `prepared`. Those outside it are left out."""
+        flat = np.ravel_multi_index(tuple(pixels.T), self.image.shape)
+        moved = np.transpose(np.unravel_index(flat, self._squeezed.shape)) - [part.start for part in self.box]
+        inside = np.all((moved >= 0) & (moved < extent(self.box)), 1)
+        return np.pad(moved[inside], [(0, 0), (3 - len(self.box), 0)])
+
+    def from_prepared(self, pixels: Integers) -> Integers:
+        """Undo `to_prepared`."""
+        moved = pixels[:, 3 - len(self.box) :] + [part.start for part in self.box]
+        flat = np.ravel_multi_index(tuple(moved.T), self._squeezed.shape)
+        return np.transpose(np.unravel_index(flat, self.image.shape))
+
+    def design(
+        self, seeds: ArrayLike | None, options: Options, boxes: Boxes | None = None, *, find: bool = True
+    ) -> LabelledDesign:
+        """Check the seeds, the boxes and any prior against the image, and design their system.
+
+        Without `find`, the seeds hold a model's objects already.
+        """
         shape = self.image.shape
         mask = self.image.mask
         weight = None if options.prior_weight is None else np.asarray(options.prior_weight)
         if weight is not None and weight.ndim:
             same_shape("prior_weight", weight, shape)
         array = np.zeros(shape, np.uint8) if seeds is None else numbers("seeds", seeds)
+        enclosures = checked_enclosures(boxes, shape, options.background)
+        model = options.prior if isinstance(options.prior, Teaching) else None
+        if model is not None:
+            model.check_suits(len(self.image.values), shape)
+            if model.target == "objects" and find:
+                array = self._with_finds(array, model, options.background)
         runs, anywhere = checked_labels("seeds", array, shape)
         runs, inside = (runs, anywhere) if mask is None else checked_labels("seeds", array * mask, shape)
         inside = inside[inside > 0]
         anywhere = anywhere[anywhere > 0]
-        enclosures = checked_enclosures(boxes, shape, options.background)
         method = method_for(options.target, options.prior)
-        if enclosures and not isinstance(method, Trained):
+        if enclosures and (model or not isinstance(method, Trained)):
             raise InputError('boxes need prior="auto", with regions or objects as the target.')
 
-        if options.prior is None or isinstance(options.prior, str):
-            label_map = _labels_to_solve(inside, anywhere, list(enclosures), options.background, method)
+        if options.prior is None or isinstance(options.prior, str | Teaching):
+            if model is None:
+                label_map = _labels_to_solve(inside, anywhere, list(enclosures), options.background, method)
+            else:
+                label_map = _labels_with(model, inside, options.background)
+                method = method_for(options.target, model, label_map)
             if isinstance(method, Trained):
                 method = method._replace(enclosures=self._placed(enclosures, label_map))
             painted = label_map.seed_indices(runs)
@@ -91,13 +124,25 @@ class Designer:
             painted = label_map.seed_indices(runs)
             design = self._by_user_prior(painted, prior, correct=weight is None)
         design = design.reweighted(mask, weight, options.trust)
-        if not (len(inside) or enclosures) and design.prior is not None and not np.any(design.prior.weight):
+        if not (len(inside) or enclosures or model) and design.prior is not None and not np.any(design.prior.weight):
             raise InputError("There are no seeds, and the prior has no weight. Paint seeds, or raise prior_weight.")
 
         label_values = np.union1d(label_map.values, anywhere)
         dtype = holding(array.dtype, int(label_values[-1]))
         label_map = replace(label_map, values=label_map.values.astype(dtype))
         return LabelledDesign(self.image, options, design, painted, label_map, label_values.astype(dtype))
+
+    def _with_finds(self, seeds: Array, model: Teaching, background: int | None) -> Array:
+        """Add a click with a new label in each object that a model finds and that holds no seed."""
+        runs, values = checked_labels("seeds", seeds, self.image.shape)
+        label_map = LabelMap(np.union1d(values[values > 0], np.array([background or 1], np.uint64)), background)
+        sample = WholeImage(self.prepared, self.cropped(label_map.seed_indices(runs)), self.image.pixel_size)
+        finds = Finder.fit(model, sample).find(Piece(sample.prepared, sample.seeds), label_map.background_index)
+        pixels = np.unique(self.from_prepared(finds.pixels[finds.scores >= model.least_score]), axis=0)
+        highest = max(int(values[-1]), background or 0)
+        marked = seeds.astype(holding(seeds.dtype, highest + len(pixels)))
+        marked[*pixels.T] = np.uint64(highest) + np.arange(1, len(pixels) + 1, dtype=np.uint64)
+        return marked
 
     def _by_method(self, seeds: Integers, method: Method, background_index: int) -> Design:
         if self._graph is not None and isinstance(method, WeightsOnly):
@@ -106,7 +151,7 @@ class Designer:
         cropped = self.cropped(seeds)
         if not prepared.free(cropped).any():
             method = WeightsOnly()
-        fitted = method.fit(WholeImage(prepared, cropped), background_index)
+        fitted = method.fit(WholeImage(prepared, cropped, self.image.pixel_size), background_index)
         graph, grown, prior = fitted.design(prepared, whole(prepared.shape), cropped, cropped)
         if self._graph is not None:
             return Design(self._graph, self._pad(grown).reshape(seeds.shape), prior)
@@ -155,6 +200,12 @@ class Designer:
                 "with a plane for each label."
             )
         return array
+
+
+def _labels_with(model: Teaching, painted: Array, background: int | None) -> LabelMap:
+    """Take the painted labels and a model's classes. Objects lie on a background, which is label 0 unless named."""
+    own = model.label_values if model.target == "classes" else np.array([background or 0], np.uint64)
+    return LabelMap(np.union1d(painted, own), background)
 
 
 def _labels_to_solve(

@@ -10,12 +10,13 @@ from numpy.typing import ArrayLike
 
 from .._grid.checks import checked_choice, checked_label, checked_number, numbers
 from .._paper.kernel import Kernel
+from .._priors.learnt.teaching import Teaching
 from .._priors.user import PriorLike
 from .._runtime.errors import InputError
 
 Target: TypeAlias = Literal["regions", "objects", "classes"]
 Threshold: TypeAlias = Literal["fixed", "adaptive"]
-AnyPrior: TypeAlias = Literal["auto"] | PriorLike | None
+AnyPrior: TypeAlias = Literal["auto"] | Teaching | PriorLike | None
 
 TARGETS: tuple[str, ...] = get_args(Target)
 THRESHOLDS: tuple[str, ...] = get_args(Threshold)
@@ -81,7 +82,20 @@ class Options:
             object.__setattr__(self, name, checked_number(name, getattr(self, name), low, high))
         if self.background is not None:
             object.__setattr__(self, "background", checked_label("background", self.background))
+        if isinstance(self.prior, Teaching):
+            target = None if self.target == Options.target else self.target
+            object.__setattr__(self, "background", agreed_with(self.prior, target, self.background))
+            object.__setattr__(self, "target", self.prior.target)
         if isinstance(self.prior, str) and self.prior != "auto":
-            raise InputError(f'prior must be "auto", None or scores of your own, not {self.prior!r}.')
+            raise InputError(f'prior must be "auto", None, a Model or scores of your own, not {self.prior!r}.')
         if self.prior_weight is not None and not (lowest := numbers("prior_weight", self.prior_weight).min()) >= 0:
             raise InputError(f"prior_weight must be 0 or more everywhere, but it has the value {lowest}.")
+
+
+def agreed_with(model: Teaching, target: str | None, background: int | None) -> int | None:
+    """Refuse a target or a background that contradicts a model's, and give the background that either names."""
+    if target not in (None, model.target):
+        raise InputError(f"The model finds {model.target}, but the target is {target}. Leave the target out.")
+    if background and model.background and background != model.background:
+        raise InputError(f"The model's background is label {model.background}, not {background}. Leave yours out.")
+    return background or model.background

@@ -93,7 +93,7 @@ def segment(
     channel_axis : int, optional
         The axis that holds channels. Every channel counts, and none is ever guessed.
     spacing : sequence of float, optional
-        The size of a pixel along each spatial axis. Only the ratios matter.
+        The size of a pixel along each spatial axis. Only the ratios matter, except to a `Model`.
     mask : array_like, optional
         Pixels where it is false or NaN take no part, and get label 0.
     kernel : Kernel, optional
@@ -104,11 +104,12 @@ def segment(
     background : int, optional
         The label that means "nothing here". It becomes 0 in the labels, and keeps its probability. With regions or
         objects and ``prior="auto"`` it need not be painted. Otherwise it has to be, or be part of your own prior.
-    prior : "auto", None, mapping, array_like, SurePrior or Segmentation, default "auto"
+    prior : "auto", None, Model, mapping, array_like, SurePrior or Segmentation, default "auto"
         A score for each label at each pixel (section 3.3). ``"auto"`` predicts it from the image and seeds. In
         ``{label: scores}``, painted labels that are left out share what remains of 1. A stack of K planes stands for
         the painted labels if there are K, and else for 1 to K; a single plane is the second of two. With a prior of
-        your own, the seeds may be empty or hold one label.
+        your own, the seeds may be empty or hold one label. A `Model` brings its target and background and needs no
+        seeds, but any that are given correct it; each object that it finds gets a new label.
     prior_weight : float or array_like, optional
         The paper's c on unseeded pixels, where the automatic kernel's strongest links weigh about 1. By default a
         stroke overturns the mistake that it lies in, as in `touch_up`, and leaves the rest alone.

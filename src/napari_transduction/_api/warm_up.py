@@ -16,5 +16,6 @@ def warm_up() -> None:
     seeds[12::24, 12::24] = np.arange(1, 17).reshape(4, 4)
     segment(image, seeds.clip(max=2))
     segment(image, seeds, target="objects")
+    segment(image, seeds.clip(max=2), target="classes")
     segment(np.stack([image] * 2), np.stack([seeds.clip(max=2)] * 2))
     segment(image, seeds.clip(max=2), kernel=Kernel(), prior=None)

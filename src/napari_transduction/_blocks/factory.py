@@ -29,6 +29,7 @@ class BlockFactory:
 
     inputs: LazyInputs
     spacing: tuple[float, ...]
+    pixel_size: float | None
     kernel: Kernel | None
     options: Options
     #: The image may hold NaN or infinite pixels.
@@ -69,11 +70,15 @@ class BlockFactory:
             self.label_map,
             self.coarse_designer,
             self.coarse_seeds.labels,
-            self._coarse_result,
+            self.plan,
+            self._coarse_result.best > 0,
+            self.pixel_size,
             self.workers,
             progress,
         )
-        method = WeightsOnly() if self.plan.whole else method_for(self.options.target, self.options.prior)
+        method = (
+            WeightsOnly() if self.plan.whole else method_for(self.options.target, self.options.prior, self.label_map)
+        )
         kernel = sampler.scaled(self.kernel)
         return BlockDesigner(self.plan.grid.fine_shape, kernel, method.fit(sampler, self.label_map.background_index))
 

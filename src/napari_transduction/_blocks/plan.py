@@ -13,7 +13,8 @@ from .._grid.coarse import WORKING_PIXELS, CoarseGrid, coarse_factors
 from .._grid.image import MOST_PIXELS
 from .._grid.lazy import level_factors
 from .._paper.kernel import Kernel
-from .._priors import Method
+from .._priors import Method, Teaching
+from .._priors.learnt.viewpoint import BYTES_PER_PIXEL
 from .._runtime.errors import InputError
 from .._runtime.memory import available_memory
 
@@ -114,6 +115,17 @@ def bytes_per_pixel(
 def scored_labels(count: int, planes: int, method: Method) -> int:
     """Tell for how many labels every pixel has a score, with `count` painted and `planes` of the caller's prior."""
     return max(count, planes, 2) if planes or method.scores_every_label else 2
+
+
+def taught_labels(prior: object) -> int:
+    """Count the classes of a prior that is a model."""
+    return len(prior.label_values) if isinstance(prior, Teaching) else 0
+
+
+def view_planes(target: str, prior: object) -> int:
+    """Bound, in planes of input, what the filter bank takes. For a model it may see the image enlarged."""
+    enlargement = 6 if isinstance(prior, Teaching) else int(target == "classes" and isinstance(prior, str))
+    return enlargement * BYTES_PER_PIXEL // 16
 
 
 def make_plan(

@@ -1,8 +1,10 @@
 """The `Sample` of an image in blocks: parts of it that are small enough to measure and to learn from."""
 
 import functools
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -18,9 +20,10 @@ from .._paper.affinity import sigma_c_of
 from .._paper.kernel import Kernel
 from .._priors import PreparedImage, Reduced
 from .._priors.intensity import IntensityScale
-from .._runtime.arrays import Array, Floats, Integers
-from .coarse_result import CoarseResult
+from .._priors.method import Piece
+from .._runtime.arrays import Array, Bools
 from .inputs import LazyInputs, read_inside
+from .plan import Plan
 from .workers import Progress, Workers
 
 # The scale is measured on about so many patches of this side.
@@ -29,9 +32,13 @@ _PATCH_SIDE = 5
 # They are cut from at most so many boxes, whose side depends on the dimension.
 _BOXES = 64
 _BOX_SIDES = {2: 256, 3: 64}
-# Seeds are described in at most so many blocks, and in each at most so many pixels of each label.
+# Seeds are described in at most so many blocks.
 _SEEDED_BLOCKS = 64
-_EXAMPLES = 5000
+# Blocks from all over the image are described too: this many, or more if they hold fewer pixels than this.
+_SPREAD_BLOCKS = 6
+_SPREAD_PIXELS = 2**18
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -44,7 +51,10 @@ class Sampler:
     coarse_designer: Designer
     #: As label values.
     coarse_seeds: Array
-    coarse: CoarseResult
+    plan: Plan
+    #: The coarse pixels that a label can reach.
+    reached: Bools
+    pixel_size: float | None
     workers: Workers
     progress: Progress
 
@@ -62,7 +72,7 @@ class Sampler:
     @property
     def reduced(self) -> Reduced:
         """The coarse level."""
-        plan = self.coarse.plan
+        plan = self.plan
         designer = self.coarse_designer
         mask = designer.image.mask
         seeds = self.label_map.seed_indices(Runs(self.coarse_seeds if mask is None else self.coarse_seeds * mask))
@@ -78,33 +88,48 @@ class Sampler:
             max(plan.halo),
         )
 
-    def seeded(self, describe: Callable[[PreparedImage], list[Floats]]) -> tuple[Array, Integers]:
-        """Describe some of the seeds, in blocks that hold some of each label."""
-        plan = self.coarse.plan
-        blocks = list(split(whole(plan.grid.fine_shape), plan.block))
+    def survey(self, describe: Callable[[Piece], T]) -> list[T]:
+        """Describe blocks from all over the image, and some that hold each label."""
+        blocks = self._blocks
         holding: dict[int, list[int]] = {}
         for number, box in enumerate(blocks):
-            here = self.coarse_seeds[plan.grid.under(box)]
+            here = self.coarse_seeds[self.plan.grid.under(box)]
             for label in np.unique(here[here > 0]).tolist():
                 holding.setdefault(label, []).append(number)
-        per_label = max(_SEEDED_BLOCKS // len(holding), 4)
+        per_label = max(_SEEDED_BLOCKS // max(len(holding), 1), 4)
         chosen = {number for some in holding.values() for number in some[:: -(-len(some) // per_label)]}
-        examples = functools.partial(_examples, describe, self.scale, self.label_map, self.spacing)
+        spread = max(_SPREAD_BLOCKS, _SPREAD_PIXELS // math.prod(self.plan.block))
+        chosen.update(np.random.default_rng(0).permutation(len(blocks))[:spread].tolist())
+        own = functools.partial(_with_own_seeds, describe)
+        # Fitting surveys several times, so each reports as its end.
+        return self.over_blocks(own, self.progress.stage(1, 1), [blocks[number] for number in sorted(chosen)])
+
+    def over_blocks(
+        self, describe: Callable[[Piece, Box], T], progress: Progress, blocks: Sequence[Box] | None = None
+    ) -> list[T]:
+        """Describe some blocks, or all that take part. Each comes with its margin, and its own box within that."""
+        shape = self.plan.grid.fine_shape
+        axes = VolumeAxes(shape)
+        task = functools.partial(_described, describe, self.scale, self.label_map, self.spacing)
         tasks = []
-        for number in sorted(chosen):
-            outer = widen(blocks[number], plan.halo, plan.grid.fine_shape)
-            tasks.append(functools.partial(examples, self.inputs.crop(outer), within(blocks[number], outer)))
-        found = filter(None, self.workers.gather(tasks, self.progress.stage(0.3, 1)))
-        columns, labels = (np.concatenate(each, -1) for each in zip(*found, strict=True))
-        return columns, labels
+        for box in self._blocks if blocks is None else blocks:
+            outer = widen(box, self.plan.halo, shape)
+            starts = axes.take([part.start for part in outer], 0)
+            tasks.append(functools.partial(task, self.inputs.crop(outer), starts, axes.to_volume(within(box, outer))))
+        return [each for found in self.workers.gather(tasks, progress) for each in found]
+
+    @property
+    def _blocks(self) -> list[Box]:
+        grid = self.plan.grid
+        return [box for box in split(whole(grid.fine_shape), self.plan.block) if self.reached[grid.under(box)].any()]
 
     @functools.cached_property
     def _mosaic(self) -> CheckedImage:
         """Line up patches from all over the part of the image that has a label, with masked rows between them."""
-        grid = self.coarse.plan.grid
+        grid = self.plan.grid
         long = np.greater(grid.fine_shape, 1)
         sides = [_BOX_SIDES[max(2, int(long.sum()))]] * len(long)
-        boxes = [box for box in split(whole(grid.fine_shape), sides) if self.coarse.best[grid.under(box)].any()]
+        boxes = [box for box in split(whole(grid.fine_shape), sides) if self.reached[grid.under(box)].any()]
         if len(boxes) > _BOXES:
             boxes = [boxes[number] for number in np.random.default_rng(0).choice(len(boxes), _BOXES, replace=False)]
         sizes = np.prod([extent(box) for box in boxes], axis=1)
@@ -138,24 +163,26 @@ def _patches(image: LazyArray, mask: LazyArray | None, count: int) -> tuple[Arra
     return windows(values)[:, *corners].swapaxes(0, 1), windows(inside)[corners]
 
 
-def _examples(
-    describe: Callable[[PreparedImage], list[Floats]],
+def _described(
+    describe: Callable[[Piece, Box], T],
     scale: IntensityScale,
     label_map: LabelMap,
     spacing: tuple[float, ...],
     inputs: LazyInputs,
+    starts: tuple[int, ...],
     inner: Box,
-) -> tuple[Array, Integers] | None:
-    """Describe the seeds within the box `inner` of some inputs, if any lies on a pixel that takes part."""
+) -> list[T]:
+    """Read and describe a block, unless none of its pixels takes part."""
     values, inside = read_inside(inputs.image, inputs.mask)
-    seeds = np.zeros(inside.shape, inputs.seeds.dtype)
-    seeds[inner] = inputs.seeds[inner] * inside[inner]
-    if not seeds.any():
-        return None
-    indices = label_map.seed_indices(Runs(seeds))
-    seeded = np.flatnonzero(indices)
-    groups = [seeded[indices.take(seeded) == index] for index in np.unique(indices.take(seeded))]
-    pixels = np.sort(np.concatenate([group[:: -(-len(group) // _EXAMPLES)] for group in groups]))
-    image = checked_image(values, 0, spacing, inside).squeezed()
-    planes = describe(PreparedImage(image.values, image.spacing, image.mask, scale))
-    return np.array([plane.take(pixels) for plane in planes]), indices.take(pixels)
+    if not inside.any():
+        return []
+    prepared = PreparedImage(*checked_image(values, 0, spacing, inside).squeezed()[:3], scale)
+    seeds = label_map.seed_indices(Runs(inputs.seeds.read() * inside)).reshape(prepared.shape)
+    return [describe(Piece(prepared, seeds, starts), inner)]
+
+
+def _with_own_seeds(describe: Callable[[Piece], T], piece: Piece, inner: Box) -> T:
+    """Leave out the seeds in the margin, which belong to other blocks."""
+    seeds = np.zeros_like(piece.seeds)
+    seeds[inner] = piece.seeds[inner]
+    return describe(piece._replace(seeds=seeds))

@@ -14,21 +14,25 @@ from .._api.options import LIMITS, OptionKeywords, Options
 from .._grid.boxes import Box
 from .._grid.checks import checked_channel_axis, checked_number, checked_spacing, taking_part
 from .._grid.coarse import CoarseGrid
-from .._grid.image import checked_image
+from .._grid.image import checked_image, finest_step
+from .._grid.labels import LabelMap
 from .._grid.lazy import LazyArray, level_factors, sliceable
 from .._grid.volume import TOO_MANY_AXES
 from .._paper.design import HEAVIEST
 from .._paper.kernel import Kernel
-from .._priors import method_for
+from .._priors import Teaching, method_for
+from .._priors.learnt.adaptation import known_zoom
 from .._priors.user import parse_prior
 from .._runtime.arrays import Array, Bools
 from .._runtime.cancel import cancellable
 from .._runtime.errors import InputError
 from .downsampler import CoarseLabels, Downsampler
 from .factory import BlockFactory
+from .finds import with_finds
 from .inputs import LazyInputs, channels_first, place, read_inside
 from .overview import Overview
-from .plan import Plan, bytes_per_pixel, make_plan, parse_memory, scored_labels
+from .plan import Plan, bytes_per_pixel, make_plan, parse_memory, scored_labels, taught_labels, view_planes
+from .sampler import Sampler
 from .workers import Progress, Workers
 
 
@@ -101,6 +105,7 @@ class TiledSegmenter:
                 checked_number(name, value, 8)
         shapes = [level.shape[1:] for level in self._levels]
         self._spacing = _spacing_of_long_axes(spacing, shapes[0])
+        self._pixel_size = finest_step(spacing, shapes[0])
         self._kernel = kernel
         self._memory = parse_memory(memory)
         self._scheduler = scheduler
@@ -129,12 +134,20 @@ class TiledSegmenter:
         """Solve the coarse level, with the `options` of `Segmenter.segment`. Later calls reuse the coarse image."""
         report = Progress(progress, cancel)
         inputs, checked = self._placed(seeds, options)
-        image, coarse_seeds = self._plan_for(inputs, checked, report.stage(0, 0.6))
+        painted = inputs.seeds
+        model = checked.prior if isinstance(checked.prior, Teaching) else None
+        searches = model is not None and model.target == "objects"
+        image, coarse_seeds = self._plan_for(inputs, checked, report.stage(0, 0.1 if searches else 0.6))
+        if model is not None and searches and not self.plan.whole:
+            inputs = self._with_finds(inputs, model, checked.background, image, coarse_seeds, report.stage(0.1, 0.55))
+            image, coarse_seeds = self._plan_for(inputs, checked, report.stage(0.55, 0.6))
         downsampler = self._downsampler
         record = {
             each.name: repr(value) for each in fields(checked) if np.isscalar(value := getattr(checked, each.name))
         }
         record |= image.digests | {"seeds": coarse_seeds.digest}
+        if model is not None:
+            record |= {"model": model.digest, "size of a pixel": repr(self._pixel_size)}
 
         # A coarse pixel stands for many, and so does its prior.
         area = self.plan.grid.stretch(self._spacing) ** 2
@@ -155,14 +168,19 @@ class TiledSegmenter:
         elif inputs.prior is not None:
             coarse_options = replace(coarse_options, trust=min(checked.trust * area, LIMITS["trust"][1]))
         with cancellable(cancel):
-            coarse = image.designer.design(coarse_seeds.labels, coarse_options).solve(report.stage(0.7, 1))
+            design = image.designer.design(coarse_seeds.labels, coarse_options, find=self.plan.whole)
+            coarse = design.solve(report.stage(0.7, 1))
+        del design
         lost = np.setdiff1d(coarse_seeds.values, coarse.label_values)
-        if len(lost) and inputs.prior is None and not coarse.label_values[0]:  # one label was taken to be alone
+        if (
+            len(lost) and inputs.prior is None and model is None and not coarse.label_values[0]
+        ):  # one label was taken to be alone
             raise InputError(f"Label {lost[0]} is painted only outside the mask, or too near another. Paint it again.")
 
         factory = BlockFactory(
             inputs=inputs,
             spacing=self._spacing,
+            pixel_size=self._pixel_size,
             kernel=self._kernel,
             options=checked,
             has_invalid=image.has_invalid,
@@ -176,7 +194,7 @@ class TiledSegmenter:
         remake = self._with_memory
 
         def replanned(memory: int, cancel: threading.Event | None) -> Overview | None:
-            return remake(memory=memory).overview(inputs.seeds, cancel=cancel, **options) if remake else None
+            return remake(memory=memory).overview(painted, cancel=cancel, **options) if remake else None
 
         return Overview(factory, record, self._memory, replanned)
 
@@ -187,13 +205,16 @@ class TiledSegmenter:
     def _placed(self, seeds: Any, options: OptionKeywords) -> tuple[LazyInputs, Options]:
         """Lay every array on the image's grid, and check the options."""
         placer = functools.partial(place, self.plan.grid)
-        seeds = placer("seeds", seeds)
+        seeds = placer("seeds", np.zeros(self.plan.shape, np.uint8) if seeds is None else seeds)
         weight: Any = options.get("prior_weight")
         if len(np.shape(weight)):
             weight = replace(placer("prior_weight", weight), convert=_bounded)
             options = options | {"prior_weight": None}  # which Options would read whole
         checked = Options(**options)
-        prior = None if isinstance(checked.prior, str | None) else parse_prior(checked.prior, placer)
+        if isinstance(checked.prior, Teaching):
+            checked.prior.check_suits(self._levels[0].shape[0], self.plan.grid.fine_shape)
+            known_zoom(checked.prior, self._pixel_size)  # refuses another unit before the image is read
+        prior = None if isinstance(checked.prior, str | Teaching | None) else parse_prior(checked.prior, placer)
         return LazyInputs(self._levels[0], seeds, self._mask, prior, weight), checked
 
     def _plan_for(self, inputs: LazyInputs, options: Options, progress: Progress) -> tuple[_CoarseImage, CoarseLabels]:
@@ -202,8 +223,10 @@ class TiledSegmenter:
         seeds = self._downsampler.seeds(inputs.seeds, progress.stage(0, 0.2))
         method = method_for(options.target, options.prior)
         planes = 0 if inputs.prior is None else inputs.prior.label_planes(len(self.plan.shape))
-        cost = self._cost(planes, scored_labels(len(seeds.values), planes, method))
-        self.plan = self._planner(cost, objects=method.many_objects)
+        labels = scored_labels(len(seeds.values) + taught_labels(options.prior), planes, method)
+        cost = self._cost(planes + view_planes(options.target, options.prior), labels)
+        # The filter bank of classes needs a wide margin too.
+        self.plan = self._planner(cost, objects=method.many_objects or method.scores_every_label)
         downsampler = self._downsampler
         if self.plan.factors != earlier:
             seeds = downsampler.seeds(inputs.seeds, progress.stage(0.2, 0.25))
@@ -223,6 +246,34 @@ class TiledSegmenter:
         if self._mask and (coarse_mask := self._coarse.designer.image.mask) is not None:
             downsampler.move_off_walls(seeds.labels, coarse_mask, inputs.seeds, self._mask)
         return self._coarse, seeds
+
+    def _with_finds(
+        self,
+        inputs: LazyInputs,
+        model: Teaching,
+        background: int | None,
+        image: _CoarseImage,
+        seeds: CoarseLabels,
+        progress: Progress,
+    ) -> LazyInputs:
+        """Add a click in each object that a model finds at full resolution."""
+        label_map = LabelMap(np.union1d(seeds.values, np.array([background or 1], np.uint64)), background)
+        mask = image.designer.image.mask
+        sampler = Sampler(
+            inputs,
+            self._spacing,
+            label_map,
+            image.designer,
+            seeds.labels,
+            self.plan,
+            np.ones(self.plan.shape, bool) if mask is None else mask,
+            self._pixel_size,
+            self._downsampler.workers,
+            progress.stage(0, 0.1),
+        )
+        highest = max(int(seeds.values.max(initial=0)), background or 0)
+        with cancellable(progress.cancel):
+            return inputs._replace(seeds=LazyArray.of(with_finds(sampler, model, highest, progress.stage(0.1, 1))))
 
     def _coarsen(self, progress: Progress) -> _CoarseImage:
         plan = self.plan
@@ -245,6 +296,8 @@ class TiledSegmenter:
             has_invalid = image.invalid > 0
             digests["image"] = image.digest
         checked = checked_image(image.values, 0, np.multiply(self._spacing, plan.factors), inside)
+        # A model sees a coarse level at whatever zoom suits it best, which is only for the overview.
+        checked = checked._replace(pixel_size=self._pixel_size if plan.whole else None)
         return _CoarseImage(plan.factors, Designer(checked, self._kernel), has_invalid, digests)
 
 

@@ -30,6 +30,8 @@ class CheckedImage(NamedTuple):
     #: False outside the caller's mask and where the image was not finite; None if nowhere.
     mask: Bools | None
     invalid_pixels: int
+    #: The finest step in the caller's unit, if a spacing was given.
+    pixel_size: float | None = None
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -81,7 +83,15 @@ def checked_image(
         raise InputError("The mask leaves no pixel to segment. It must be true, or not 0, where pixels take part.")
     if inside is not None and inside.all():
         inside = None
-    return CheckedImage(values, checked_spacing(spacing, len(shape)), inside, invalid)
+    return CheckedImage(values, checked_spacing(spacing, len(shape)), inside, invalid, finest_step(spacing, shape))
+
+
+def finest_step(spacing: ArrayLike | None, shape: tuple[int, ...]) -> float | None:
+    """Give the least of a checked spacing, along the axes that are longer than 1."""
+    if spacing is None:
+        return None
+    steps = np.asarray(spacing, float)
+    return float(steps.min(where=np.greater(shape, 1), initial=steps.max()))
 
 
 def valid_pixels(values: Array, mask: Bools | None) -> tuple[Bools | None, int]:

@@ -1,6 +1,8 @@
 """Priors: the methods that choose one from the data, with edge weights and further seeds, and the caller's own."""
 
+from .._grid.labels import LabelMap
 from .classes import Classes
+from .learnt.teaching import Teaching
 from .method import Fitted, Method, Reduced, Sample
 from .prepared import PreparedImage
 from .trained.method import Trained
@@ -13,6 +15,7 @@ __all__ = [
     "PreparedImage",
     "Reduced",
     "Sample",
+    "Teaching",
     "Trained",
     "WeightsOnly",
     "WholeImage",
@@ -26,6 +29,8 @@ _METHODS: dict[str, Method] = {
 }
 
 
-def method_for(target: str, prior: object) -> Method:
-    """Give the method for the options of `segment`."""
-    return _METHODS[target] if isinstance(prior, str) else WeightsOnly()
+def method_for(target: str, prior: object, label_map: LabelMap | None = None) -> Method:
+    """Give the method for the options of `segment`. To fit a model of classes, it needs the job's labels."""
+    if isinstance(prior, Teaching) and prior.target == "classes":
+        return Classes(prior, label_map)
+    return _METHODS[target] if isinstance(prior, str | Teaching) else WeightsOnly()

@@ -1,48 +1,73 @@
-"""The method for classes: a classifier of local colour and texture gives every pixel its prior."""
+"""The method for classes: a classifier of colour and texture, refined by a network, gives every pixel its prior."""
 
-from dataclasses import dataclass
+import functools
 from typing import NamedTuple
 
 import numpy as np
 
 from .._grid.boxes import Box
+from .._grid.labels import LabelMap
 from .._paper.design import Design, Prior
-from .._runtime.arrays import Array, Floats, Integers
-from .._runtime.compile import compiled
-from .._runtime.threads import in_parallel
-from .filters import squared_slope
+from .._paper.graph import NeighbourGraph
+from .._runtime.arrays import Bools, Floats, Integers
 from .intensity import IntensityScale
-from .method import Sample
+from .learnt import networks
+from .learnt.adaptation import Adaptation, adapted, known_zoom, likeliest_zoom
+from .learnt.classifier import softmax
+from .learnt.examples import Lesson
+from .learnt.scorer import Scorer
+from .learnt.standard import Standard
+from .learnt.strokes import Strokes
+from .learnt.teaching import Teaching
+from .learnt.viewpoint import Viewpoint
+from .method import Piece, Sample
 from .prepared import PreparedImage
 
-_PRIOR_WEIGHT = np.float32(0.08)
+_PRIOR_WEIGHT = np.float32(1)
 _CONTRAST = 1.0
-_SCALES = (0.8, 1.8, 3.6)
-_EXAMPLES = 1000
-_PENALTY = 0.005
+_PRIOR_CONTRAST = 10
+# A pixel becomes a seed if it has this probability, which is a confidence of 0.99.
+_SURE = 0.995
+# Strokes that correct a model weigh at least this share of all that it was taught.
+_CORRECTING_SHARE = 0.25
 
 
-class Classes:
+class Classes(NamedTuple):
     """See `Method`. The seeds are examples of textures that may occur anywhere, and a background is one more."""
 
-    scores_every_label = True
-    many_objects = False
-    finds_background = False
+    #: A model whose examples count beside the seeds, and the job's labels, which include the model's.
+    teaching: Teaching | None = None
+    label_map: LabelMap | None = None
+    scores_every_label: bool = True
+    many_objects: bool = False
+    finds_background: bool = False
 
     def fit(self, sample: Sample, background_index: int) -> "FittedClasses":
-        """Fit a classifier to the responses under the seeds."""
-        columns, labels = sample.seeded(responses)
-        used, classes = np.unique(labels, return_inverse=True)
-        return FittedClasses(sample.scale, Classifier.learn(columns, classes), used)
+        """Fit a classifier to the responses under the seeds, and to a model's."""
+        if self.teaching is None or self.label_map is None:
+            viewpoint = Viewpoint()
+            strokes = strokes_of(sample, viewpoint)
+            standard = Standard.of(strokes.examples.sample)
+            lessons = [strokes.lesson(standard)]
+        else:
+            viewpoint, standard, *_ = adapted_to_classes(self.teaching, sample)
+            strokes = strokes_of(sample, viewpoint)
+            taught = (each.lesson for each in self.teaching.images)
+            lessons = [each._replace(labels=self.label_map.indices(each.labels)) for each in taught]
+            if len(strokes.examples.labels):
+                lessons.append(correcting(strokes.lesson(standard), self.teaching))
+        scorer = Scorer.fit(lessons, strokes.examples.layout, strokes.examples.sample, standard)
+        return FittedClasses(sample.scale, viewpoint, scorer, everywhere=self.teaching is not None)
 
 
 class FittedClasses(NamedTuple):
     """See `Fitted`."""
 
     scale: IntensityScale
-    classifier: "Classifier"
-    #: The label of each of the classifier's classes.
-    labels: Integers
+    viewpoint: Viewpoint
+    scorer: Scorer
+    #: The prior also covers the parts of a mask that hold no label.
+    everywhere: bool
     learns: bool = True
     varies: bool = True
     smooth: bool = False
@@ -53,100 +78,79 @@ class FittedClasses(NamedTuple):
 
     def design(self, prepared: PreparedImage, box: Box, seeds: Integers, anchors: Integers) -> Design:
         """Classify every free pixel. A class may appear in any part of the mask that holds some label."""
-        free = prepared.free(seeds)
-        scores = self.classifier.predict(responses(prepared)).reshape(len(self.labels), -1).compress(free.ravel(), 1)
-        weight: float | Floats = float(_PRIOR_WEIGHT)
-        if prepared.mask is not None:
-            weight = _PRIOR_WEIGHT * prepared.parts.reach(anchors).table()[prepared.parts.of_pixel[free]]
-        return Design(prepared.graph(_CONTRAST), seeds, Prior(scores, self.labels[:, None], weight))
+        scores = self._probabilities(Piece(prepared, seeds, tuple(part.start for part in box)))
+        labels = self.scorer.labels.astype(seeds.dtype)
+        reached = prepared.mask
+        if reached is not None and not self.everywhere:
+            reached = prepared.parts.reach(anchors).table()[prepared.parts.of_pixel]
+        grown = _grown(seeds, scores, labels, reached)
+        graph = _weakened(prepared.graph(_CONTRAST), scores)
+        free = prepared.free(grown).ravel()
+        scores = scores.reshape(len(labels), -1).compress(free, 1)
+        # Where the prior is in doubt it weighs little, and the neighbours decide.
+        weight = _PRIOR_WEIGHT * (scores.max(0) - np.float32(1 / len(labels)) + np.float32(1e-4))
+        if reached is not None:
+            weight *= reached.ravel()[free]
+        return Design(graph, grown, Prior(scores, labels[:, None], weight))
+
+    def _probabilities(self, piece: Piece) -> Floats:
+        """Refine each class against the rest, as (classes, z, y, x)."""
+        scorer = self.scorer
+        if len(scorer.labels) == 1:
+            return np.ones((1, *piece.prepared.shape), np.float32)
+        view = self.viewpoint.view(piece)
+        logits = scorer.logits(view)
+        refined = np.empty((len(scorer.labels), *piece.prepared.shape), np.float32)
+        for out, label in zip(refined, scorer.labels, strict=True):
+            planes = networks.inputs(scorer, view, logits, [scorer.labels == label])
+            out[...] = view.to_image(networks.refine("classes", *planes))[0]
+        # The difference of two classes' log-odds counts the evidence between them twice.
+        refined /= 2
+        return softmax(refined)
 
 
-def responses(prepared: PreparedImage) -> list[Floats]:
-    """Apply the filter bank: at three scales, the Gaussian blur, its gradient magnitude and the band-pass energy."""
-    planes: list[Array] = []
-    finer = prepared.features
-    for sigma in _SCALES:
-        blurred = prepared.smooth(prepared.features, sigma)
-        detail = prepared.smooth(np.square(finer - blurred).sum(0), 1.5 * sigma)
-        planes += [*blurred, sigma * np.sqrt(squared_slope(blurred, prepared.spacing)), np.sqrt(detail)]
-        finer = blurred
-    return planes
+def adapted_to_classes(teaching: Teaching, sample: Sample) -> Adaptation:
+    """Adapt to an image, at the zoom that the size of its pixels calls for, or else at the likeliest."""
+    known = known_zoom(teaching, sample.pixel_size)
+    adaptation = adapted(teaching, sample, known or 1.0)
+    # The taught intensities and grain would hardly be met again at another magnification.
+    if known or adaptation.as_taught or (zoom := likeliest_zoom(teaching, sample)) == 1:
+        return adaptation
+    return adapted(teaching, sample, zoom)
 
 
-@dataclass(frozen=True)
-class Classifier:
-    """Multinomial logistic regression on each response, and on its distance from its mean over the seeds."""
-
-    centres: Floats
-    #: The coefficients of each response and of its absolute deviation, of shape (classes, responses).
-    slopes: Floats
-    bends: Floats
-    offsets: Floats
-
-    @classmethod
-    def learn(cls, columns: Array, classes: Integers) -> "Classifier":
-        """Fit to responses of shape (responses, examples), and the examples' classes from 0."""
-        label_count = int(classes.max()) + 1
-        # Thinning in the order of the values is stratified, and the same however the image is turned.
-        where = np.argsort(columns[0] + columns[-1])
-        own = [where[classes[where] == label] for label in range(label_count)]
-        painted = np.array([len(pixels) for pixels in own])
-        own = [pixels[:: len(pixels) // _EXAMPLES + 1] for pixels in own]
-        counts = np.array([len(pixels) for pixels in own])
-        labels = np.repeat(np.arange(label_count), counts)
-        chosen = np.concatenate(own)
-        samples = columns[:, chosen].astype(np.float64)
-        # How much of a class was painted says something of how common it is, but not all.
-        weights = (painted**0.7 / np.maximum(counts, 1))[labels]
-        weights /= weights.sum()
-        centres = samples @ weights
-        terms = np.concatenate([samples, 0.3 * np.abs(samples - centres[:, None])])
-        means = terms @ weights
-        terms -= means[:, None]
-        # One scale for all: a response that hardly varies under the strokes may vary much elsewhere, as slopes do.
-        scale = 0.8 * np.sqrt((np.square(terms) @ weights).max()) + 1e-6
-        terms = np.vstack([terms / scale, np.full(len(labels), 10.0)])
-        fitted = _fit(terms, labels == np.arange(label_count)[:, None], weights)
-        slopes, bends = np.split(fitted[:, :-1] / scale, 2, axis=1)
-        offsets = 10 * fitted[:, -1] - fitted[:, :-1] @ means / scale
-        return cls(*(part.astype(np.float32) for part in (centres, slopes, 0.3 * bends, offsets)))
-
-    def predict(self, planes: list[Floats]) -> Floats:
-        """Give each label's probability at each pixel."""
-        size = planes[0].size
-        logits = np.repeat(self.offsets[:, None], size, 1)
-        for plane, centre, slopes, bends in zip(planes, self.centres, self.slopes.T, self.bends.T, strict=True):
-            in_parallel(_add_response, size, plane.ravel(), centre, slopes.copy(), bends.copy(), logits, work=size)
-        return _softmax(logits).reshape(-1, *planes[0].shape)
+def strokes_of(sample: Sample, viewpoint: Viewpoint) -> Strokes:
+    """Describe the seeds of a sample."""
+    return Strokes.joined(sample.survey(functools.partial(Strokes.under, viewpoint)))
 
 
-def _softmax(logits: Array) -> Floats:
-    """Turn rows of log-odds into probabilities."""
-    odds: Floats = np.exp(np.maximum(logits - logits.max(0), -60), dtype=np.float32)
-    odds /= odds.sum(0)
-    return odds
+def correcting(lesson: Lesson, teaching: Teaching) -> Lesson:
+    """Raise the weights of a lesson, if it is too small to be heard among a model's."""
+    taught = sum(each.lesson.weights.sum() for each in teaching.images)
+    return lesson._replace(
+        weights=lesson.weights * np.float32(max(1, _CORRECTING_SHARE * taught / lesson.weights.sum()))
+    )
 
 
-def _fit(terms: Array, wanted: Array, weights: Array) -> Array:
-    """Minimise the L2-penalised cross-entropy by Nesterov's method, preconditioned by a fixed bound on the Hessian."""
-    bound = np.linalg.inv(0.5 * (terms * weights) @ terms.T + _PENALTY * np.eye(len(terms)))
-    fitted = ahead = np.zeros((len(wanted), len(terms)))
-    for iteration in range(60):
-        step = (((wanted - _softmax(ahead @ terms)) * weights) @ terms.T - _PENALTY * ahead) @ bound
-        previous = fitted
-        fitted = ahead + step
-        ahead = fitted + iteration / (iteration + 3) * (fitted - previous)
-    return fitted
+def _weakened(graph: NeighbourGraph, scores: Floats) -> NeighbourGraph:
+    """Weaken the links across which the prior changes, so that scores stay within a thin structure."""
+    weights = graph.planes.copy()
+    for axis, plane in zip(range(3 - len(weights), 3), weights, strict=True):
+        out = np.moveaxis(plane, axis, 0)[:-1]
+        change = np.zeros_like(out)
+        # Of two classes, one tells the change.
+        for score in np.moveaxis(scores[len(scores) == 2 :], axis + 1, 1):
+            np.maximum(change, np.abs(score[1:] - score[:-1]), out=change)
+        change *= np.float32(-_PRIOR_CONTRAST)
+        out *= np.exp(change, out=change)
+    return NeighbourGraph(weights)
 
 
-@compiled
-def _add_response(
-    first: int, last: int, plane: Floats, centre: float, slopes: Floats, bends: Floats, logits: Floats
-) -> None:
-    values = plane[first:last]
-    for label in range(len(slopes)):
-        out = logits[label, first:last]
-        slope = slopes[label]
-        bend = bends[label]
-        for i in range(len(values)):
-            out[i] += slope * values[i] + bend * abs(values[i] - centre)
+def _grown(seeds: Integers, scores: Floats, labels: Integers, reached: Bools | None) -> Integers:
+    """Add seeds where the prior is sure."""
+    sure = np.zeros_like(seeds)
+    for label, plane in zip(labels, scores, strict=True):
+        sure += label * (plane > _SURE)
+    if reached is not None:
+        sure *= reached
+    return np.where(seeds != 0, seeds, sure)

@@ -1,6 +1,7 @@
 """Filters on a grid of shape (z, y, x); `planes` have one more axis in front."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from .._runtime.threads import in_parallel
 from .intensity import THICK
 
 _MOST_TAPS = 60
+_B3_SPLINE = np.array([6, 4, 1], np.float32) / 16
 
 
 def smooth(planes: Floats, sigma: float, spacing: Array, mask: Bools | None = None) -> Floats:
@@ -37,12 +39,7 @@ def smooth(planes: Floats, sigma: float, spacing: Array, mask: Bools | None = No
                 # Sixteenths leave quantised features exact, so the order of the axes cannot matter.
                 taps[1] = round(16 * taps[1]) / 16
                 taps[0] = 1 - 2 * taps[1]
-            inner = math.prod(planes.shape[axis + 1 :])
-            lines = planes.reshape(-1, size * inner)
-            out = np.empty_like(lines)
-            count = len(lines) * size
-            in_parallel(_convolve, count, lines, taps.astype(np.float32), inner, out, work=planes.size * reach // 4)
-            planes = out.reshape(planes.shape)
+            planes = _along(_convolve, planes, axis, taps.astype(np.float32), 1, work=planes.size * reach // 4)
     return planes
 
 
@@ -60,38 +57,70 @@ def denoise(planes: Floats, limit: float, spacing: Array, mask: Bools | None) ->
     return out
 
 
-def squared_slope(planes: Floats, spacing: Array) -> Floats:
-    """Sum the squared gradients of the planes, along the axes that are finely sampled."""
-    total = np.zeros(planes.shape[1:], np.float32)
-    for axis in np.flatnonzero(np.greater(total.shape, 2) & (spacing < THICK)):
-        out = np.moveaxis(total, axis, 0)[1:-1]
-        for plane in np.moveaxis(planes, axis + 1, 1):
-            change = plane[2:] - plane[:-2]
-            change *= np.float32(0.5 / spacing[axis])
-            out += np.square(change, out=change)
-    return total
+def dilated_blur(planes: Floats, gaps: tuple[int, ...]) -> Floats:
+    """Blur with the taps 1, 4, 6, 4, 1, set so many pixels apart along each axis. A gap of 0 leaves an axis alone."""
+    for axis, gap in enumerate(gaps, 1):
+        if gap and planes.shape[axis] > 1:
+            planes = _along(_convolve, planes, axis, _B3_SPLINE, gap, work=planes.size // 2)
+    return planes
+
+
+def dilated_extreme(planes: Floats, gaps: tuple[int, ...]) -> Floats:
+    """Take the maximum of three pixels, set so many apart along each axis."""
+    for axis, gap in enumerate(gaps, 1):
+        if gap and planes.shape[axis] > 1:
+            planes = _along(_maximum, planes, axis, gap, work=planes.size // 2)
+    return planes
+
+
+def _along(kernel: Callable[..., None], planes: Floats, axis: int, *arguments: object, work: int) -> Floats:
+    """Run a filter along an axis, whose entries are runs of the values on the later axes."""
+    inner = math.prod(planes.shape[axis + 1 :])
+    lines = np.ascontiguousarray(planes).reshape(-1, planes.shape[axis] * inner)
+    out = np.empty_like(lines)
+    in_parallel(kernel, len(lines) * planes.shape[axis], lines, *arguments, inner, out, work=work)
+    return out.reshape(planes.shape)
 
 
 @compiled
-def _convolve(first: int, last: int, lines: Floats, taps: Floats, inner: int, out: Floats) -> None:
-    """Filter along an axis whose entries are runs of `inner` values, repeating its ends."""
+def _stretch(at: int, size: int, reach: int, left: int, inner: int) -> int:
+    """Count the runs from `at` that a filter can take as one stretch of memory: many, away from the ends."""
+    return max(1, min(size - reach - at, left, 4096 // inner)) if at >= reach else 1
+
+
+@compiled
+def _convolve(first: int, last: int, lines: Floats, taps: Floats, gap: int, inner: int, out: Floats) -> None:
+    """Apply symmetric taps that lie `gap` runs apart, repeating the ends."""
     size = lines.shape[1] // inner
-    reach = len(taps) - 1
     while first < last:
         line, at = divmod(first, size)
-        # Away from the ends, many runs are one stretch of memory.
-        count = max(1, min(size - reach - at, last - first, 4096 // inner)) if at >= reach else 1
+        count = _stretch(at, size, gap * (len(taps) - 1), last - first, inner)
         source = lines[line]
         target = out[line, at * inner : (at + count) * inner]
         middle = source[at * inner :]
         for i in range(len(target)):
             target[i] = taps[0] * middle[i]
-        for tap in range(1, reach + 1):
-            before = source[max(at - tap, 0) * inner :]
-            after = source[min(at + tap, size - 1) * inner :]
+        for tap in range(1, len(taps)):
+            before = source[max(at - gap * tap, 0) * inner :]
+            after = source[min(at + gap * tap, size - 1) * inner :]
             weight = taps[tap]
             for i in range(len(target)):
                 target[i] += weight * (before[i] + after[i])
+        first += count
+
+
+@compiled
+def _maximum(first: int, last: int, lines: Floats, gap: int, inner: int, out: Floats) -> None:
+    size = lines.shape[1] // inner
+    while first < last:
+        line, at = divmod(first, size)
+        count = _stretch(at, size, gap, last - first, inner)
+        target = out[line, at * inner : (at + count) * inner]
+        middle = lines[line, at * inner :]
+        before = lines[line, max(at - gap, 0) * inner :]
+        after = lines[line, min(at + gap, size - 1) * inner :]
+        for i in range(len(target)):
+            target[i] = max(middle[i], max(before[i], after[i]))
         first += count
 
 

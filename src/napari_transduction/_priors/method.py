@@ -4,13 +4,17 @@ An image in memory is one box. Labels are indices of a `LabelMap`, and boxes hav
 """
 
 from collections.abc import Callable
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, TypeVar
+
+import numpy as np
 
 from .._grid.boxes import Box
 from .._paper.design import Design
-from .._runtime.arrays import Array, Floats, Integers
-from .intensity import IntensityScale
+from .._runtime.arrays import Integers
+from .intensity import IntensityScale, lattice
 from .prepared import PreparedImage
+
+T = TypeVar("T")
 
 
 class Reduced(NamedTuple):
@@ -27,6 +31,26 @@ class Reduced(NamedTuple):
     margin: int = 0
 
 
+class Piece(NamedTuple):
+    """A box of an image at full resolution, and its seeds."""
+
+    prepared: PreparedImage
+    seeds: Integers
+    #: The box's first pixel.
+    starts: tuple[int, ...] = (0, 0, 0)
+
+    def middle(self, pixels: float) -> Box:
+        """Give a box of about so many pixels, round a pixel in the middle of the mask."""
+        shape = np.array(self.prepared.shape)
+        centre = shape // 2
+        if (mask := self.prepared.mask) is not None:
+            inside = np.transpose(lattice(mask.shape, mask))
+            centre = inside[np.square(inside - inside.mean(0)).sum(1).argmin()]
+        sides = np.ceil(shape * min(1, pixels / shape.prod()) ** (1 / max(1, self.prepared.ndim))).astype(int)
+        starts = (centre - sides // 2).clip(0, shape - sides)
+        return tuple(map(slice, starts.tolist(), (starts + sides).tolist()))
+
+
 class Sample(Protocol):
     """What a method may see of an image that may not fit in memory."""
 
@@ -38,8 +62,12 @@ class Sample(Protocol):
     def reduced(self) -> Reduced:
         """The whole image, as finely as memory allows."""
 
-    def seeded(self, describe: Callable[[PreparedImage], list[Floats]]) -> tuple[Array, Integers]:
-        """Give the planes of `describe` at seeds of the full resolution, as columns, and those seeds' labels."""
+    @property
+    def pixel_size(self) -> float | None:
+        """The finest step in the caller's unit, if a spacing was given."""
+
+    def survey(self, describe: Callable[[Piece], T]) -> list[T]:
+        """Describe pieces from all over the image, which hold seeds of each label. `describe` may be pickled."""
 
 
 class Fitted(Protocol):

@@ -1,15 +1,17 @@
 """What the automatic design knows of an image before any seed is painted."""
 
+from collections.abc import Hashable
 from functools import cached_property
 
 import numpy as np
 
 from .._grid.parts import Parts
 from .._paper.graph import FLOOR, NeighbourGraph
-from .._runtime.arrays import Array, Bools, Floats, Integers
+from .._runtime.arrays import Array, Bools, Integers
 from .._runtime.threads import in_parallel
-from .filters import denoise, smooth
+from .filters import denoise
 from .intensity import IntensityScale
+from .learnt.view import View
 from .trained.features import Features
 from .trained.searcher import Searcher
 
@@ -29,16 +31,14 @@ class PreparedImage:
         self.spacing = np.array((1.0,) * (3 - self.ndim) + tuple(spacing))
         self.mask = None if mask is None else np.ascontiguousarray(mask).reshape(self.shape)
         self.features = self.scale.features(image, mask).reshape(-1, *self.shape)
+        #: The latest descriptions of the image by the filter bank; see `Viewpoint`.
+        self.views: dict[Hashable, View] = {}
         self._graph: tuple[float, NeighbourGraph] | None = None
 
     def free(self, seeds: Integers) -> Bools:
         """The pixels that are inside the mask and hold no seed."""
         free: Bools = seeds == 0
         return free if self.mask is None else free & self.mask
-
-    def smooth(self, planes: Floats, sigma: float) -> Floats:
-        """Blur one plane or a stack of them, within the mask."""
-        return smooth(planes.reshape(-1, *self.shape), sigma, self.spacing, self.mask).reshape(planes.shape)
 
     @cached_property
     def parts(self) -> Parts:

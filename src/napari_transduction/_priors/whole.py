@@ -1,15 +1,15 @@
 """An image in memory, as the sample from which a method learns."""
 
 from collections.abc import Callable
-from typing import NamedTuple
-
-import numpy as np
+from typing import NamedTuple, TypeVar
 
 from .._grid.boxes import whole
-from .._runtime.arrays import Array, Floats, Integers
+from .._runtime.arrays import Integers
 from .intensity import IntensityScale
-from .method import Reduced
+from .method import Piece, Reduced
 from .prepared import PreparedImage
+
+T = TypeVar("T")
 
 
 class WholeImage(NamedTuple):
@@ -17,6 +17,7 @@ class WholeImage(NamedTuple):
 
     prepared: PreparedImage
     seeds: Integers
+    pixel_size: float | None = None
 
     @property
     def scale(self) -> IntensityScale:
@@ -28,7 +29,6 @@ class WholeImage(NamedTuple):
         """The image as it is."""
         return Reduced(self.prepared, self.seeds, whole(self.prepared.shape), (1, 1, 1))
 
-    def seeded(self, describe: Callable[[PreparedImage], list[Floats]]) -> tuple[Array, Integers]:
-        """Describe every seed."""
-        where = np.flatnonzero(self.seeds != 0)
-        return np.array([plane.take(where) for plane in describe(self.prepared)]), self.seeds.take(where)
+    def survey(self, describe: Callable[[Piece], T]) -> list[T]:
+        """Describe the image as one piece."""
+        return [describe(Piece(self.prepared, self.seeds))]

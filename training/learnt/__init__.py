@@ -1,0 +1,1 @@
+"""Training of the two networks in `napari_transduction._priors.learnt`."""
