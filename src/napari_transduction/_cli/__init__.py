@@ -1,4 +1,4 @@
-"""The command line: `napari-transduction segment IMAGE SEEDS -o OUT`."""
+"""The command line: `napari-transduction segment IMAGE SEEDS -o OUT`, and `learn`."""
 
 import sys
 from collections.abc import Sequence

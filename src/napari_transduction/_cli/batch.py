@@ -5,13 +5,17 @@ import sys
 import traceback
 from collections.abc import Callable
 from dataclasses import replace
+from pathlib import Path
 
 from .._files import formats
+from .._files.drafts import check_replaceable
 from .._files.locks import locked
 from .._runtime.errors import ConvergenceError, InputError
 from .arguments import Command
 from .folders import Folders, is_batch
 from .guard import Guard
+from .learn import run_learn
+from .measurements import write_table
 from .receipts import Receipt
 from .run import run_case
 from .wording import with_flags
@@ -21,9 +25,11 @@ _EXPLAINED = (InputError, MemoryError, OSError, ImportError, ConvergenceError)
 
 
 def run_all(command: Command) -> int:
-    """Segment every case, and give the exit status."""
+    """Run the command, and give the exit status."""
+    if command.learns:
+        return int(not _attempt(lambda: run_learn(command), ""))
     if not is_batch(command):
-        return int(not _attempt(lambda: run_case(command, Guard(command.paths.inputs())), ""))
+        return int(not _attempt(lambda: _run_one(command), ""))
     folders = Folders(command)
     if problem := _fault(command, found=bool(folders.names)):
         print(f"error: {problem}", file=sys.stderr)
@@ -31,12 +37,16 @@ def run_all(command: Command) -> int:
     if folders.skipped and not command.quiet:
         print(f"Skipped, as part of no case: {', '.join(map(str, folders.skipped))}", file=sys.stderr)
     guard = Guard(folders.inputs())
+    if not _attempt(lambda: _check_table(command, guard), ""):
+        return 1
     receipts: list[Receipt] = []
+    outputs: list[Path] = []
 
     def run(name: str) -> None:
         case = replace(command, paths=folders.case(name))
         receipt = Receipt(case)
         receipts.append(receipt)
+        outputs.append(case.paths.output)
         with locked(case.paths.output):  # and with it the receipt
             if not receipt.finished():
                 with receipt.recording():
@@ -47,10 +57,37 @@ def run_all(command: Command) -> int:
     failed = [name for name in folders.names if not _attempt(functools.partial(run, name), f"{name}: ")]
     if failed:
         print(f"{len(failed)} of {len(folders.names)} cases failed: {', '.join(failed)}", file=sys.stderr)
+        if command.measurements:
+            print(
+                f"{command.measurements} is written once all succeed. Mend or remove those, and run again.",
+                file=sys.stderr,
+            )
+        return 1
+    if not _attempt(lambda: _write_table(command, outputs), ""):
         return 1
     for receipt in receipts:
         receipt.remove()
     return 0
+
+
+def _run_one(command: Command) -> None:
+    guard = Guard(command.paths.inputs())
+    _check_table(command, guard)
+    run_case(command, guard)
+    _write_table(command, [formats.destination(command.paths.output, command.read_options.position)])
+
+
+def _check_table(command: Command, guard: Guard) -> None:
+    if command.measurements:
+        guard.check(command.measurements, command.paths.image)
+        check_replaceable(command.measurements, overwrite=command.overwrite)
+
+
+def _write_table(command: Command, outputs: list[Path]) -> None:
+    if command.measurements:
+        rows = write_table(command.measurements, outputs, overwrite=command.overwrite)
+        if not command.quiet:
+            print(f"{command.measurements}: {rows} rows", file=sys.stderr)
 
 
 def _attempt(run: Callable[[], None], prefix: str) -> bool:
@@ -79,4 +116,8 @@ def _fault(command: Command, *, found: bool) -> str | None:
             )
         if output.resolve() in [path.resolve() for path in paths.inputs()]:
             return f"{output} holds inputs. Write to a folder of its own."
-    return None if found else f"{paths.image} holds no images that have seeds. {formats.KNOWN_ENDINGS}"
+    return (
+        None
+        if found
+        else f"{paths.image} holds no images{'' if paths.model else ' that have seeds'}. {formats.KNOWN_ENDINGS}"
+    )

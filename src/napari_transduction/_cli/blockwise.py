@@ -21,6 +21,7 @@ from .._files.stored import Stored
 from .._grid.boxes import split, whole
 from .._grid.lazy import LazyArray
 from .case_files import CaseFiles
+from .results import keep_rows, write_results
 from .summary import Outcome
 from .window import value_range
 
@@ -36,8 +37,13 @@ def solve_blockwise(files: CaseFiles, report: Callable[[float], None]) -> Outcom
     with _scratch(command.paths.output) as scratch:
         outcome = _export(files, stores, scratch, memory, Progress(report))
     hidden = {path: store for path, store in reversed(stores.items()) if store != path}
-    outputs = {path: case.output(zarr.open_array(store / "0", mode="r")) for path, store in hidden.items()}
-    formats.write(outputs, overwrite=command.overwrite)
+    labels = zarr.open_array(stores[command.paths.output] / "0", mode="r")
+    if hidden:
+        planes = command.paths.probabilities
+        others = {planes: case.output(zarr.open_array(stores[planes] / "0", mode="r"))} if planes else {}
+        outcome = write_results(files, labels, others, outcome)
+    else:
+        keep_rows(files, labels)
     for store in hidden.values():
         shutil.rmtree(store)
     return outcome

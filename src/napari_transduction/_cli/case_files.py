@@ -20,6 +20,7 @@ from .._runtime.errors import InputError
 from .arguments import Command
 from .guard import Guard
 from .markers import numbered
+from .unseeded import open_unseeded
 
 
 class SegmentArguments(NamedTuple):
@@ -57,7 +58,7 @@ class CaseFiles:
     def stores(self) -> dict[Path, Path]:
         """The Zarr that takes each output's blocks: the output itself if all are Zarr, or else a hidden one."""
         outputs = self.command.paths.outputs()
-        direct = all(map(formats.writes_zarr, outputs))
+        direct = all(map(formats.writes_zarr, outputs)) and not self.command.objects.wanted
         return {path: path if direct else path.with_name(f".{path.name}.zarr") for path in outputs}
 
     @property
@@ -85,7 +86,7 @@ class CaseFiles:
             prior = prior[None]
         elif paths.prior_labels:
             prior = SurePrior(arrays[paths.prior_labels])
-        options = settings.options(prior)
+        options = settings.options(self.command.model or prior)
         if paths.prior_weight:
             options["prior_weight"] = arrays[paths.prior_weight]
         image_keywords: ImageKeywords = {
@@ -107,17 +108,26 @@ class CaseFiles:
 
 def open_case_files(command: Command, guard: Guard) -> CaseFiles:
     """Open a case's files, and refuse outputs that could not be written."""
-    command = _with_checked_outputs(command, guard)
+    files = open_inputs(_with_checked_outputs(command, guard))
+    for output in files.command.paths.outputs():
+        formats.check_holds(output, files.case.shape)
+    return files
+
+
+def open_inputs(command: Command) -> CaseFiles:
+    """Open the files that a case reads."""
     paths = command.paths
     settings = command.settings
-    case = open_case(paths.image, paths.seeds, command.read_options)
-    for output in paths.outputs():
-        formats.check_holds(output, case.shape)
+    if paths.seeds is None:
+        assert command.model is not None
+        case = open_unseeded(paths.image, command.model, command.read_options)
+    else:
+        case = open_case(paths.image, paths.seeds, command.read_options)
     with naming(paths.image):
         geometry = _with_spacing(case.image.geometry, command.spacing, case.axes)
     case = replace(case, image=replace(case.image, geometry=geometry))
     markers = None
-    if settings.target == "objects" and not (paths.priors or paths.prior_labels):
+    if paths.seeds and settings.target == "objects" and not (paths.priors or paths.prior_labels):
         with naming(paths.seeds):
             markers = numbered(case.seeds, settings.background, command.read_options.budget)
         case = replace(case, seeds=markers or case.seeds)

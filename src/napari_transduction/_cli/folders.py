@@ -12,9 +12,15 @@ _USUAL_FORMATS = ("tiff", "ome_zarr", "nrrd", "nifti", "png_jpeg")
 
 
 def is_batch(command: Command) -> bool:
-    """Tell whether IMAGE is a folder of cases. With one file of seeds, or `axes` and one output, it is one image."""
+    """Tell whether IMAGE is a folder of cases.
+
+    It is one image with one file of seeds, or with one output and either `axes` or no seeds.
+    """
     paths = command.paths
-    slices = command.read_options.axes is not None and formats.ending(paths.output) is not None
+    one_output = formats.ending(paths.output) is not None
+    if paths.seeds is None:
+        return _is_folder(paths.image) and not one_output
+    slices = command.read_options.axes is not None and one_output
     return _is_folder(paths.image) and _is_folder(paths.seeds) and not slices
 
 
@@ -25,10 +31,10 @@ class Folders:
         self._request = command
         paths = command.paths
         self._listings = {folder: _listing(folder) for folder in filter(_is_folder, paths.inputs())}
-        seeds = self._listings[paths.seeds]
+        seeds = self._listings[paths.seeds] if paths.seeds else {}
         images = self._listings[paths.image]
         for name in images.keys() - seeds.keys():
-            if not any(map(_is_usual, images[name])):
+            if not any(_is_usual(path) or (paths.model and _is_image(path)) for path in images[name]):
                 del images[name]
         others = formats.visible(paths.image)
         # One with seeds is meant as a case, and fails for its format.
@@ -38,7 +44,10 @@ class Folders:
         used = {part for files in (images | self._unread).values() for path in files for part in formats.parts(path)}
         #: What IMAGE and SEEDS hold that belongs to no case.
         self.skipped = [path for path in others if path not in used and path.absolute() not in used]
-        self.skipped += [path for name in sorted(seeds.keys() - self.names) for path in seeds[name]]
+        #: The seeds that belong to no image, and the cases that have seeds.
+        self.unused_seeds = [path for name in sorted(seeds.keys() - self.names) for path in seeds[name]]
+        self.seeded = [name for name in self.names if name in seeds]
+        self.skipped += self.unused_seeds
 
     def inputs(self) -> list[Path]:
         """List every file that any case may read."""
@@ -68,12 +77,13 @@ class Folders:
         )
         return Paths(
             image,
-            inside(folders.seeds),
+            inside(folders.seeds) if folders.seeds and (name in self.seeded or not folders.model) else None,
             folders.output / f"{formats.stem(image)}{end}",
             folders.probabilities and folders.probabilities / f"{formats.stem(image)}{end_of_planes}",
             mask=folders.mask and inside(folders.mask),
             prior_labels=folders.prior_labels and inside(folders.prior_labels),
             prior_weight=folders.prior_weight and inside(folders.prior_weight),
+            model=folders.model,
             priors={label: inside(path) for label, path in folders.priors.items()},
         )
 
@@ -84,6 +94,11 @@ def _is_folder(path: Path) -> bool:
 
 def _is_usual(path: Path) -> bool:
     return formats.input_format(path) in _USUAL_FORMATS and formats.stem(path) != path.name
+
+
+def _is_image(path: Path) -> bool:
+    """Tell whether a file without seeds is meant for a model. A folder is only if it holds a DICOM series."""
+    return formats.input_format(path) not in ("slices", "imagej_rois", "ilastik")
 
 
 def _listing(folder: Path) -> dict[str, list[Path]]:

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from .._files import formats
 from .arguments import Command
+from .measurements import rows_path
 
 VERSION = 1
 
@@ -20,6 +21,7 @@ class Receipt:
     def __init__(self, command: Command) -> None:
         self._outputs = command.paths.outputs()
         self._path = command.paths.output.with_name(f".{command.paths.output.name}.receipt")
+        self._rows = rows_path(command.paths.output) if command.measurements else None
         self._job = _digest(command)
 
     def finished(self) -> bool:
@@ -28,7 +30,9 @@ class Receipt:
             earlier = json.loads(self._path.read_bytes())
         except (FileNotFoundError, ValueError):  # none, or cut short by a power failure
             return False
-        if (earlier.get("version"), earlier.get("job")) != (VERSION, self._job):
+        if (earlier.get("version"), earlier.get("job")) != (VERSION, self._job) or (
+            self._rows and not self._rows.exists()
+        ):
             return False
         return all(now not in (None, before) for now, before in zip(self._stamps(), earlier["before"], strict=True))
 

@@ -10,8 +10,7 @@ import numpy as np
 from tqdm import tqdm
 
 from .._api.segmenter import Segmenter
-from .._blocks.plan import bytes_per_pixel, pixel_budget, scored_labels
-from .._files import formats
+from .._blocks.plan import bytes_per_pixel, pixel_budget, scored_labels, taught_labels, view_planes
 from .._files.locks import reserving
 from .._files.messages import naming
 from .._files.unfinished import draft_of, earlier_budget
@@ -22,6 +21,8 @@ from .arguments import Command
 from .case_files import CaseFiles, open_case_files
 from .guard import Guard
 from .limits import require_spare
+from .objects import check_fits
+from .results import write_results
 from .summary import Outcome, summary
 from .window import check_window
 
@@ -35,6 +36,10 @@ def run_case(command: Command, guard: Guard) -> None:
     shape = files.case.shape
     cost = bytes_per_pixel(shape, files.channels, command.settings.kernel, files.planes)
     require_spare(cost * math.prod(shape), command.spare)
+    check_fits(files)
+    if command.model:
+        with naming(command.paths.image):
+            command.model.check_suits(files.channels, shape)
     paths = files.command.paths
     window = command.settings.window
     hidden = command.quiet or None  # None shows the bar on a terminal only
@@ -73,12 +78,14 @@ def _solve_whole(files: CaseFiles, progress: Callable[[float], None]) -> Outcome
     paths = command.paths
     settings = command.settings
     allowed = pixel_budget(command.memory) / math.prod(case.shape)
-    cost = functools.partial(bytes_per_pixel, case.shape, files.channels, settings.kernel, files.planes)
+    planes = files.planes + view_planes(settings.target, settings.options(command.model)["prior"])
+    cost = functools.partial(bytes_per_pixel, case.shape, files.channels, settings.kernel, planes)
     if cost() > allowed or command.block is not None or command.scheduler is not None:
         return None
     image, seeds, image_keywords, options = files.arguments(lambda each: files.on_grid(each).read())
     painted = np.trim_zeros(checked_labels("seeds", numbers("seeds", seeds), case.shape)[1])
-    if cost(scored_labels(len(painted), len(paths.priors), method_for(settings.target, "auto"))) > allowed:
+    count = len(painted) + taught_labels(command.model)
+    if cost(scored_labels(count, len(paths.priors), method_for(settings.target, "auto"))) > allowed:
         return None
     result = Segmenter(settings.intensities(image), **image_keywords).segment(seeds, **options, progress=progress)
     values = result.label_values
@@ -93,6 +100,7 @@ def _solve_whole(files: CaseFiles, progress: Callable[[float], None]) -> Outcome
             )
         outputs[paths.probabilities] = case.output(result.probabilities)
     # Fiji opens no 64-bit integers, and Slicer no floating-point labels.
-    outputs[paths.output] = case.output(result.labels.astype(np.min_scalar_type(int(values[-1]))))
-    formats.write(outputs, overwrite=command.overwrite)
-    return Outcome(values, painted, result.invalid_pixels, result.unreached_pixels)
+    labels = result.labels.astype(np.min_scalar_type(int(values[-1])))
+    outcome = Outcome(values, painted, result.invalid_pixels, result.unreached_pixels)
+    del result  # before splitting takes its memory
+    return write_results(files, labels, outputs, outcome)

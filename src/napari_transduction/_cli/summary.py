@@ -1,6 +1,7 @@
 """The line that says how a case was read and solved."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 from .._runtime.arrays import Array
@@ -16,6 +17,9 @@ class Outcome(NamedTuple):
     invalid_pixels: int
     unreached_pixels: int
     remarks: Sequence[str] = ()
+    #: The files that were written, and how many objects they hold if that was counted.
+    written: Sequence[Path] = ()
+    objects: int | None = None
 
 
 def summary(files: CaseFiles, outcome: Outcome) -> str:
@@ -24,14 +28,17 @@ def summary(files: CaseFiles, outcome: Outcome) -> str:
     if files.channels > 1:
         facts.append(f"{files.channels} channels")
     steps = " x ".join(f"{step:.4g}" for step in files.spacing or ())
+    objects = outcome.objects
+    if objects is None and files.command.model and files.command.model.target == "objects":
+        objects = len(outcome.label_values) - 1
     facts += [
         f"spacing {steps}" if steps else "no spacing given",
-        f"{len(outcome.label_values)} labels",
+        f"{len(outcome.label_values)} labels" if objects is None else f"{objects} objects",
         *outcome.remarks,
     ]
     if files.renumbered:
         facts.append("markers of one value numbered one by one")
-    if background := files.command.settings.background:
+    if (background := files.command.settings.background) and not files.command.model:
         if background not in outcome.label_values.tolist():
             facts.append(f"no background, since label {background} is not painted")
         elif background not in outcome.painted_values.tolist():
@@ -40,4 +47,8 @@ def summary(files: CaseFiles, outcome: Outcome) -> str:
         facts.append(f"{outcome.invalid_pixels:,} NaN or infinite pixels left 0")
     if outcome.unreached_pixels:
         facts.append(f"{outcome.unreached_pixels:,} pixels that no seed reaches left 0")
-    return f"{files.command.paths.output}: {', '.join(facts)}"
+    paths = files.command.paths
+    # A mesh of several labels goes to a file for each.
+    written = [path for path in outcome.written if path != paths.probabilities] or [paths.output]
+    names = ", ".join(map(str, written)) if len(written) < 4 else f"{written[0]} and {len(written) - 1} more"
+    return f"{names}: {', '.join(facts)}"
