@@ -29,6 +29,8 @@ nav:
       - how-to/open-and-save.md
       - how-to/live.md
       - how-to/cells.md
+      - how-to/count-nuclei.md
+      - how-to/measure-tissue.md
       - how-to/organ.md
       - how-to/timelapse.md
       - how-to/prediction.md
@@ -39,4 +41,4 @@ nav:
       - how-to/large-image.md
       - larger-than-memory.md
   - Reference: [api.md, command-line.md, file-formats.md]
-  - Background: [method.md, automatic.md, model-card.md, accuracy.md, speed.md, limits.md, architecture.md]
+  - Background: [method.md, automatic.md, models.md, model-card.md, accuracy.md, speed.md, limits.md, architecture.md]
