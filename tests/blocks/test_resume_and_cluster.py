@@ -13,8 +13,9 @@ import pytest
 import yaozarrs
 import zarr
 from scenes import balls
+from taught_scenes import cells
 
-from napari_transduction import Cancelled, TiledSegmenter
+from napari_transduction import Cancelled, TiledSegmenter, learn
 from napari_transduction._blocks import export, plan
 from napari_transduction._blocks.workers import Progress, Workers
 from napari_transduction._cli import main
@@ -174,6 +175,19 @@ def test_workers_read_a_zarr_at_a_relative_path(tmp_path, monkeypatch, cluster):
         np.testing.assert_array_equal(
             overview(image, block=128, scheduler=cluster.scheduler_address).refine(), overview(block=128).refine()
         )
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("target", ["classes", "objects"])
+def test_a_model_on_a_cluster(cluster, target):
+    image, truth, _ = cells(0)
+    model = learn(
+        [image], [truth if target == "objects" else 2 * (truth > 0)], target=target, finished=True, background=99
+    )
+    image, truth, _ = cells(1)
+    remote, local = (overview(image, None, 128, at, prior=model).refine() for at in (cluster.scheduler_address, None))
+    np.testing.assert_array_equal(remote, local)
+    assert np.mean((remote > 0) == (truth > 0)) > 0.97
 
 
 @pytest.mark.slow

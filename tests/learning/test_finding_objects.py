@@ -78,6 +78,19 @@ def test_an_image_with_next_to_nothing(found, count):
     assert len(np.unique(segment(image, None, prior=found.model).labels)) == 1 + count
 
 
+@pytest.mark.parametrize("shape", [(1, 1), (1, 40), (3, 2), (17, 1, 33)])
+def test_tiny_and_flat_images_hold_nothing(found, shape):
+    assert not segment(np.full(shape, 20), None, prior=found.model).labels.any()
+
+
+def test_a_model_learns_from_a_rejection_or_a_background_stroke_alone(found):
+    image, truth, centres = cells(1)
+    wiser = find_the_rest(image, None, rejected=centres[:1], model=found.model)
+    assert (len(wiser.model.images), 1 in truth[*wiser.points.T]) == (2, False)
+    stroke = (truth == 0) & (np.arange(200) == 50)
+    assert len(find_the_rest(image, stroke, model=found.model).clicks()) == 24
+
+
 def test_seeds_correct_a_model(found):
     image, truth, centres = cells(1)
     seeds = np.zeros(image.shape, np.uint8)

@@ -111,6 +111,17 @@ def test_a_stroke_corrects_its_like_and_can_be_added(model):
     assert np.mean(segment(image, None, prior=wiser).labels[-36:, -36:] == 7) > 0.9
 
 
+def test_later_images_count_no_more_than_earlier_ones():
+    weights = [each.lesson.weights.sum() for each in learn([IMAGE[:80, :80]] * 8, [SEEDS[:80, :80]] * 8).images]
+    assert max(weights) == pytest.approx(min(weights))
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (1, 40), (3, 2), (17, 1, 33)])
+def test_tiny_and_flat_images(model, shape):
+    for image in (np.full(shape, 100), np.random.default_rng(0).normal(130, 30, shape)):
+        np.testing.assert_allclose(segment(image, None, prior=model).probabilities.sum(0), 1, atol=1e-4)
+
+
 def test_finished_labels_whose_background_is_0():
     taught = learn([IMAGE, tissue(3)[0]], [5 * (TRUTH == 2), 5 * (tissue(3)[1] == 2)], finished=True, background=1)
     image, truth = tissue(1)

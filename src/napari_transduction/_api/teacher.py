@@ -8,13 +8,14 @@ from scipy import ndimage
 from .._grid.checks import checked_labels, numbers
 from .._grid.labels import LabelMap
 from .._priors import WholeImage
-from .._priors.classes import adapted_to_classes, correcting, strokes_of
+from .._priors.classes import strokes_of
 from .._priors.learnt import exemplars
 from .._priors.learnt.adaptation import Adaptation, adapted
 from .._priors.learnt.examples import Lesson
 from .._priors.learnt.exemplars import Part
 from .._priors.learnt.finder import LIKELY, Finder, Finds, adapted_to_objects
 from .._priors.learnt.object_size import likeliest_objects
+from .._priors.learnt.self_training import adapted_to_classes
 from .._priors.learnt.standard import Standard
 from .._priors.learnt.teaching import TaughtImage
 from .._priors.learnt.viewpoint import Viewpoint
@@ -25,6 +26,8 @@ from .designer import Designer
 from .model import Model
 from .options import Options
 
+# A few correcting strokes weigh at least this share of an earlier image's examples.
+_LEAST_SHARE = 0.25
 # Objects this near to a clicked one, in pixels of the view, may touch it.
 _NEIGHBOURHOOD = 5 * exemplars.SIZE
 
@@ -101,7 +104,7 @@ class Teacher:
         view = adaptation.viewpoint.view(Piece(self._sample.prepared, self._sample.seeds))
         examples = exemplars.exemplars(view, objects, {Part.BACKGROUND: background, Part.REJECTED: unwanted})
         taught = self._with(model, examples.lesson(adaptation.standard), adaptation)
-        if not exemplars.can_teach(np.concatenate([each.lesson.labels for each in taught.images])):
+        if not exemplars.can_teach(taught.lesson.labels):
             raise InputError("The marked objects have no outline to learn from. Paint the background round them.")
         return taught, adaptation
 
@@ -122,7 +125,8 @@ class Teacher:
 
     def _with(self, model: Model, lesson: Lesson, adaptation: Adaptation) -> Model:
         viewpoint, standard, low, span, _ = adaptation
-        lesson = correcting(lesson._replace(labels=lesson.labels.astype(np.uint64)), model)
+        usual = sum(each.lesson.weights.sum() for each in model.images) / max(len(model.images), 1)
+        lesson = lesson._replace(labels=lesson.labels.astype(np.uint64)).weighing(_LEAST_SHARE * usual)
         sample = viewpoint.view(Piece(self._sample.prepared, self._sample.seeds)).sample
         image = TaughtImage(lesson, sample, standard, low, span, viewpoint.zoom, self._sample.pixel_size or 0.0)
         return replace(model, images=(*model.images, image))

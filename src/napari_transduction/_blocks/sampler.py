@@ -3,8 +3,8 @@
 import functools
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from typing import TypeVar
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -57,6 +57,7 @@ class Sampler:
     pixel_size: float | None
     workers: Workers
     progress: Progress
+    adaptations: dict[str, Any] = field(default_factory=dict)
 
     def scaled(self, kernel: Kernel | None) -> Kernel | None:
         """Fix a kernel's scale, so that all blocks have the same."""

@@ -11,11 +11,9 @@ from .._paper.design import Design, Prior
 from .._paper.graph import NeighbourGraph
 from .._runtime.arrays import Bools, Floats, Integers
 from .intensity import IntensityScale
-from .learnt import networks
-from .learnt.adaptation import Adaptation, adapted, known_zoom, likeliest_zoom
-from .learnt.classifier import softmax
-from .learnt.examples import Lesson
+from .learnt.networks import class_probabilities
 from .learnt.scorer import Scorer
+from .learnt.self_training import adapted_to_classes, self_trained
 from .learnt.standard import Standard
 from .learnt.strokes import Strokes
 from .learnt.teaching import Teaching
@@ -45,19 +43,19 @@ class Classes(NamedTuple):
     def fit(self, sample: Sample, background_index: int) -> "FittedClasses":
         """Fit a classifier to the responses under the seeds, and to a model's."""
         if self.teaching is None or self.label_map is None:
-            viewpoint = Viewpoint()
-            strokes = strokes_of(sample, viewpoint)
-            standard = Standard.of(strokes.examples.sample)
-            lessons = [strokes.lesson(standard)]
-        else:
-            viewpoint, standard, *_ = adapted_to_classes(self.teaching, sample)
-            strokes = strokes_of(sample, viewpoint)
-            taught = (each.lesson for each in self.teaching.images)
-            lessons = [each._replace(labels=self.label_map.indices(each.labels)) for each in taught]
-            if len(strokes.examples.labels):
-                lessons.append(correcting(strokes.lesson(standard), self.teaching))
-        scorer = Scorer.fit(lessons, strokes.examples.layout, strokes.examples.sample, standard)
-        return FittedClasses(sample.scale, viewpoint, scorer, everywhere=self.teaching is not None)
+            strokes = strokes_of(sample, Viewpoint())
+            layout, *_, rows = strokes.examples
+            standard = Standard.of(rows)
+            scorer = Scorer.fit([strokes.lesson(standard)], layout, rows, standard)
+            return FittedClasses(sample.scale, Viewpoint(), scorer, everywhere=False)
+        adaptation = adapted_to_classes(self.teaching, sample)
+        strokes = strokes_of(sample, adaptation.viewpoint)
+        taught = self.teaching.lesson
+        lessons = [taught._replace(labels=self.label_map.indices(taught.labels))]
+        if len(strokes.examples.labels):
+            lessons.append(strokes.lesson(adaptation.standard).weighing(_CORRECTING_SHARE * taught.weights.sum()))
+        scorer = self_trained(self.teaching, sample, adaptation, lessons, strokes.examples)
+        return FittedClasses(sample.scale, adaptation.viewpoint, scorer, everywhere=True)
 
 
 class FittedClasses(NamedTuple):
@@ -78,7 +76,8 @@ class FittedClasses(NamedTuple):
 
     def design(self, prepared: PreparedImage, box: Box, seeds: Integers, anchors: Integers) -> Design:
         """Classify every free pixel. A class may appear in any part of the mask that holds some label."""
-        scores = self._probabilities(Piece(prepared, seeds, tuple(part.start for part in box)))
+        view = self.viewpoint.view(Piece(prepared, seeds, tuple(part.start for part in box)))
+        scores = class_probabilities(self.scorer, view)
         labels = self.scorer.labels.astype(seeds.dtype)
         reached = prepared.mask
         if reached is not None and not self.everywhere:
@@ -93,43 +92,10 @@ class FittedClasses(NamedTuple):
             weight *= reached.ravel()[free]
         return Design(graph, grown, Prior(scores, labels[:, None], weight))
 
-    def _probabilities(self, piece: Piece) -> Floats:
-        """Refine each class against the rest, as (classes, z, y, x)."""
-        scorer = self.scorer
-        if len(scorer.labels) == 1:
-            return np.ones((1, *piece.prepared.shape), np.float32)
-        view = self.viewpoint.view(piece)
-        logits = scorer.logits(view)
-        refined = np.empty((len(scorer.labels), *piece.prepared.shape), np.float32)
-        for out, label in zip(refined, scorer.labels, strict=True):
-            planes = networks.inputs(scorer, view, logits, [scorer.labels == label])
-            out[...] = view.to_image(networks.refine("classes", *planes))[0]
-        # The difference of two classes' log-odds counts the evidence between them twice.
-        refined /= 2
-        return softmax(refined)
-
-
-def adapted_to_classes(teaching: Teaching, sample: Sample) -> Adaptation:
-    """Adapt to an image, at the zoom that the size of its pixels calls for, or else at the likeliest."""
-    known = known_zoom(teaching, sample.pixel_size)
-    adaptation = adapted(teaching, sample, known or 1.0)
-    # The taught intensities and grain would hardly be met again at another magnification.
-    if known or adaptation.as_taught or (zoom := likeliest_zoom(teaching, sample)) == 1:
-        return adaptation
-    return adapted(teaching, sample, zoom)
-
 
 def strokes_of(sample: Sample, viewpoint: Viewpoint) -> Strokes:
     """Describe the seeds of a sample."""
     return Strokes.joined(sample.survey(functools.partial(Strokes.under, viewpoint)))
-
-
-def correcting(lesson: Lesson, teaching: Teaching) -> Lesson:
-    """Raise the weights of a lesson, if it is too small to be heard among a model's."""
-    taught = sum(each.lesson.weights.sum() for each in teaching.images)
-    return lesson._replace(
-        weights=lesson.weights * np.float32(max(1, _CORRECTING_SHARE * taught / lesson.weights.sum()))
-    )
 
 
 def _weakened(graph: NeighbourGraph, scores: Floats) -> NeighbourGraph:

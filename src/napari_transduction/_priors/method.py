@@ -4,7 +4,7 @@ An image in memory is one box. Labels are indices of a `LabelMap`, and boxes hav
 """
 
 from collections.abc import Callable
-from typing import NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
@@ -65,6 +65,10 @@ class Sample(Protocol):
     @property
     def pixel_size(self) -> float | None:
         """The finest step in the caller's unit, if a spacing was given."""
+
+    @property
+    def adaptations(self) -> dict[str, Any]:
+        """How the image was last adapted to a model, by that model's digest. Seeds have no part in it."""
 
     def survey(self, describe: Callable[[Piece], T]) -> list[T]:
         """Describe pieces from all over the image, which hold seeds of each label. `describe` may be pickled."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -33,6 +34,8 @@ class PreparedImage:
         self.features = self.scale.features(image, mask).reshape(-1, *self.shape)
         #: The latest descriptions of the image by the filter bank; see `Viewpoint`.
         self.views: dict[Hashable, View] = {}
+        #: See `Sample`.
+        self.adaptations: dict[str, Any] = {}
         self._graph: tuple[float, NeighbourGraph] | None = None
 
     def free(self, seeds: Integers) -> Bools:

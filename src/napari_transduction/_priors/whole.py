@@ -1,7 +1,7 @@
 """An image in memory, as the sample from which a method learns."""
 
 from collections.abc import Callable
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from .._grid.boxes import whole
 from .._runtime.arrays import Integers
@@ -28,6 +28,11 @@ class WholeImage(NamedTuple):
     def reduced(self) -> Reduced:
         """The image as it is."""
         return Reduced(self.prepared, self.seeds, whole(self.prepared.shape), (1, 1, 1))
+
+    @property
+    def adaptations(self) -> dict[str, Any]:
+        """The prepared image keeps them."""
+        return self.prepared.adaptations
 
     def survey(self, describe: Callable[[Piece], T]) -> list[T]:
         """Describe the image as one piece."""

@@ -22,12 +22,10 @@ from .viewpoint import Viewpoint
 #: An image may have pixels this many times as large as the taught ones, or as small.
 COARSEST = 4
 FINEST = 64
-_ZOOMS = 2 ** np.arange(-1, 2, 0.5)
-# Another zoom must bring the responses this much nearer, in the mean logarithm of squared distances.
-_ZOOM_MARGIN = 0.03
-_SEARCHED_PIXELS = 640**2
 # Each class is supposed to be this many times as common as it was taught, or as rare.
 _TILTS = (1 / 30, 1 / 5, 5, 30)
+# Some such mix always fits a little better by chance, so its divergence counts twice, and this much more.
+_TILT_COST = 0.1
 _COMPARED = 500
 _REFERENCE = 2000
 
@@ -57,20 +55,6 @@ def known_zoom(teaching: Teaching, pixel_size: float | None) -> float | None:
     return float(f"{np.median([each.zoom * each.pixel_size for each in sized]) / pixel_size:.4g}")
 
 
-def likeliest_zoom(teaching: Teaching, sample: Sample) -> float:
-    """Find the zoom at which the image's responses lie nearest to the taught ones."""
-    scale = sample.scale
-    conversion = teaching.conversion(scale, scale.low, scale.span)
-    viewpoints = [Viewpoint(zoom, conversion) for zoom in _ZOOMS.tolist()]
-    reference = _reference(teaching)
-    distances = []
-    for parts in zip(*sample.survey(functools.partial(_central_samples, viewpoints)), strict=True):
-        rows = pooled(parts)
-        rows = Standard.of(rows)(rows)
-        distances.append(_remoteness(rows[evenly(len(rows), _COMPARED)], reference))
-    return float(_ZOOMS[np.argmin(distances + _ZOOM_MARGIN * (_ZOOMS != 1))])
-
-
 def adapted(teaching: Teaching, sample: Sample, zoom: float) -> Adaptation:
     """Explain an image by the exposure of the taught one that is most like it, or by its own and a mix of classes."""
     scale = sample.scale
@@ -81,14 +65,16 @@ def adapted(teaching: Teaching, sample: Sample, zoom: float) -> Adaptation:
     layouts, *samples = zip(*surveyed, strict=True)
     absolute_rows, rows = map(pooled, samples)
     own = Standard.of(rows)
-    candidates = [(Adaptation(absolute, nearest.standard, nearest.low, nearest.span, True), absolute_rows)]
-    for tilted in _tilted(nearest):
-        candidates.append((Adaptation(relative, own.moved(tilted, nearest.standard), scale.low, scale.span), rows))
     # Only intensities and fine texture are compared, since the rest changes with the neighbours of a class.
     layout = layouts[0]
     compared = layout.columns("colour") | layout.columns("mean", 0) | layout.columns("energy", 1)
     reference = _reference(teaching)[:, compared]
-    return min(candidates, key=lambda each: _divergence(each[0].standard(each[1])[:, compared], reference))[0]
+    standards = [own.moved(tilted, nearest.standard) for tilted in _tilted(nearest)]
+    costs = np.array([_divergence(each(rows)[:, compared], reference) for each in standards])
+    costs[1:] += np.abs(costs[1:]) + _TILT_COST
+    if _divergence(nearest.standard(absolute_rows)[:, compared], reference) < costs.min():
+        return Adaptation(absolute, nearest.standard, nearest.low, nearest.span, as_taught=True)
+    return Adaptation(relative, standards[costs.argmin()], scale.low, scale.span)
 
 
 def _range_difference(taught: TaughtImage, low: Array, span: Array) -> float:
@@ -113,8 +99,8 @@ def _tilted(taught: TaughtImage) -> Iterator[Standard]:
 
 
 def _reference(teaching: Teaching) -> Floats:
-    rows = np.concatenate([each.standard(each.sample) for each in teaching.images])
-    return rows[evenly(len(rows), _REFERENCE)]
+    most = -(-_REFERENCE // len(teaching.images))
+    return np.concatenate([each.standard(each.sample[evenly(len(each.sample), most)]) for each in teaching.images])
 
 
 def _divergence(rows: Floats, reference: Floats) -> float:
@@ -139,7 +125,3 @@ def _squared_distances(rows: Floats, others: Floats) -> Floats:
 def _samples(viewpoints: list[Viewpoint], piece: Piece) -> tuple[Layout, Floats, Floats]:
     first, second = (each.view(piece) for each in viewpoints)
     return first.layout, first.sample, second.sample
-
-
-def _central_samples(viewpoints: list[Viewpoint], piece: Piece) -> list[Floats]:
-    return [each.view_of_box(piece, piece.middle(_SEARCHED_PIXELS)).sample for each in viewpoints]

@@ -23,7 +23,7 @@ _FINE_DECAY = 0.6
 # A texture's direction varies by chance under a few strokes, so it counts for less.
 _KIND_WEIGHTS = {"direction": 0.4, "coherence": 0.4}
 _COARSE_GAIN = 20
-_CHUNK = 2048
+_CHUNK = 4096
 
 
 class Classifier(NamedTuple):

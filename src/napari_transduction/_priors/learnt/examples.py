@@ -28,6 +28,15 @@ class Lesson(NamedTuple):
         columns: list[Array] = [np.concatenate(each) for each in zip(*lessons, strict=True)]
         return cls(*columns)
 
+    def thinned(self, most: int) -> "Lesson":
+        """Keep at `most` so many rows of each label, with the weight of all."""
+        kept, weights = _thinned(self.labels, self.weights, most)
+        return Lesson(self.rows[kept], self.labels[kept], weights)
+
+    def weighing(self, least: float) -> "Lesson":
+        """Raise the weights until they sum to at `least` this."""
+        return self._replace(weights=self.weights * np.float32(max(1, least / self.weights.sum())))
+
 
 class Examples(NamedTuple):
     """Rows of responses with their labels, and rows from all over the same image."""
@@ -69,12 +78,12 @@ class Examples(NamedTuple):
         return Lesson(standard(self.rows), self.labels, weights.astype(np.float32))
 
 
-def _thinned(labels: Integers, counts: Array) -> tuple[Integers, Floats]:
+def _thinned(labels: Integers, counts: Array, most: int = _MOST) -> tuple[Integers, Floats]:
     """Choose evenly among each label's rows. Those chosen take on the counts of all."""
     shares = np.zeros(len(labels), np.float32)
     for label in np.unique(labels):
         own = np.flatnonzero(labels == label)
-        kept = own[evenly(len(own), _MOST)]
+        kept = own[evenly(len(own), most)]
         shares[kept] = counts[kept] * (counts[own].sum() / counts[kept].sum())
     chosen = np.flatnonzero(shares)
     return chosen, shares[chosen]

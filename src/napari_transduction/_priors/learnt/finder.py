@@ -42,8 +42,7 @@ class Finder(NamedTuple):
         """Fit a model's lessons to an image, whose `adaptation` may be known."""
         viewpoint, standard, *_ = adaptation or adapted_to_objects(teaching, sample)
         layouts, samples = zip(*sample.survey(functools.partial(_sample, viewpoint)), strict=True)
-        lessons = [each.lesson for each in teaching.images]
-        return cls(viewpoint, Scorer.fit(lessons, layouts[0], pooled(samples), standard))
+        return cls(viewpoint, Scorer.fit([teaching.lesson], layouts[0], pooled(samples), standard))
 
     def find(self, piece: Piece, background_index: int) -> Finds:
         """Find the objects that hold no seed. One of the background in an object's core rules it out."""

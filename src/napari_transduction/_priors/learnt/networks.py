@@ -9,6 +9,7 @@ from ..._runtime.arrays import Array, Floats
 from ..._runtime.cancel import check_cancelled
 from ..._runtime.inference import session
 from ..._runtime.threads import in_parallel
+from .classifier import softmax
 from .scorer import Scorer, margins
 from .view import View
 
@@ -17,6 +18,18 @@ OUTPUTS = {"classes": 1, "objects": 2}
 # Slices are cut into tiles, which bounds the memory and lets threads share one slice.
 _TILE = 352
 _MARGIN = 32
+
+
+def class_probabilities(scorer: Scorer, view: View) -> Floats:
+    """Refine each class against the rest, as (classes, z, y, x) on the image's pixels."""
+    if len(scorer.labels) == 1:  # of seeds in blocks, all but one label's may lie on pixels that take no part
+        return view.to_image(np.ones((1, *view.shape), np.float32))
+    logits = scorer.logits(view)
+    each_class = (inputs(scorer, view, logits, [scorer.labels == label]) for label in scorer.labels)
+    refined = np.concatenate([view.to_image(refine("classes", *planes)) for planes in each_class])
+    # The difference of two classes' log-odds counts the evidence between them twice.
+    refined /= 2
+    return softmax(refined)
 
 
 def inputs(scorer: Scorer, view: View, logits: Floats, groups: Sequence[Array]) -> tuple[Floats, Floats]:

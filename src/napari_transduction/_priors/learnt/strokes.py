@@ -22,8 +22,7 @@ class Strokes(NamedTuple):
     @classmethod
     def under(cls, viewpoint: Viewpoint, piece: Piece) -> "Strokes":
         """Describe the seeds of a piece of an image."""
-        reduced = viewpoint._replace(zoom=_REDUCTION * viewpoint.zoom)
-        return cls(*(Examples.under(each.view(piece), piece.seeds) for each in (viewpoint, reduced)))
+        return cls(*(Examples.under(each.view(piece), piece.seeds) for each in (viewpoint, reduced_from(viewpoint))))
 
     @classmethod
     def joined(cls, parts: Sequence["Strokes"]) -> "Strokes":
@@ -35,3 +34,8 @@ class Strokes(NamedTuple):
         reduced = Standard.of(self.reduced.sample).moved(Standard.of(self.examples.sample), standard)
         lessons = (self.examples.lesson(standard), self.reduced.lesson(reduced, _REDUCED_WEIGHT))
         return Lesson.joined(lessons)
+
+
+def reduced_from(viewpoint: Viewpoint) -> Viewpoint:
+    """Give the viewpoint of the reduced view."""
+    return viewpoint._replace(zoom=_REDUCTION * viewpoint.zoom)

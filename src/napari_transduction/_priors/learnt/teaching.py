@@ -16,6 +16,7 @@ from .viewpoint import Conversion
 
 Taught: TypeAlias = Literal["classes", "objects"]
 TARGETS: tuple[str, ...] = get_args(Taught)
+_MOST_ROWS = 5000
 
 
 class TaughtImage(NamedTuple):
@@ -63,6 +64,11 @@ class Teaching:
         """The classes, ascending. A model of objects has none."""
         taught = [each.lesson.labels for each in self.images if self.target == "classes"]
         return np.unique(np.concatenate([np.zeros(0, np.uint64), *taught]))
+
+    @cached_property
+    def lesson(self) -> Lesson:
+        """The lessons of all the images. However many there are, fitting to them takes a bounded time."""
+        return Lesson.joined([each.lesson for each in self.images]).thinned(_MOST_ROWS)
 
     @cached_property
     def digest(self) -> str:
