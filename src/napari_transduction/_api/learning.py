@@ -173,10 +173,8 @@ def taught(
 ) -> Model:
     """Add one image to a model, or begin one with it. It may not yet pass `checked_model`."""
     model = _begun(model, designer, target, background)
-    if finished and model.background is None and model.target == "classes":
-        raise InputError("In finished labels 0 is the background. Name a label for it with background.")
-    # Objects' labels are not kept, so any that is free can stand for the background.
-    background = model.background or (2**64 - 1 if finished else None)
+    # Objects' labels are not kept, so any that is free can stand for their background.
+    background = model.background or (2**64 - 1 if finished and model.target == "objects" else None)
     teacher = Teacher(designer, seeds, background, finished=finished)
     if not len(teacher.painted):
         raise InputError("There are no seeds to learn from. Paint some, inside any mask.")

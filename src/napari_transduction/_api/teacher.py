@@ -33,14 +33,16 @@ _NEIGHBOURHOOD = 5 * exemplars.SIZE
 
 
 class Teacher:
-    """An image and its seeds. With `finished`, they are whole labels, and 0 is `background`, which must be given."""
+    """An image and its seeds. With `finished`, they are whole labels, and 0 stands for `background`."""
 
     def __init__(self, designer: Designer, seeds: object, background: int | None, *, finished: bool = False) -> None:
         image = designer.image
         array = np.zeros(image.shape, np.uint8) if seeds is None else numbers("seeds", seeds)
-        checked_labels("seeds", array, image.shape)
-        if finished:
-            array = np.where(array == 0, np.uint64(background or 0), array.astype(np.uint64))
+        _, values = checked_labels("seeds", array, image.shape)
+        if finished and values[0] == 0:
+            if background is None:
+                raise InputError("In finished labels 0 is the background. Name a label for it with `background`.")
+            array = np.where(array == 0, np.uint64(background), array.astype(np.uint64))
         runs, values = checked_labels("seeds", array if image.mask is None else array * image.mask, image.shape)
         self.painted = values[values > 0]
         self._designer = designer

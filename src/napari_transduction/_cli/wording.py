@@ -5,7 +5,7 @@ from dataclasses import fields
 
 from .._files.stored import ReadOptions
 
-_NAMES = [*(each.name for each in fields(ReadOptions)), "finished", "memory", "overwrite"]
+_NAMES = [*(each.name for each in fields(ReadOptions)), "background", "finished", "memory", "overwrite"]
 _OPTION = re.compile(rf"`({'|'.join(_NAMES)})(?:=([^`]+))?`")
 _PHRASES = {
     "SurePrior(labels)": "--prior-labels",

@@ -91,15 +91,14 @@ class IntensityScale:
         for start in range(first, last, rows):
             part = slice(start, min(start + rows, last))
             out = features[:, part]
-            out[...] = 0
-            for channel, low, span, weights in zip(image[:, part], self.low, self.span, self.mixing.T, strict=True):
+            units = np.empty(image[:, part].shape, np.float32)
+            for channel, low, span, plane in zip(image[:, part], self.low, self.span, units, strict=True):
                 with np.errstate(over="ignore"):
                     unit = np.subtract(channel, low, dtype=exact)
                     unit /= exact.type(span)
                 extreme[part] |= (unit < -0.5) | (unit > 1.5)
-                unit.clip(-_REACH, 1 + _REACH, out=unit)
-                for plane, weight in zip(out, weights, strict=True):
-                    plane += unit * (weight / _QUANTUM)
+                unit.clip(-_REACH, 1 + _REACH, out=plane)
+            out[...] = np.tensordot(self.mixing / _QUANTUM, units, 1)
             out += np.float32(0.3183)  # keeps simple fractions away from the point where rounding turns
             np.floor(out, out=out)
             out *= _QUANTUM

@@ -108,4 +108,4 @@ def _answer(scorer: Scorer, viewpoint: Viewpoint, piece: Piece) -> tuple[Strokes
 
 def _shares(scores: Array) -> Array:
     """Give the share of the columns that each row wins."""
-    return np.bincount(scores.argmax(0), minlength=len(scores)) / scores.shape[1]
+    return np.asarray(np.bincount(scores.argmax(0), minlength=len(scores)) / scores.shape[1])
