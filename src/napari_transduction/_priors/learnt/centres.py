@@ -16,6 +16,8 @@ from .scorer import Scorer
 from .view import View
 
 LEAST_SCORE = 0.1
+POSSIBLE = 0.3
+_CLEAR = 0.7
 # A peak counts for no more than this many times its prominence, so that a ridge is one object.
 _PROMINENCE_GAIN = 4
 _SMOOTHING = 1.0
@@ -46,6 +48,10 @@ class Centres(NamedTuple):
             scores *= 1 - view.pooled(chances[rejected][0], SIZE / 2).take(view.cells_of(points))
         kept = scores >= LEAST_SCORE
         return cls(inside, depth, tuple(line[kept] for line in points), scores[kept])
+
+    def counts(self) -> tuple[int, int]:
+        """Count the maxima that are clearly objects, and those that may be."""
+        return int(np.sum(self.scores > _CLEAR)), int(np.sum(self.scores > POSSIBLE))
 
     def basins(self, least: float) -> Integers:
         """Share the objects' pixels among the maxima with at least this score. All maxima are numbered from 1."""

@@ -10,15 +10,20 @@ from ..._runtime.arrays import Array, Floats, Integers
 from ..method import Piece, Sample
 from .adaptation import Adaptation, adapted, known_zoom
 from .centres import LEAST_SCORE, Centres
-from .examples import pooled
-from .exemplars import sizes_of, zoom_for
+from .examples import Lesson, pooled
+from .exemplars import SIZE, sizes_of, zoom_for
 from .scorer import Scorer
+from .standard import Standard
 from .teaching import Teaching
 from .view import Layout
 from .viewpoint import Viewpoint
 
-#: Finds with this score are as often right as wrong.
+#: Finds with at least this score are taken for objects.
 LIKELY = 0.5
+# Objects may be so many times as large as the taught ones. Another size must show this many times more of them clearly.
+_FACTORS = (1, 0.5, 2)
+_ZOOM_MARGIN = 3
+_JUDGED_PIXELS = 448**2
 _ZOOM_ROUNDS = 3
 # A zoom that is within this factor of the one that the finds call for is kept.
 _ZOOM_TOLERANCE = 1.3
@@ -78,7 +83,15 @@ def adapted_to_objects(teaching: Teaching, sample: Sample) -> Adaptation:
     """Adapt to an image. Without the size of its pixels, the zoom follows the size of the objects that are found."""
     if (known := known_zoom(teaching, sample.pixel_size)) is not None:
         return adapted(teaching, sample, known)
-    adaptation = adapted(teaching, sample, float(np.median([each.zoom for each in teaching.images])))
+    taught = float(np.median([each.zoom for each in teaching.images]))
+    adaptation = adapted(teaching, sample, taught)
+    if not adaptation.as_taught:
+        zooms = [zoom_for(SIZE * taught * factor) for factor in _FACTORS]
+        clear, possible = np.sum(sample.survey(functools.partial(_counts, teaching.lesson, adaptation, zooms)), 0).T
+        ratings = (clear + 1) * np.square(clear / np.maximum(possible, 1))
+        ratings[0] *= _ZOOM_MARGIN
+        if ratings.argmax():
+            adaptation = adapted(teaching, sample, zooms[ratings.argmax()])
     for _ in range(_ZOOM_ROUNDS):
         sizes = np.concatenate(sample.survey(Finder.fit(teaching, sample, adaptation).sizes))
         zoom = adaptation.viewpoint.zoom
@@ -88,6 +101,16 @@ def adapted_to_objects(teaching: Teaching, sample: Sample) -> Adaptation:
             break
         adaptation = adapted(teaching, sample, wanted)
     return adaptation
+
+
+def _counts(lesson: Lesson, adaptation: Adaptation, zooms: list[float], piece: Piece) -> list[tuple[int, int]]:
+    """Count the clear and the possible objects in the middle of a piece, at each zoom."""
+    box = piece.middle(_JUDGED_PIXELS * max(zooms[0], 1) ** 2)
+    views = (adaptation.viewpoint._replace(zoom=zoom).view_of_box(piece, box) for zoom in zooms)
+    return [
+        Centres.of(Scorer.fit([lesson], view.layout, view.sample, Standard.of(view.sample)), view).counts()
+        for view in views
+    ]
 
 
 def _sample(viewpoint: Viewpoint, piece: Piece) -> tuple[Layout, Floats]:

@@ -12,7 +12,7 @@ from scipy import ndimage
 from ..._grid.boxes import Box, widen
 from ..._runtime.arrays import Bools, Integers
 from ..method import Piece
-from .centres import Centres
+from .centres import POSSIBLE, Centres
 from .examples import Examples, evenly
 from .exemplars import can_teach, exemplars, sizes_of, zoom_for
 from .scorer import Scorer
@@ -25,10 +25,8 @@ _LEAST_SIZE = 2.5
 _MOST_WINDOWS = 6
 # A window reaches this many sizes from its click, by the number of axes.
 _REACH = {2: 10, 3: 4}
-_POSSIBLE = 0.3
-_CLEAR = 0.7
 # A smaller size has to do this much better than the outlines' own.
-_MARGIN = 1.2
+_MARGIN = 1.5
 
 
 class _Window(NamedTuple):
@@ -74,8 +72,8 @@ def _tried(piece: Piece, size: float, outlined: Integers | None = None) -> tuple
     for window, mask in zip(windows, objects, strict=True):
         found[window.box][mask] = window.label
     depth = np.mean([each.depth[window.seeded].mean() for window, each in zip(windows, centres, strict=True)])
-    scores = np.concatenate([each.scores for each in centres])
-    return float(depth**2 * np.sqrt(np.sum(scores > _CLEAR) / np.maximum(np.sum(scores > _POSSIBLE), 1))), found
+    clear, possible = np.sum([each.counts() for each in centres], 0)
+    return float(depth**2 * np.sqrt((clear + 1) / (possible + 1))), found
 
 
 def _windows(piece: Piece, size: float) -> list[_Window]:
@@ -92,6 +90,6 @@ def _windows(piece: Piece, size: float) -> list[_Window]:
 
 def _clicked(window: _Window, centres: Centres) -> Bools:
     """Mark the pixels of a window that lie in the object under its seeds."""
-    basins = centres.basins(_POSSIBLE)
+    basins = centres.basins(POSSIBLE)
     own = basins[window.seeded][centres.depth[window.seeded].argmax()]
     return window.view.labels_to_image((basins == own) & (own > 0))
