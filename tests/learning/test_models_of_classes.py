@@ -8,10 +8,12 @@ from pathlib import Path
 import numpy as np
 import plain
 import pytest
+import threadpoolctl
 from scipy import ndimage
 from taught_scenes import strokes, tissue
 
 from napari_transduction import Cancelled, InputError, Model, Segmenter, TiledSegmenter, learn, segment
+from napari_transduction._priors.learnt.view import View
 
 IMAGE, TRUTH = tissue(0)
 SEEDS = strokes(TRUTH)
@@ -132,6 +134,20 @@ def test_every_part_of_a_mask_is_classified(model):
     image, truth = tissue(1)
     mask = np.indices(truth.shape)[0] % 50 > 4
     assert agreement(image, truth * mask, model, mask=mask) > 0.95
+
+
+def test_what_lies_outside_a_mask_has_no_part_in_the_responses():
+    mask = np.indices((1, 160, 160))[2] < 90
+    images = (np.where(mask, IMAGE / 200, outside)[None].astype(np.float32) for outside in (0, 5))
+    first, second = (View(image, image, np.ones(3), mask).sample for image in images)
+    np.testing.assert_array_equal(first, second)
+
+
+def test_the_limit_on_blas_is_lifted_afterwards(model):
+    with threadpoolctl.threadpool_limits(2, "blas"):
+        before = threadpoolctl.threadpool_info()
+        segment(IMAGE[:40, :40], None, prior=model)
+        assert threadpoolctl.threadpool_info()[: len(before)] == before
 
 
 @pytest.mark.parametrize("shape", [(300, 280), (40, 70, 70)])

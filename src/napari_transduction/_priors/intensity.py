@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._runtime.arrays import Array, Bools, Floats
+from .._runtime.blas import serial_blas
 from .._runtime.threads import in_parallel
 
 #: An axis whose step is this many times the finest has thick slices, and says little about noise or detail.
@@ -74,6 +75,7 @@ class IntensityScale:
         """Reduce more than three features to three, by the minimum noise fraction transform."""
         return features if len(features) <= 3 else np.tensordot(self.directions, features, 1)
 
+    @serial_blas()
     def features(self, image: Array, mask: Bools | None) -> Floats:
         """Map an image, or any block of one, to features; they are 0 outside `mask`."""
         features = np.empty((len(self.mixing), *image.shape[1:]), np.float32)

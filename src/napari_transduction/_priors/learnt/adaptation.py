@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._runtime.arrays import Array, Floats
+from ..._runtime.blas import serial_blas
 from ..._runtime.errors import InputError
 from ..method import Piece, Sample
 from .examples import evenly, pooled
@@ -55,6 +56,7 @@ def known_zoom(teaching: Teaching, pixel_size: float | None) -> float | None:
     return float(f"{np.median([each.zoom * each.pixel_size for each in sized]) / pixel_size:.4g}")
 
 
+@serial_blas()
 def adapted(teaching: Teaching, sample: Sample, zoom: float) -> Adaptation:
     """Explain an image by the exposure of the taught one that is most like it, or by its own and a mix of classes."""
     scale = sample.scale

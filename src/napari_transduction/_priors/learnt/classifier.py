@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._runtime.arrays import Array, Floats, Integers
+from ..._runtime.blas import serial_blas
 from ..._runtime.cancel import check_cancelled
 from ..._runtime.threads import in_parallel
 from .examples import evenly
@@ -39,6 +40,7 @@ class Classifier(NamedTuple):
     offsets: Floats
 
     @classmethod
+    @serial_blas()
     def fit(cls, layout: Layout, rows: Floats, classes: Integers, weights: Array, sample: Floats) -> "Classifier":
         """Fit to standardised `rows` of classes from 0. `sample` has rows from all over the images."""
         from scipy.linalg import block_diag  # slow to import
@@ -62,6 +64,7 @@ class Classifier(NamedTuple):
         coefficients, offsets = zip(*fits, strict=True)
         return cls(metrics, exponents, block_diag(*coefficients), np.concatenate(offsets))
 
+    @serial_blas()
     def logits(self, planes: Sequence[Floats], standard: Standard) -> Floats:
         """Score flat planes of raw responses, as (kernels, classes, cells)."""
         size = len(planes[0])

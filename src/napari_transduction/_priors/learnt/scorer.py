@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._runtime.arrays import Array, Floats, Integers
+from ..._runtime.blas import serial_blas
 from .classifier import Classifier
 from .examples import Lesson
 from .standard import Standard
@@ -37,6 +38,7 @@ class Scorer(NamedTuple):
         """Score every cell, as (kernels, classes, cells)."""
         return self.classifier.logits(view.planes, self.standard)
 
+    @serial_blas()
     def guide(self, view: View, chosen: Array) -> Floats:
         """Mix the high-passed channels into the plane that follows the `chosen` classes best, at unit variance."""
         odds = margins(self.sample_logits, chosen).mean(0)

@@ -167,7 +167,7 @@ def _filled(planes: Floats, mask: Bools | None, order: tuple[int, ...], spacing:
     if mask is None:
         return planes
     inside = mask.transpose(order)
-    weighted = np.concatenate([planes, inside[None]], dtype=np.float32)
+    weighted = np.concatenate([planes * inside, inside[None]], dtype=np.float32)
     total = np.float32(1e-9) * weighted.mean((1, 2, 3), keepdims=True)
     for level in range(5):
         weighted = dilated_blur(weighted, tuple(np.rint(2**level / spacing).astype(int).tolist()))

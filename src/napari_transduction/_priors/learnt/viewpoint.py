@@ -7,6 +7,7 @@ import numpy as np
 from ..._grid.boxes import Box
 from ..._grid.image import TOO_LARGE
 from ..._runtime.arrays import Array, Floats
+from ..._runtime.blas import serial_blas
 from ..._runtime.memory import require_memory
 from ..intensity import IntensityScale
 from ..method import Piece
@@ -52,6 +53,7 @@ class Viewpoint(NamedTuple):
             del views[old]
         return view
 
+    @serial_blas()
     def view_of_box(self, piece: Piece, box: Box) -> View:
         """Describe a box of a piece."""
         prepared = piece.prepared
