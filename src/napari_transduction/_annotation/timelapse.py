@@ -27,7 +27,8 @@ def propagate(
 ) -> Iterator[tuple[int, Segmentation]]:
     """Segment one frame from its seeds, and each later frame with the one before as its prior.
 
-    The labels are moved along the optical flow between the two frames first.
+    The labels are first moved along the optical flow, and each pixel then takes the label of those near it in the frame
+    before that look like it. So an object that has gone ends, and both halves of one that divides keep its label.
 
     Parameters
     ----------
