@@ -120,19 +120,15 @@ def test_wrong_axes_are_refused():
             Axes(letters, (2, 3, 4))
 
 
-def test_complete_slices_seed_only_what_both_agree_on_and_give_way_to_strokes():
+def test_complete_slices_are_background_where_unpainted():
     seeds = np.zeros((9, 60, 60), np.uint8)
     seeds[0, 10:50, 10:40], seeds[4, 10:50, 20:50] = 2, 2
-    completed, background = complete_slices(seeds, [(0, 0), (0, 4)], None, (2, 1, 1))
+    completed, background = complete_slices(seeds, [(0, 0), (0, 4)], None)
     assert background == 3
     np.testing.assert_array_equal(completed[[0, 4]], np.where(seeds, seeds, 3)[[0, 4]])
-    assert completed[2, 30, [2, 15, 30, 45, 57]].tolist() == [3, 0, 2, 0, 3]
-    assert not completed[5:].any()
-    seeds[2, 20, 30] = 3
-    corrected = complete_slices(seeds, [(0, 0), (0, 4)], 3, (2, 1, 1))[0]
-    assert corrected[2, [20, 25, 40], 30].tolist() == [3, 0, 2]
+    assert not np.delete(completed, [0, 4], 0).any()
     with pytest.raises(ValueError, match="no slice 9"):
-        complete_slices(seeds, [(0, 9)], 3, None)
+        complete_slices(seeds, [(0, 9)], 3)
 
 
 def test_carried_objects_are_anchored_unless_the_user_has_spoken():

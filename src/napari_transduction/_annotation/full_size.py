@@ -74,7 +74,7 @@ def overview_of(
     def seeds(box: Box) -> Array:
         painted = request.read_seeds(frame, box)
         slices = request.complete_in(frame, box)
-        return complete_slices(painted, slices, options["background"], request.image.spacing)[0] if slices else painted
+        return complete_slices(painted, slices, options["background"])[0] if slices else painted
 
     taken = None
     if request.accepted is not None and answer.numbers is not None:

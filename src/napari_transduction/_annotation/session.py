@@ -103,7 +103,7 @@ class Session:
         accepted = _accepted_objects(request, frame, region, seeds)
         background = settings.background
         if slices := request.complete_in(frame, region):
-            seeds, background = complete_slices(seeds, slices, background, image.spacing)
+            seeds, background = complete_slices(seeds, slices, background)
         if previous is None:
             prior = request.read_prior(frame, region)
         else:
