@@ -1,4 +1,7 @@
-"""Count the dabs that a simulated user needs, with our defaults and with tuned peers. The peers take an hour or so."""
+"""Correct results with dabs, each in the largest error: through `touch_up`, by solving again, and with tuned peers.
+
+The peers take an hour or so.
+"""
 
 import dataclasses
 import functools
@@ -6,21 +9,67 @@ import functools
 import cases
 import numpy as np
 import peers
-from harness import parser
+from harness import parser, row, table
 from scipy import ndimage as ndi
 
-from napari_transduction import Segmenter
+from napari_transduction import Segmenter, touch_up
 
 DABBED = ("photos", "ultrasound", "cardiac", "tumours")
+REGIONS = (*DABBED, "abdomen_mr", "blood", "chest", "lungs", "regions", "scribbles")
 PEERS = ("watershed", "growcut", "random_walker")
 MOST_DABS = 20
 BRUSH_RADIUS = 5
 
 
-def ours(case):
+def solved_again(case):
     """A function from seeds to labels that is told only `Case.options`."""
     live = Segmenter(case.image, **case.facts)
     return lambda seeds: case.with_background(live.segment(seeds, **case.options).labels)
+
+
+def touched_up(case):
+    """A function from seeds to labels that solves once, and gives all later seeds to `touch_up`."""
+    labels = solved_again(case)(case.seeds)
+
+    def label(seeds):
+        nonlocal labels
+        given = np.where(labels == case.background, 0, labels)
+        labels = touch_up(case.image, given, seeds * (case.seeds == 0), background=case.background, **case.facts).labels
+        labels = np.where(labels == 0, case.background or 0, labels)
+        return labels
+
+    return label
+
+
+def ten_dabs(case):
+    """Give the errors before and after ten dabs, and count the changed pixels that their dab is not joined to."""
+    label = touched_up(case)
+    seeds = case.seeds
+    labels = first = label(seeds)
+    stray = 0
+    for _ in range(10):
+        if not np.any((labels != case.truth) & (case.truth != 0) & (seeds == 0)):
+            break
+        earlier, before = seeds, labels
+        seeds, _ = dab(case, seeds, labels)
+        labels = label(seeds)
+        changed = labels != before
+        if changed.any():
+            (box,) = ndi.find_objects(changed.view(np.uint8))
+            new = (seeds != earlier)[box]
+            joined = ndi.binary_propagation(new, mask=changed[box] & (labels[box] == seeds[box][new][0]))
+            stray += np.count_nonzero(changed[box] & ~joined)
+    return case.error(first), case.error(labels), stray
+
+
+def score_ten(folder, names):
+    table("suite", "first error", "after ten dabs", "ratio", "stray pixels")
+    ratios = []
+    for name in names:
+        before, after, stray = np.sum(figures := [ten_dabs(case) for case in cases.load(folder, name)], 0).tolist()
+        ratios.append(after / before)
+        row(name, before / len(figures), after / len(figures), ratios[-1], int(stray))
+    row("geometric mean", "", "", float(np.exp(np.log(ratios).mean())), "")
 
 
 def dab(case, seeds, labels):
@@ -34,10 +83,10 @@ def dab(case, seeds, labels):
     box = ndi.find_objects(error.view(np.uint8))[0]
     inner = (slice(1, -1),) * error.ndim
     depth = ndi.distance_transform_edt(np.pad(error[box], 1), case.spacing)[inner]
-    *plane, row, column = np.add(np.unravel_index(depth.argmax(), depth.shape), [side.start for side in box])
+    *plane, y, x = np.add(np.unravel_index(depth.argmax(), depth.shape), [side.start for side in box])
     rows, columns = np.ogrid[: seeds.shape[-2], : seeds.shape[-1]]
     disc = np.zeros(seeds.shape, bool)
-    disc[*plane] = np.hypot(rows - row, columns - column) <= BRUSH_RADIUS
+    disc[*plane] = np.hypot(rows - y, columns - x) <= BRUSH_RADIUS
     return np.where(disc & error, case.truth, seeds).astype(seeds.dtype), error
 
 
@@ -61,9 +110,9 @@ def score_dabs(folder, names, peer_names):
     print(f"dabs to Dice 0.9 after the case's own strokes, counting {MOST_DABS} for a case that needs more")
     for name in names:
         suite = list(cases.load(folder, name))
-        for tool in ("ours", *peer_names):
-            make = ours
-            if tool != "ours":
+        for tool in (*OURS, *peer_names):
+            make = OURS.get(tool)
+            if make is None:
                 peer = getattr(peers, tool)
                 best = min(peers.SETTINGS[peer], key=lambda setting: sum(c.error(peer(c, setting)) for c in suite))
                 make = functools.partial(rival, peer, best)
@@ -76,9 +125,15 @@ def score_dabs(folder, names, peer_names):
             )
 
 
+OURS = {"touch_up": touched_up, "solved again": solved_again}
+
 if __name__ == "__main__":
     command = parser(__doc__)
-    command.add_argument("--suites", nargs="+", default=DABBED)
+    command.add_argument("--parts", nargs="+", choices=["ten", "dice"], default=["ten", "dice"])
+    command.add_argument("--suites", nargs="+")
     command.add_argument("--peers", nargs="*", choices=PEERS, default=PEERS)
     arguments = command.parse_args()
-    score_dabs(arguments.data, arguments.suites, arguments.peers)
+    if "ten" in arguments.parts:
+        score_ten(arguments.data, arguments.suites or REGIONS)
+    if "dice" in arguments.parts:
+        score_dabs(arguments.data, arguments.suites or DABBED, arguments.peers)

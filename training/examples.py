@@ -8,7 +8,7 @@ import numpy as np
 from numpy.random import Generator
 from scipy import ndimage
 
-from napari_transduction._grid.boxes import Box, bounding_box, enclosing, extent
+from napari_transduction._grid.boxes import Box, bounding_box, enclosing, extent, widen
 from napari_transduction._grid.outlines import outline
 from napari_transduction._priors.intensity import IntensityScale
 from napari_transduction._priors.trained import correction, cues
@@ -25,7 +25,7 @@ from napari_transduction._runtime.arrays import Array, Bools, Floats, Integers
 from . import mistakes
 from .fields import chance, choose, log_uniform
 from .generator import draw_scene
-from .prompts import carried, enclosed
+from .prompts import enclosed
 from .scene import BACKGROUND, UNKNOWN
 from .sources import Sources
 from .user import Painting, paint
@@ -56,10 +56,11 @@ CHANGE, TARGET, CUT, WEIGHT = range(9, 13)
 _PAINTINGS_PER_SCENE = {2: 2, 3: 3}
 _LABELS_PER_PAINTING = 3
 #: How often an object is asked for with all the seeds, with its own alone, and with an enclosure, and how often a
-#: mistake at it is corrected.
-TASKS = {"painted": 0.6, "alone": 0.08, "enclosed": 0.12, "corrected": 0.2}
-#: The share of paintings that give way to labels carried from the frame before, by the number of axes.
-CARRIED = {2: 0.07, 3: 0.03}
+#: mistake at it is corrected, by the number of axes.
+TASKS = {
+    2: {"painted": 0.64, "alone": 0.08, "enclosed": 0.1, "corrected": 0.18},
+    3: {"painted": 0.54, "alone": 0.07, "enclosed": 0.07, "corrected": 0.32},
+}
 
 
 class Example(NamedTuple):
@@ -95,11 +96,7 @@ def _of_painting(rng: Generator, features: Features, painting: Painting, structu
     """Yield examples for a few of the painted labels."""
     seeds, truth, background, task = painting
     spacing = features.spacing
-    if chance(rng, CARRIED[features.ndim]) and (truth > BACKGROUND).any():
-        prompts = carried(rng, truth, spacing)
-        task = task._replace(has_background=True)
-    else:
-        prompts = Prompts(seeds, background, rough=interpolated(seeds, background, spacing, features.mask))
+    prompts = Prompts(seeds, background, rough=interpolated(seeds, background, spacing, features.mask))
     starts = prompts.starts(spacing)
     true_boxes = ndimage.find_objects(truth, max(starts))
     labels = [label for label in starts if label != prompts.background and true_boxes[label - 1]]
@@ -108,7 +105,7 @@ def _of_painting(rng: Generator, features: Features, painting: Painting, structu
     count = min(len(labels) + 1, _LABELS_PER_PAINTING + (len(labels) > 8))
     weights = np.where(np.equal(labels, BACKGROUND), 0.45, 1)
     for label in rng.choice(labels, count, p=weights / weights.sum()).tolist():
-        kind = "painted" if label == BACKGROUND or prompts.rough is not None else choose(rng, TASKS)
+        kind = "painted" if label == BACKGROUND or prompts.rough is not None else choose(rng, TASKS[features.ndim])
         shown = prompts
         if kind == "enclosed":
             shown = enclosed(rng, prompts, label, truth == label, spacing)
@@ -121,6 +118,9 @@ def _of_painting(rng: Generator, features: Features, painting: Painting, structu
         grid = _grid(rng, *start, true_boxes[label - 1], spacing, truth.shape)
         if kind != "corrected":
             yield _example(rng, features, shown, label, told, grid, truth, truth == label, truth != UNKNOWN)
+            continue
+        if chance(rng, 0.05) and (spot := mistakes.unseen(rng, truth, structures)):
+            yield _correction(rng, features, np.maximum(truth, BACKGROUND), *spot, seeds)
             continue
         if chance(rng, 0.65):
             flawed = mistakes.predicted(rng, truth, label, *_odds(features, shown, label, told, grid), spacing)
@@ -150,7 +150,11 @@ def _correction(
     prompts = correction.correction_prompts(flawed == label, flawed, np.unique(flawed[stroke]).tolist(), strokes, label)
     tight = bounding_box(stroke)
     near = correction.first_box(flawed, tight, features.spacing)
-    grid = _grid(rng, tight, near, bounding_box(pixels), features.spacing, truth.shape)
+    box = bounding_box(pixels)
+    if chance(rng, 0.25):  # the search may look far beyond a small mistake, and must not find it grown
+        margin = max(np.multiply(extent(box), features.spacing)) * log_uniform(rng, 0.5, 3)
+        box = widen(box, [int(margin / step) for step in features.spacing], truth.shape)
+    grid = _grid(rng, tight, near, box, features.spacing, truth.shape)
     task = correction.correction_task(erases=label == BACKGROUND)
     scored = pixels | ((truth != label) & (truth != UNKNOWN) & (flawed != label))
     return _example(rng, features, prompts, correction.OWN, task, grid, truth, truth == label, scored)

@@ -12,7 +12,7 @@ from .replay import Replay
 from .sources import Case, Sources
 
 #: The share of a step's cells, and what one example counts for, by the number of axes.
-SHARES = {2: 0.6, 3: 0.4}
+SHARES = {2: 0.52, 3: 0.48}
 WORTH = {2: 1 / 16, 3: 1 / 8}
 _WARM_UP_STEPS = 100
 # The learning rate falls to nothing over this last share of the time.

@@ -13,7 +13,6 @@ from napari_transduction._runtime.arrays import Array, Bools, Floats, Integers
 
 from . import brushes
 from .fields import chance, choose, log_uniform, smooth_noise
-from .prompts import warp
 from .scene import BACKGROUND, UNKNOWN
 
 _LEAST_PIXELS = 6
@@ -68,8 +67,16 @@ def spoilt(rng: Generator, truth: Integers, structures: Integers, label: int, sp
         labels[box][lump & own] = labels.max() + 1 if kind == "split" else labels[box][at]
     else:
         labels[box][lump] = label
-    labels[box] = labels[box][warp(rng, own.shape, scales / 2, size * rng.uniform(0, 0.02) / np.array(spacing))]
+    labels[box] = labels[box][_warp(rng, own.shape, scales / 2, size * rng.uniform(0, 0.02) / np.array(spacing))]
     return labels
+
+
+def _warp(rng: Generator, shape: tuple[int, ...], scales: Array, strays: Array) -> tuple[Array, ...]:
+    """Index a grid through a smooth random displacement, whose `scales` and sizes, `strays`, are in pixels."""
+    scales = np.where(np.greater(shape, 1), scales, 1)
+    lines = np.indices(shape, np.float32, sparse=True)
+    moved = (line + stray * smooth_noise(rng, shape, scales) for line, stray in zip(lines, strays, strict=True))
+    return tuple(np.rint(each).clip(0, count - 1).astype(np.int32) for each, count in zip(moved, shape, strict=True))
 
 
 def _without(truth: Integers, label: int, spacing: tuple) -> Integers:
@@ -79,6 +86,19 @@ def _without(truth: Integers, label: int, spacing: tuple) -> Integers:
         return np.where(gone, BACKGROUND, truth)
     nearest = ndimage.distance_transform_edt(gone, spacing, return_distances=False, return_indices=True)
     return truth[*nearest]
+
+
+def unseen(rng: Generator, truth: Integers, structures: Integers) -> tuple[Integers, Mistake] | None:
+    """Dab plain background, where the user wants no more than a spot. Give the truth with that spot, too."""
+    places = np.flatnonzero(structures == BACKGROUND)
+    if not len(places):
+        return None
+    z, y, x = np.unravel_index(rng.choice(places), truth.shape)
+    stroke, pixels = np.zeros((2, *truth.shape), bool)
+    stroke[z] = _stroke(rng, structures[z] == BACKGROUND, y, x, lines=0)
+    pixels[z] = ndimage.binary_dilation(stroke[z], iterations=rng.integers(1, 3))
+    label = int(rng.integers(BACKGROUND + 1, max(truth.max(), BACKGROUND) + 2))
+    return np.where(pixels, label, truth), Mistake(label, pixels, stroke)
 
 
 def point_out(rng: Generator, labels: Integers, truth: Integers, spacing: tuple) -> Mistake | None:
@@ -98,14 +118,15 @@ def point_out(rng: Generator, labels: Integers, truth: Integers, spacing: tuple)
     z, y, x = rng.choice(np.argwhere(depth >= share * depth.max()))
     pixels, stroke = np.zeros((2, *truth.shape), bool)
     pixels[box] = piece
-    stroke[box][z] = _stroke(rng, piece[z], y, x)
+    stroke[box][z] = _stroke(rng, piece[z], y, x, lines=0.25)
     return Mistake(int(wanted[box][z, y, x]), pixels, stroke)
 
 
-def _stroke(rng: Generator, piece: Array, y: int, x: int) -> Bools:
+def _stroke(rng: Generator, piece: Array, y: int, x: int, lines: float) -> Bools:
+    """Dab a piece at a place, and by the chance `lines` paint a line in it too."""
     rows, columns = np.indices(piece.shape, sparse=True)
     stroke = np.hypot(rows - y, columns - x) <= choose(rng, {0: 1, 1: 2, 2: 2, 3: 2, 5: 3})
-    if chance(rng, 0.25):
+    if chance(rng, lines):
         depth = edt.edt(np.ascontiguousarray(piece), black_border=True)
         stroke |= choose(rng, {brushes.lines: 1, brushes.curves: 1})(rng, depth, rng.uniform(0.5, 3), 1)
     return stroke & piece

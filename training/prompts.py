@@ -1,4 +1,4 @@
-"""Prompts other than strokes: a box or a loop round a label, and the labels of the frame before."""
+"""Prompts other than strokes: a box or a loop round a label."""
 
 import edt
 import numpy as np
@@ -8,7 +8,7 @@ from scipy import ndimage
 from napari_transduction._grid.boxes import bounding_box, extent, widen
 from napari_transduction._grid.enclosure import Enclosure
 from napari_transduction._priors.trained.prompts import Prompts
-from napari_transduction._runtime.arrays import Array, Bools, Integers
+from napari_transduction._runtime.arrays import Bools
 
 from .fields import chance, log_uniform, smooth_noise
 from .scene import BACKGROUND
@@ -44,25 +44,3 @@ def _loop(rng: Generator, own: Bools, spacing: tuple) -> Bools:
     inside = np.zeros_like(own)
     inside[box] = ndimage.binary_fill_holes(distance <= gap * np.exp(0.35 * smooth_noise(rng, distance.shape, 4 * gap)))
     return inside
-
-
-def carried(rng: Generator, truth: Integers, spacing: tuple) -> Prompts:
-    """Give the truth as optical flow would bring it from the frame before, with seeds where the flow looks right."""
-    labels = np.maximum(truth, BACKGROUND)
-    areas = np.bincount(labels.ravel())[BACKGROUND + 1 :]
-    size = (np.median(areas[areas > 0]) * np.prod(spacing)) ** (1 / np.greater(truth.shape, 1).sum())
-    stray = size * log_uniform(rng, 0.015, 0.15) + rng.uniform(0, 1)
-    scales = size * log_uniform(rng, 0.2, 1) / np.array(spacing)
-    rough = labels[warp(rng, truth.shape, scales, stray / np.array(spacing))]
-    depth = edt.edt(np.ascontiguousarray(rough), anisotropy=spacing)
-    trusted = (depth > size * log_uniform(rng, 0.03, 0.25) + 1) & (rough == labels)
-    trusted &= smooth_noise(rng, truth.shape, scales / 3) > rng.normal(-0.5, 1)
-    return Prompts(rough * trusted * chance(rng, 0.7), BACKGROUND, rough=rough)
-
-
-def warp(rng: Generator, shape: tuple[int, ...], scales: Array, strays: Array) -> tuple[Array, ...]:
-    """Index a grid through a smooth random displacement, whose `scales` and sizes, `strays`, are in pixels."""
-    scales = np.where(np.greater(shape, 1), scales, 1)
-    lines = np.indices(shape, np.float32, sparse=True)
-    moved = (line + stray * smooth_noise(rng, shape, scales) for line, stray in zip(lines, strays, strict=True))
-    return tuple(np.rint(each).clip(0, count - 1).astype(np.int32) for each, count in zip(moved, shape, strict=True))

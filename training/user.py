@@ -40,7 +40,7 @@ def paint(rng: Generator, scene: Scene) -> Painting | None:
         return None
     clicking = chance(rng, 0.8 if scene.cells else 0.17)
     truth = _intended(rng, scene, labels, areas, many=clicking and scene.cells)
-    if truth.ndim == 3 and chance(rng, 0.1) and (truth > BACKGROUND).any():
+    if truth.ndim == 3 and chance(rng, 0.12) and (truth > BACKGROUND).any():
         return _complete_slices(rng, truth, scene)
     depth_of = _depth(truth, scene.spacing, edge_counts=chance(rng, 0.5)) if clicking else None
     seeds = np.zeros(truth.shape, np.uint16)

@@ -163,10 +163,9 @@ class Designer:
     def _by_user_prior(self, seeds: Integers, prior: DensePrior, *, correct: bool) -> Design:
         """With `correct`, a stroke that contradicts the prior takes the mistake that it lies in."""
         design = self._by_method(seeds, WeightsOnly(), 0)
-        if not correct:
-            return prior.added_to(design, self.image.mask)
-        prior, active = corrected(prior, self._squeezed, seeds.reshape(self._squeezed.shape))
-        return prior.added_to(design, self.image.mask, active)
+        if correct:
+            prior = corrected(prior, self._squeezed, seeds)
+        return prior.added_to(design, self.image.mask)
 
     def _placed(self, enclosures: Mapping[int, Enclosure], label_map: LabelMap) -> dict[int, Enclosure]:
         """Bring enclosures, by label value, to the grid of `prepared`, by label index."""

@@ -4,10 +4,11 @@ import numpy as np
 
 from .._paper.kernel import Kernel
 from .segmenter import segment
+from .touch_up import touch_up
 
 
 def warm_up() -> None:
-    """Compile what `segment` needs, or load it from the cache.
+    """Compile what `segment` and `touch_up` need, or load it from the cache.
 
     Only the first call after installing takes long. The widget makes it in the background when it opens.
     """
@@ -17,5 +18,6 @@ def warm_up() -> None:
     segment(image, seeds.clip(max=2))
     segment(image, seeds, target="objects")
     segment(image, seeds.clip(max=2), target="classes")
+    touch_up(image, np.zeros_like(seeds), seeds * (seeds == 1))
     segment(np.stack([image] * 2), np.stack([seeds.clip(max=2)] * 2))
     segment(image, seeds.clip(max=2), kernel=Kernel(), prior=None)

@@ -53,7 +53,7 @@ class Segmentation:
         return f"<Segmentation of shape {self.labels.shape} with {len(self.label_values)} labels>"
 
     def probability(self, label: int) -> Floats:
-        """One label's probability at each pixel. With two zones this is the alpha matte."""
+        """One label's probability at each pixel. It measures doubt, inside an object too."""
         if label not in self.label_values.tolist():
             raise InputError(f"There is no label {label!r}: label_values is {self.label_values}.")
         plane: Floats = self._planes(np.array([label], self.label_values.dtype))[0]

@@ -60,7 +60,19 @@ class Corrector(NamedTuple):
                 changed = self._mistake(np.array(np.unravel_index(against, self.labels.shape)), index)
                 corrections.append(Correction(changed, self.labels.take(changed), value))
                 self.labels.put(changed, value)
+        for correction in reversed(corrections):
+            self._undo_cut_off(correction)
         return corrections
+
+    def _undo_cut_off(self, correction: Correction) -> None:
+        """Restore the pixels of a correction that later ones have parted from every stroke of its label."""
+        pixels, previous, value = correction
+        kept = self.labels.take(pixels) == value
+        if not kept.all():
+            places = np.array(np.unravel_index(pixels[kept], self.labels.shape))
+            marks = self.strokes.take(pixels[kept])
+            loose = ~_joined(places, (marks != 0) & (self.values[marks] == value))
+            self.labels.put(pixels[kept][loose], previous[kept][loose])
 
     def _changeable(self, labels: Array, value: int) -> Bools:
         changeable: Bools = ~np.isin(labels, [value, *self.locked], kind="sort") & (value not in self.locked)
@@ -100,12 +112,22 @@ class Corrector(NamedTuple):
         cropped = Features(np.ascontiguousarray(features.values[:, *box]), features.spacing, changeable)
         won = _solve(prediction, cropped, box, prompts.seeds[box] * changeable)
         corner = np.array([[side.start] for side in box])
-        pieces, count = ndimage.label(won)
-        touched = np.zeros(count + 1, bool)
-        touched[pieces[*(stroke - corner)]] = True
-        touched[0] = False
-        places: Integers = np.array(np.nonzero(touched[pieces])) + corner
-        return places
+        sources = np.zeros(won.shape, bool)
+        sources[*(stroke - corner)] = True
+        places: Integers = np.array(np.nonzero(won)) + corner
+        return places[:, _joined(places, sources[won])]
+
+
+def _joined(places: Integers, sources: Bools) -> Bools:
+    """Mark the pixels, given as columns of coordinates, that a path through their faces joins to one of `sources`."""
+    if not len(sources):
+        return sources
+    places = places - places.min(1, keepdims=True)
+    region = np.zeros(places.max(1) + 1, bool)
+    region[*places] = True
+    pieces = ndimage.label(region)[0][*places]
+    joined: Bools = np.isin(pieces, pieces[sources])
+    return joined
 
 
 def _solve(prediction: Prediction, features: Features, box: Box, seeds: Integers) -> Bools:

@@ -37,6 +37,7 @@ _FIRST_DISTANCE = DISTANCE.start
 _FIRST_WALL = WALLS.start
 _CHUNK = 240
 _CORE = 0.75
+_DEEPER = 2.5
 
 
 class Task(NamedTuple):
@@ -62,7 +63,10 @@ def fill(planes: Floats, averages: Floats, grid: Grid, spacing: Sequence[float],
     lengths = np.divide(np.multiply(grid.step, spacing), grid.cell_size(spacing), dtype=np.float32)
     flat = planes.reshape(PLANES, -1)
     sources = flat[OWN] if flat[OWN].any() else _core((planes[BOX] > 0) | (planes[MASK] > 0)).ravel()
-    normalisation = _fill(flat, averages.reshape(len(averages), -1), sources, grid.shape, lengths)
+    rest = np.minimum(flat[OTHERS] + flat[BACKGROUND] + np.maximum(-flat[BOX], 0), 1)
+    if task.corrects:
+        rest[_deeper(planes[MASK] == -1, planes[OWN] > 0, lengths).ravel()] = 1
+    normalisation = _fill(flat, averages.reshape(len(averages), -1), sources, rest, grid.shape, lengths)
     coarseness = min(math.log2(max(grid.step) * task.stretch) / 3, 1)
     anisotropy = min(math.log2(lengths[np.greater(grid.shape, 1)].max()) / 3, 1.2)
     # If no other seeds are in sight, labels that lie out of sight are as good as an unpainted background.
@@ -84,6 +88,15 @@ def _core(region: Bools) -> Floats:
     return core
 
 
+def _deeper(struck: Bools, stroke: Bools, lengths: Array) -> Bools:
+    """Mark the cells that lie much deeper in a region than a stroke does, and so are likely right."""
+    if struck.all():
+        return ~struck
+    depth = ndimage.distance_transform_edt(struck, lengths)
+    deeper: Bools = depth > _DEEPER * depth[stroke].max(initial=0) + 1
+    return deeper
+
+
 @compiled
 def guide(value: Single, centre: Single, gain: Single) -> Single:
     """Normalise one channel's value, linearly near `centre` and as a square root far from it."""
@@ -92,11 +105,12 @@ def guide(value: Single, centre: Single, gain: Single) -> Single:
 
 
 @compiled
-def _fill(planes: Floats, averages: Floats, examples: Floats, shape: tuple[int, ...], lengths: Array) -> Floats:
+def _fill(
+    planes: Floats, averages: Floats, examples: Floats, rest: Floats, shape: tuple[int, ...], lengths: Array
+) -> Floats:
     channels = len(averages) - 2
     normalisation = _normalise(averages, examples, planes)
     index = bin_numbers(planes[:channels])
-    rest = np.minimum(planes[OTHERS] + planes[BACKGROUND] + np.maximum(-planes[BOX], np.float32(0)), np.float32(1))
     # Rough labels show what the rest looks like only where nothing surer does.
     others = rest + np.float32(1e-7) * np.maximum(-planes[MASK], np.float32(0))
     for number, weights in enumerate((examples, others, planes[INSIDE], planes[BACKGROUND])):

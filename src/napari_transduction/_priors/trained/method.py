@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from types import MappingProxyType
 from typing import NamedTuple
 
+import numpy as np
+
 from ..._grid.boxes import Box
 from ..._grid.enclosure import Enclosure
 from ..._paper.design import Design
@@ -24,27 +26,24 @@ class Trained(NamedTuple):
     many_objects: bool
     scores_every_label: bool = False
     finds_background: bool = True
-    #: Prompts beside the seeds, on the reduced image's grid. See `Prompts`.
+    #: Boxes and loops by label index, on the reduced image's grid.
     enclosures: Mapping[int, Enclosure] = MappingProxyType({})
-    rough: Integers | None = None
 
     def fit(self, sample: Sample, background: int) -> "FittedNetwork":
         """Predict each label on the reduced image."""
         prepared, seeds, box, factors, stretch, margin = sample.reduced
         task = Task(has_background=background > 0, objects=self.many_objects)
-        rough = self.rough
-        if rough is None:
-            rough = interpolated(seeds, background, prepared.spacing.tolist(), prepared.mask)
+        rough = interpolated(seeds, background, prepared.spacing.tolist(), prepared.mask)
         prompts = Prompts(seeds, background, self.enclosures, rough)
         predictions = prepared.searcher.find(prompts, task._replace(stretch=stretch))
         if max(factors) == 1 and not any(part.start for part in box):
-            return FittedNetwork(prepared.scale, predictions, background, task, None)
+            return FittedNetwork(prepared.scale, predictions, background, task, None, dict(self.enclosures))
         if prepared.mask is not None:  # a box that holds no wall of the mask cannot tell on which side it lies
             reach = prepared.parts.reach(seeds)
             predictions = [each.confined(reach) for each in predictions]
         predictions = [each.enlarged(box, factors, stretch) for each in predictions]
         large = frozenset(each.label for each in predictions if max(each.size) > 2 * margin)
-        return FittedNetwork(prepared.scale, predictions, background, task, large)
+        return FittedNetwork(prepared.scale, predictions, background, task, large, {})
 
 
 class FittedNetwork(NamedTuple):
@@ -56,6 +55,7 @@ class FittedNetwork(NamedTuple):
     task: Task
     #: After a fit on a coarser grid, the labels too large for a box to predict again from its own pixels.
     large: frozenset[int] | None
+    enclosures: dict[int, Enclosure]
     learns: bool = True
     smooth: bool = True
 
@@ -74,5 +74,14 @@ class FittedNetwork(NamedTuple):
         if self.large is not None:
             for each in prepared.searcher.find(Prompts(seeds, self.background), self.task, without=self.large):
                 predictions[each.label] = each.enlarged(region, (1, 1, 1), 1)
-        reach = None if prepared.mask is None else prepared.parts.reach(anchors)
+        reach = None if prepared.mask is None else prepared.parts.reach(self._with_enclosures(anchors))
         return fuse(list(predictions.values()), prepared.searcher.features, region, seeds, self.background, reach)
+
+    def _with_enclosures(self, anchors: Integers) -> Integers:
+        """Mark each enclosure with its label, a small one over a large, wherever there is no anchor."""
+        if not self.enclosures:
+            return anchors
+        marked = np.zeros_like(anchors)
+        for label, (box, inside) in sorted(self.enclosures.items(), key=lambda item: -item[1].inside.size):
+            marked[box][inside] = label
+        return np.where(anchors != 0, anchors, marked)

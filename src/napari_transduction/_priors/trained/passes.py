@@ -24,6 +24,8 @@ SEED_ODDS = 1.0
 SEED_PITCH = 12.0
 #: The share of the pass before in the answer.
 MOMENTUM = 0.3
+#: Taken off the log-odds of a correction, since a pixel that it breaks costs the user more than one that it misses.
+CAUTION = 1.0
 
 
 class Pass(NamedTuple):
@@ -44,10 +46,13 @@ def run_pass(
     planes = prompts.planes(label, grid)
     if before:
         offsets, steps = grid.map_to(before.prediction.grid)
+    # A correction's size is told by its stroke alone: further seeds would make a dab take a whole object.
+    if before and not task.corrects:
         _add_seeds(before.odds, offsets, steps, SEED_ODDS, SEED_PITCH * cell_size / sizes, planes[cues.PROMPTS])
     normalisation = cues.fill(planes, average(features.values, features.mask, grid), grid, features.spacing, task)
     axis = 1 + features.slice_axis
     coefficients = np.ascontiguousarray(NETWORKS[features.ndim](planes.swapaxes(1, axis)).swapaxes(1, axis))
+    coefficients[0] -= CAUTION * task.corrects
     if before:
         _blend(before.prediction.coefficients, offsets, steps, np.float32(MOMENTUM), coefficients)
     odds = _odds(coefficients, planes[: len(features.values)], planes[cues.DETAIL], planes[cues.INSIDE])

@@ -22,7 +22,7 @@ class Prompts(NamedTuple):
     #: The index that means "nothing here", or 0.
     background: int
     enclosures: Mapping[int, Enclosure] = MappingProxyType({})
-    #: Labels that are roughly right: those of another frame, interpolated slices, or a result to correct.
+    #: Labels that are roughly right: interpolated slices, or a result to correct.
     rough: Integers | None = None
 
     def planes(self, label: int, grid: Grid) -> Floats:
