@@ -1,13 +1,12 @@
 """Run the shipped networks on ONNX Runtime."""
 
-import functools
 import math
-from importlib import resources
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from ..._runtime.arrays import Floats
+from ..._runtime.inference import session
 
 
 class Network(NamedTuple):
@@ -29,22 +28,9 @@ class Network(NamedTuple):
 
     def __call__(self, planes: Floats) -> Floats:
         """Map the planes of `cues` to the coefficients of a `Prediction`. Both have shape (planes, z, y, x)."""
-        coefficients: Floats = _session(self.ndim).run(None, {"planes": np.ascontiguousarray(planes)[None]})[0][0]
+        graph = session(__package__, f"network{self.ndim}d.onnx")
+        coefficients: Floats = graph.run(None, {"planes": np.ascontiguousarray(planes)[None]})[0][0]
         return coefficients
 
 
 NETWORKS = {2: Network(2, (1, 16, 16), 75, 256**2, 72**2), 3: Network(3, (4, 16, 16), 170, 72**3, 28**3)}
-
-
-@functools.cache
-def _session(ndim: int) -> Any:
-    import onnxruntime  # slow to import
-
-    options = onnxruntime.SessionOptions()
-    # Labels are spread over threads instead.
-    options.intra_op_num_threads = 1
-    # Grids come in many shapes, and what is kept for each would add up.
-    options.enable_cpu_mem_arena = False
-    options.enable_mem_pattern = False
-    model = resources.files(__package__).joinpath(f"network{ndim}d.onnx").read_bytes()
-    return onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
