@@ -16,6 +16,8 @@ from napari_transduction import Segmenter, touch_up
 
 DABBED = ("photos", "ultrasound", "cardiac", "tumours")
 REGIONS = (*DABBED, "abdomen_mr", "blood", "chest", "lungs", "regions", "scribbles")
+MANY_LABELS = ("abdomen_mr", "cardiac", "chest", "regions")
+PARTS = ("ten", "others", "dice")
 PEERS = ("watershed", "growcut", "random_walker")
 MOST_DABS = 20
 BRUSH_RADIUS = 5
@@ -27,23 +29,24 @@ def solved_again(case):
     return lambda seeds: case.with_background(live.segment(seeds, **case.options).labels)
 
 
-def touched_up(case):
-    """A function from seeds to labels that solves once, and gives all later seeds to `touch_up`."""
+def touched_up(case, alone=False):
+    """A function from seeds to labels that solves once, and then calls `touch_up`, perhaps with the later seeds `alone`."""
     labels = solved_again(case)(case.seeds)
 
     def label(seeds):
         nonlocal labels
+        strokes = seeds * (case.seeds == 0) if alone else seeds
         given = np.where(labels == case.background, 0, labels)
-        labels = touch_up(case.image, given, seeds * (case.seeds == 0), background=case.background, **case.facts).labels
+        labels = touch_up(case.image, given, strokes, background=case.background, **case.facts).labels
         labels = np.where(labels == 0, case.background or 0, labels)
         return labels
 
     return label
 
 
-def ten_dabs(case):
+def ten_dabs(case, alone):
     """Give the errors before and after ten dabs, and count the changed pixels that their dab is not joined to."""
-    label = touched_up(case)
+    label = touched_up(case, alone)
     seeds = case.seeds
     labels = first = label(seeds)
     stray = 0
@@ -62,14 +65,32 @@ def ten_dabs(case):
     return case.error(first), case.error(labels), stray
 
 
-def score_ten(folder, names):
+def score_ten(folder, names, alone):
     table("suite", "first error", "after ten dabs", "ratio", "stray pixels")
     ratios = []
     for name in names:
-        before, after, stray = np.sum(figures := [ten_dabs(case) for case in cases.load(folder, name)], 0).tolist()
+        before, after, stray = np.sum(
+            figures := [ten_dabs(case, alone) for case in cases.load(folder, name)], 0
+        ).tolist()
         ratios.append(after / before)
         row(name, before / len(figures), after / len(figures), ratios[-1], int(stray))
     row("geometric mean", "", "", float(np.exp(np.log(ratios).mean())), "")
+
+
+def score_others(folder, names):
+    """Solve again after one dab, and see how much changes between labels that the dab neither gave nor took."""
+    table("suite", "median, % of the objects' pixels", "most")
+    for name in names:
+        shares = []
+        for case in cases.load(folder, name):
+            label = solved_again(case)
+            before = label(case.seeds)
+            seeds, _ = dab(case, case.seeds, before)
+            after = label(seeds)
+            involved = [*seeds[seeds != case.seeds], *before[seeds != case.seeds]]
+            others = (after != before) & ~np.isin(before, involved) & ~np.isin(after, involved)
+            shares.append(100 * others.sum() / np.count_nonzero(before != case.background))
+        row(name, float(np.median(shares)), float(max(shares)))
 
 
 def dab(case, seeds, labels):
@@ -129,11 +150,14 @@ OURS = {"touch_up": touched_up, "solved again": solved_again}
 
 if __name__ == "__main__":
     command = parser(__doc__)
-    command.add_argument("--parts", nargs="+", choices=["ten", "dice"], default=["ten", "dice"])
+    command.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
     command.add_argument("--suites", nargs="+")
     command.add_argument("--peers", nargs="*", choices=PEERS, default=PEERS)
+    command.add_argument("--alone", action="store_true", help="keep the first strokes from the ten touch-ups")
     arguments = command.parse_args()
     if "ten" in arguments.parts:
-        score_ten(arguments.data, arguments.suites or REGIONS)
+        score_ten(arguments.data, arguments.suites or REGIONS, arguments.alone)
+    if "others" in arguments.parts:
+        score_others(arguments.data, arguments.suites or MANY_LABELS)
     if "dice" in arguments.parts:
         score_dabs(arguments.data, arguments.suites or DABBED, arguments.peers)

@@ -5,6 +5,7 @@ random walker runs once in each mode, and a mode is stopped as soon as it is beh
 """
 
 import dataclasses
+import functools
 import multiprocessing
 import os
 import re
@@ -17,11 +18,12 @@ from pathlib import Path
 import numpy as np
 import peers as other_tools
 from cases import Case
+from corrections import dab
 from harness import case, parser, retina, row, table, timed
 from scipy import ndimage
 from skimage import segmentation
 
-from napari_transduction import Kernel, Segmenter, segment, warm_up
+from napari_transduction import Kernel, Segmenter, segment, touch_up, warm_up
 
 
 def made(image, seeds, spacing=None):
@@ -170,6 +172,22 @@ def corrections():
         row(name, stroke, erasure, theirs, theirs / max(stroke, erasure), difference)
 
 
+def touch_ups():
+    """Ten dabs on the chest, each in the largest error."""
+    table("touch-up, median s", "slowest", "walker, s", "ratio to the median", "to the slowest")
+    sample = case(folder, "chest", "")
+    labels = segment(sample.image, sample.seeds, **sample.facts, background=sample.background).labels
+    seeds, seconds = sample.seeds, []
+    for _ in range(10):
+        earlier, (seeds, _) = seeds, dab(sample, seeds, np.where(labels == 0, sample.background, labels))
+        call = functools.partial(touch_up, sample.image, labels, seeds * (seeds != earlier))
+        took, result = timed(functools.partial(call, background=sample.background, **sample.facts), 2)
+        labels = result.labels
+        seconds.append(took)
+    median, theirs = float(np.median(seconds)), fastest_walker(sample)[0]
+    row(median, max(seconds), theirs, theirs / median, theirs / max(seconds))
+
+
 def cells():
     """About a thousand clicked nuclei, or cells with walls, in a mosaic of a real case."""
     for suite, name, shape in (("nuclei", "27c30f", (1280, 1280)), ("neurites", "00", (1420, 1420))):
@@ -261,7 +279,7 @@ def start():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (peers, corrections, labels, sizes, bands, threads, start)}
+    parts = {part.__name__: part for part in (peers, corrections, touch_ups, labels, sizes, bands, threads, start)}
     command = parser(__doc__)
     command.add_argument("--parts", nargs="+", choices=parts, default=parts)
     command.add_argument("--inputs", nargs="+", choices=INPUTS, default=INPUTS, help="the images for `peers`")

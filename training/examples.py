@@ -122,12 +122,16 @@ def _of_painting(rng: Generator, features: Features, painting: Painting, structu
         if chance(rng, 0.05) and (spot := mistakes.unseen(rng, truth, structures)):
             yield _correction(rng, features, np.maximum(truth, BACKGROUND), *spot, seeds)
             continue
-        if chance(rng, 0.65):
+        wanted = truth
+        if features.ndim == 3 and chance(rng, 0.25):
+            flawed = np.maximum(truth, BACKGROUND)
+            wanted = mistakes.ended_early(rng, truth, label)
+        elif chance(rng, 0.65):
             flawed = mistakes.predicted(rng, truth, label, *_odds(features, shown, label, told, grid), spacing)
         else:
             flawed = mistakes.spoilt(rng, truth, structures, label, spacing)
-        if mistake := mistakes.point_out(rng, flawed, truth, spacing):
-            yield _correction(rng, features, flawed, truth, mistake, seeds)
+        if mistake := mistakes.point_out(rng, flawed, wanted, spacing):
+            yield _correction(rng, features, flawed, wanted, mistake, seeds)
 
 
 def _odds(features: Features, prompts: Prompts, label: int, task: cues.Task, grid: Grid) -> tuple[Box, Floats]:
@@ -146,7 +150,7 @@ def _correction(
 ) -> Example:
     """Make the example of a correcting stroke. Pixels that it may not change, and other mistakes, are not scored."""
     label, pixels, stroke = mistake
-    strokes = np.where(stroke, label, seeds * (seeds == flawed) * chance(rng, 0.2))
+    strokes = np.where(stroke, label, seeds * ((seeds == flawed) & (seeds == truth)) * chance(rng, 0.4))
     prompts = correction.correction_prompts(flawed == label, flawed, np.unique(flawed[stroke]).tolist(), strokes, label)
     tight = bounding_box(stroke)
     near = correction.first_box(flawed, tight, features.spacing)

@@ -101,6 +101,16 @@ def unseen(rng: Generator, truth: Integers, structures: Integers) -> tuple[Integ
     return np.where(pixels, label, truth), Mistake(label, pixels, stroke)
 
 
+def ended_early(rng: Generator, truth: Integers, label: int) -> Integers:
+    """Give the background a label's first or last slices, where conventions of labelling differ."""
+    ended = truth.copy()
+    stack = ended[:: rng.choice([1, -1])]
+    used = np.flatnonzero((stack == label).any((1, 2)))
+    beyond = stack[: used[0] + rng.integers(1, len(used) // 4 + 2)]
+    beyond[beyond == label] = BACKGROUND
+    return ended
+
+
 def point_out(rng: Generator, labels: Integers, truth: Integers, spacing: tuple) -> Mistake | None:
     """Choose one of the larger mistakes, and dab or stroke it on one slice."""
     wanted = truth * (labels != truth)
