@@ -124,15 +124,16 @@ def test_of_thousands_of_labels_only_the_rows_in_view_are_drawn(user):
     assert 0 < len(asked) < 30
 
 
-def test_a_locked_label_is_accepted_alone_and_holds_against_everything(user, discs):
+def test_a_locked_label_is_accepted_with_the_others_unchanged_and_holds_against_everything(user, discs):
     controls, seeds = segmented(user, discs)
-    kept = user.labels == 2
+    shown = user.labels.copy()
+    kept = shown == 2
     user.lock(2)
     finished = controls.annotation.value
     assert locked_labels(finished) == {2}
-    np.testing.assert_array_equal(finished.data, 2 * kept)
-    assert np.unique(user.labels).tolist() == [0, 3]
+    np.testing.assert_array_equal(finished.data, shown)
 
+    seeds.data[shown == 3] = 3
     seeds.data[28:32, 20:26] = 7  # would split it
     seeds.data[69:72, 55:69] = 2  # would add to it
     user.press(controls.segment)

@@ -73,6 +73,8 @@ def _write_table(current: CurrentLabels, image: str, path: Path, job: Job) -> It
         first |= {"label": numbers, "name": [current.name_of(number, painted_as) for number in numbers]}
         first |= {name: table.pop(name).tolist() for name in ("pixels", "size")}
         first["unit"] = [current.unit] * len(numbers)
+        # The command's `centroid_` columns are in physical units, and tables get pooled.
+        table = {name.replace("centroid_", "pixel_"): column for name, column in table.items()}
         for name, column in (first | {name: column.tolist() for name, column in table.items()}).items():
             columns.setdefault(name, []).extend(column)
         job.progress((frame + 1) / axes.frame_count)

@@ -78,13 +78,8 @@ class LabelActions:
                 layer.colormap = with_colours({label: colour}, layer.colormap)
 
     def set_lock(self, row: Row, locked: bool) -> None:
-        """Lock or unlock a label. One that is still in the result is accepted first, without the others."""
-        outputs = self._controller.display.outputs
-        in_result = outputs is not None and outputs.labels is not None and row.painted_as is not None
-        if locked and in_result:
-            self._accepting.accept_then(partial(self._set_lock, row.number, True), only=row.painted_as)
-        else:
-            self._set_lock(row.number, locked)
+        """Lock or unlock a label. A result is accepted first, since solving it again would move the other labels."""
+        self._accepting.accept_then(partial(self._set_lock, row.number, locked))
 
     def _set_lock(self, number: int, locked: bool) -> None:
         controller = self._controller
@@ -97,9 +92,6 @@ class LabelActions:
         if locked and seeds is not None and seeds.selected_label == number:
             self._brush.take_next_label()
         controller.status.say(f"Label {number} is {'locked' if locked else 'unlocked'}.")
-        outputs = controller.display.outputs
-        if outputs is not None and outputs.frames:
-            controller.segment(asked=False)
 
     def _layers_of(self, row: Row) -> list[tuple[Labels, int]]:
         """List the layers that show a label, each with its value there. The finished labels come first."""
