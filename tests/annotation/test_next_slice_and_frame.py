@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from napari_transduction import fill_between_slices, propagate
+from napari_transduction import InputError, fill_between_slices, propagate
 from napari_transduction._priors.trained.interpolation import interpolated
 
 
@@ -75,3 +75,25 @@ def test_carrying_goes_on_after_the_last_object_has_gone():
     areas = [np.count_nonzero(result.labels) for _, result in propagate(noisy(truth / 2), seeds, background=1)]
     assert areas[1] > 350
     assert areas[2:] == [0, 0]
+
+
+@pytest.mark.parametrize("indices", [2, [5], np.array([True, False, True]), np.nonzero([1, 0, 1]), [0.5]], ids=repr)
+def test_bad_indices_are_refused_by_name(indices):
+    stack = np.stack([np.eye(8)] * 3)
+    with pytest.raises(InputError, match=r"^slices"):
+        fill_between_slices(stack, stack, indices)
+    with pytest.raises(InputError, match=r"^frames"):
+        next(propagate(stack, stack, frames=indices))
+
+
+def test_frames_may_be_a_list_and_seeds_must_match_them():
+    frames = [np.tri(8)] * 3
+    seeds = [0 * frames[0], frames[0] + 1, 0 * frames[0]]
+    assert [frame for frame, _ in propagate(frames, seeds, frames=[1, 2])] == [1, 2]
+    for wrong, message in [
+        (seeds, "no seeds in frame 0"),
+        (seeds[1], "time as its first"),
+        (None, "time as its first"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            next(propagate(frames, wrong))

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from .._api.options import SegmentKeywords
 from .._api.segmenter import segment
-from .._grid.checks import numbers
+from .._grid.checks import checked_indices, numbers
 from .._paper.result import Segmentation
 from .._runtime.arrays import Array
 from .._runtime.errors import InputError
@@ -45,7 +45,7 @@ def fill_between_slices(
     """
     painted = numbers("seeds", seeds)
     axis = normalize_axis_index(axis, painted.ndim)
-    complete = [(axis, index) for index in slices]
+    complete = [(axis, index) for index in checked_indices("slices", slices, painted.shape[axis])]
     completed, options["background"] = complete_slices(painted, complete, options.get("background"))
     return segment(image, completed, **options)
 

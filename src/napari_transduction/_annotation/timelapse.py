@@ -6,10 +6,11 @@ from typing import Any, Unpack
 import numpy as np
 
 from .._api.options import SolveKeywords
-from .._grid.checks import numbers
+from .._grid.checks import checked_indices, numbers
 from .._paper.kernel import Kernel
 from .._paper.result import Segmentation
 from .._runtime.arrays import Array
+from .._runtime.errors import InputError
 from .frame_solver import FrameSolver
 from .motion import Thumbnail
 
@@ -33,7 +34,7 @@ def propagate(
     Parameters
     ----------
     images, seeds : array
-        NumPy, Dask or Zarr arrays with time as their first axis. One frame of each is read at a time. Seeds in
+        Lists, or NumPy, Dask or Zarr arrays with time first. One frame of each is read at a time. Seeds in
         later frames outrank what is carried there.
     frames : iterable of int, optional
         The frames in the order to visit them, which may run backwards. By default, all.
@@ -48,12 +49,24 @@ def propagate(
         Its result.
     """
     before: tuple[Thumbnail, Array] | None = None
-    for frame in range(images.shape[0]) if frames is None else frames:
+    for frame in _checked_frames(images, seeds, frames):
         image = numbers("images", images[frame], hidden=np.nan)
         solver = FrameSolver(image, channel_axis, spacing, mask, kernel)
         painted = numbers("seeds", seeds[frame])
+        if before is None and not painted.any() and isinstance(options.get("prior", "auto"), str | None):
+            raise InputError(f"There are no seeds in frame {frame}. Start `frames` at the one that is painted.")
         if before is not None:
             painted, options["prior"] = solver.carry(*before, painted)
         result = solver.segment(painted, options)
         before = solver.thumbnail, result.labels
         yield frame, result
+
+
+def _checked_frames(images: Any, seeds: Any, frames: Iterable[int] | None) -> Iterable[int]:
+    if seeds is None or _length(seeds) != _length(images):
+        raise InputError(f"seeds must have time as its first axis, with the {_length(images)} frames of images.")
+    return range(_length(images)) if frames is None else checked_indices("frames", frames, _length(images))
+
+
+def _length(frames: Any) -> int:
+    return int(frames.shape[0]) if hasattr(frames, "shape") else len(frames)

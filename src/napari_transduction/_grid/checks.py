@@ -1,7 +1,7 @@
 """Checks of what callers pass in, each with a message that names the cause and the remedy."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from numbers import Real
 from typing import Any
 
@@ -82,6 +82,16 @@ def checked_label(name: str, value: object) -> int:
     if not (isinstance(value, Real) and 1 <= value < 1 << 64 and value % 1 == 0):  # type: ignore[operator]
         raise InputError(f"{name} must be a label value, a whole number of 1 or more, not {value!r}. 0 means unmarked.")
     return int(value)  # type: ignore[call-overload,no-any-return]
+
+
+def checked_indices(name: str, values: object, length: int) -> list[int]:
+    """Refuse anything but a sequence of indices of an axis of `length`, and count them from the front."""
+    indices: list[Any] = list(values) if isinstance(values, Iterable) else [None]
+    if not all(isinstance(index, int | np.integer) and not isinstance(index, bool) for index in indices):
+        raise InputError(f"{name} must be a list of indices, such as [0, 4]. np.flatnonzero makes one from a mask.")
+    if outside := [index for index in indices if not -length <= index < length]:
+        raise InputError(f"{name} holds {outside[0]}, but there are only {length}, counted from 0.")
+    return [int(index) % length for index in indices]
 
 
 def checked_channel_axis(channel_axis: object, shape: tuple[int, ...]) -> int | None:
