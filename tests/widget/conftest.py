@@ -118,20 +118,22 @@ class User:
         down, right = (np.array(layer.data_to_world(position))[shown] - camera.center[-2:]) * camera.zoom
         return QPoint(round(self.canvas.width() / 2 + right), round(self.canvas.height() / 2 + down))
 
-    def drag(self, layer, *pixels, label=None, mode="paint", wait=True):
+    def drag(self, layer, *pixels, label=None, mode="paint", wait=True, shift=False):
+        keys = Qt.KeyboardModifier.ShiftModifier if shift else Qt.KeyboardModifier.NoModifier
         self.viewer.layers.selection.active = layer
         layer.mode = mode
         if label is not None:
             layer.selected_label = label
         points = [self.on_screen(layer, pixel) for pixel in pixels]
         self.qtbot.mouseMove(self.canvas, points[0])
-        self.qtbot.mousePress(self.canvas, Qt.MouseButton.LeftButton, pos=points[0])
+        self.qtbot.mousePress(self.canvas, Qt.MouseButton.LeftButton, keys, pos=points[0])
         for point in points[1:]:
             self.qtbot.wait(25)  # napari throttles moves
             self.qtbot.mouseMove(self.canvas, point)
         self.qtbot.wait(25 * (len(points) > 1))
-        self.qtbot.mouseRelease(self.canvas, Qt.MouseButton.LeftButton, pos=points[-1])
+        self.qtbot.mouseRelease(self.canvas, Qt.MouseButton.LeftButton, keys, pos=points[-1])
         if wait:
+            self.qtbot.wait(1)
             self.wait()
 
     def key(self, key, modifier=Qt.KeyboardModifier.ShiftModifier):

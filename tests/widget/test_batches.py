@@ -107,7 +107,8 @@ def test_undoing_accept_with_live_on_frees_the_pixels(model):
     model.controls.annotation.value = annotation = model.viewer.add_labels(np.zeros(Y.shape, np.uint16))
     annotation.data_setitem(np.nonzero(LEFT), 7)
     seeds.data[40, 50:85] = 2
-    model.press(model.controls.live)
+    model.controls.live.value = True
+    model.wait()
     assert model.labels[40, 52] == 0
     annotation.undo()
     model.wait()

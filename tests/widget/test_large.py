@@ -100,7 +100,8 @@ def test_only_the_region_is_read_and_only_once(model, dice):
     model.press(controls.new_seeds)
     paint(controls.seeds.value)
     controls.region.value = model.viewer.add_shapes([[(30, 140), (330, 380)]], **PLACE)
-    model.press(controls.live)
+    controls.live.value = True
+    model.wait()
     controls.grow.value = False
     controls.seeds.value.paint((200, 260), 2)
     controls.method.radius.number = 1

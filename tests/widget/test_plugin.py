@@ -145,7 +145,14 @@ def test_it_is_small_and_fits_the_window(user, theme):
     widget = open_demo(user.viewer, "timelapse")
     user.qtbot.waitUntil(lambda: widget.idle)
     buttons = [button.text() for button in widget.native.findChildren(QAbstractButton) if button.isVisible()]
-    assert sorted(text for text in buttons if "▸" not in text) == ["Accept", "Live", "New", "Segment"]
+    assert sorted(text for text in buttons if "▸" not in text) == [
+        "Accept",
+        "Box",
+        "Live",
+        "New",
+        "Segment",
+        "The rest is background",
+    ]
     assert sum(box.isVisible() for box in widget.native.findChildren(QComboBox)) == 3
     widget.controls.queue_bar.native.show()
     for fold in widget.controls.folds.values():

@@ -66,9 +66,12 @@ class AcceptedObjects:
         """The numbers of the objects that strokes may take pixels from."""
         return tuple(sorted({split.number for split in self._splits}))
 
-    def as_seeds(self, seeds: Array, background: int | None) -> Array:
-        """Return `seeds` with every accepted object as a label. One that is being split gets one seed only."""
-        self._highest = max(int(seeds.max()), background or 0)
+    def as_seeds(self, seeds: Array, others: Collection[int]) -> Array:
+        """Return `seeds` with every accepted object as a label. One that is being split gets one seed only.
+
+        `others` are the labels of the solve that may have no seed.
+        """
+        self._highest = max([int(seeds.max()), *others])
         dtype = np.promote_types(seeds.dtype, np.min_scalar_type(self._highest + len(self._values)))
         labels = np.arange(len(self._values), dtype=dtype) + dtype.type(self._highest + 1)
         for label in np.unique(self._strokes[self._strokes != 0]).tolist():

@@ -59,6 +59,7 @@ def fingerprint(request: Request, frame: int, region: Box, *, carried: bool) -> 
         prior,
         request.has_scores and not carried,
         accepted,
+        *(loop for loop in request.loops if loop.frame == frame),
     )
     return Fingerprint(pixels, None if request.mask is None else content(request.mask), others, tuple(identities))
 

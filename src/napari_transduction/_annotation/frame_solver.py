@@ -4,6 +4,7 @@ import time
 from collections.abc import Sequence
 from functools import cached_property
 
+from .._api.enclosures import Boxes
 from .._api.options import SolveKeywords
 from .._api.refine import refine
 from .._api.segmenter import Segmenter
@@ -73,11 +74,11 @@ class FrameSolver:
             # A thin mask can vanish on the coarse grid. If the fault is real, the exact solve reports it.
             return None
 
-    def segment(self, seeds: Array, options: SolveKeywords) -> Segmentation:
+    def segment(self, seeds: Array, options: SolveKeywords, boxes: Boxes | None = None) -> Segmentation:
         """Solve exactly."""
         segmenter = self._segmenter
         began = time.perf_counter()
-        result = segmenter.segment(seeds, **options)
+        result = segmenter.segment(seeds, boxes=boxes, **options)
         self._seconds = time.perf_counter() - began
         if self._preview is not None:
             self._preview.settle(result.labels)

@@ -14,6 +14,7 @@ from .._priors.user import UserPrior, integer_full_scale
 from .._runtime.arrays import Array, Floats
 from .._runtime.errors import InputError
 from .lazy_image import LazyImage
+from .loops import Loop
 from .points import seeds_from_points
 
 
@@ -65,6 +66,7 @@ class Request:
     complete: tuple[tuple[int, int, int], ...] = ()
     """The frame, spatial axis and index of each fully labelled slice."""
     accepted: Accepted | None = None
+    loops: tuple[Loop, ...] = ()
 
     @property
     def has_scores(self) -> bool:

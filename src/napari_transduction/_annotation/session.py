@@ -1,7 +1,7 @@
 """Answering one request after another, and keeping what the next one can use again."""
 
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from copy import copy
 from dataclasses import replace
 from functools import partial
@@ -12,17 +12,19 @@ import numpy as np
 from .._api.options import SolveKeywords
 from .._grid.boxes import Box, enclosing, extent, padded, whole
 from .._grid.checks import taking_part
+from .._grid.labels import holding
 from .._grid.runs import Runs
 from .._paper.result import Segmentation
 from .._priors import method_for
 from .._priors.user import UserPrior
 from .._runtime.arrays import Array
-from .._runtime.errors import Cancelled
+from .._runtime.errors import Cancelled, InputError
 from .._runtime.memory import require_memory
 from .accepted import AcceptedObjects
 from .fingerprint import Fingerprint, fingerprint
 from .frame_solver import FrameSolver
 from .latest import Latest
+from .loops import boxes_in
 from .measure import measure
 from .motion import Thumbnail
 from .region import clip_region, fit_region, solve_growing
@@ -72,7 +74,7 @@ class Session:
                 progress=partial(_report_share, progress, done, len(request.frames)),
                 cancel=cancel or threading.Event(),
             )
-            has_background = bool(request.complete) or request.settings.background is not None
+            has_background = bool(request.complete or request.loops) or request.settings.background is not None
             shape = request.image.axes.frame_shape
             region, previous = solve_growing(solve, region, shape, grow=request.grow, has_background=has_background)
             self._grown = (request.image.key, frame), start, region
@@ -109,8 +111,13 @@ class Session:
         else:
             prior = UserPrior(labels=(padded(previous.labels, previous.region, region),))
         dtype = seeds.dtype
+        boxes = boxes_in(request.loops, frame, region) if source is None else {}
+        if boxes and (prior is not None or not _finds_background(request)):
+            raise InputError("Boxes are for regions or cells, with the automatic method and no prior. Paint instead.")
+        if boxes:
+            dtype = holding(dtype, max(boxes))
         if prior is None:
-            seeds = _sufficient_seeds(request, seeds, background, accepted)
+            seeds = _sufficient_seeds(request, seeds, background, accepted, boxes)
 
         solver = self._read(request, frame, region, inputs, progress, cancel)
         if source is not None and prior is not None:
@@ -130,10 +137,10 @@ class Session:
         if request.refine and previous is None and prior is not None:
             result = solver.refine(prior.labels[0], options | {"progress": progress})
         else:
-            if on_preview is not None and (labels := solver.preview(seeds, options)) is not None:
+            if on_preview is not None and not boxes and (labels := solver.preview(seeds, options)) is not None:
                 labels = labels if accepted is None else accepted.subtracted(labels)
                 on_preview(Answer(request, frame, region, labels, carried_from=source))
-            result = solver.segment(seeds, options | {"progress": progress})
+            result = solver.segment(seeds, options | {"progress": progress}, boxes)
         erased = None
         if accepted is not None and prior is not None and background and source is None and not request.refine:
             erased = accepted.painted_out(result.labels, seeds == background)
@@ -197,8 +204,12 @@ class Session:
         return self._solver.get((key, inputs.pixels, inputs.mask, settings.kernel, settings.rescale), make)
 
 
+def _finds_background(request: Request) -> bool:
+    return method_for(request.settings.target, request.settings.options()["prior"]).finds_background
+
+
 def _sufficient_seeds(
-    request: Request, seeds: Array, background: int | None, accepted: AcceptedObjects | None
+    request: Request, seeds: Array, background: int | None, accepted: AcceptedObjects | None, boxed: Collection[int]
 ) -> Array:
     """Add any accepted objects to the seeds of a request with no prior, and refuse them if they are too few."""
     settings = request.settings
@@ -206,10 +217,10 @@ def _sufficient_seeds(
     enough = highest != seeds.min(initial=highest, where=seeds != 0)
     an_object_is_painted = enough or highest not in (0, background)
     if accepted is not None and settings.target != "classes":
-        seeds = accepted.as_seeds(seeds, background)
+        seeds = accepted.as_seeds(seeds, [background or 0, *boxed])
         enough = an_object_is_painted and np.ptp(seeds[seeds != 0]) > 0
-    if background is not None and method_for(settings.target, settings.options()["prior"]).finds_background:
-        enough = an_object_is_painted
+    if _finds_background(request):
+        enough = an_object_is_painted or bool(boxed)
     if not enough:
         raise Incomplete("Too few labels are painted. Paint the object, and what lies round it.")
     return seeds
@@ -249,6 +260,8 @@ def _starting_region(request: Request, frame: int, previous: Answer | None) -> B
     region = drawn = clip_region(request.region, shape)
     if slice(None) in request.region:
         marked = request.read_seeds(frame, drawn) != 0
+        for box in boxes_in(request.loops, frame, drawn).values():
+            marked[box] = True
         if previous is None and request.carried_from is not None and request.prior is not None:
             marked |= request.read(request.prior.labels[0], frame, drawn) != 0
         if marked.any():

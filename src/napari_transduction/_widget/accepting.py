@@ -15,6 +15,7 @@ from .._grid.boxes import Box, enclosing, whole
 from .._runtime.arrays import Array, Integers
 from .._runtime.errors import InputError
 from .acceptance import Acceptance
+from .boxes import remove_boxes
 from .brush import Brush
 from .complete import set_aside
 from .controller import Controller
@@ -108,6 +109,8 @@ class Accepting:
                 text += self._clear_strokes(seeds, outputs.grid, frames, held)
             if (points := self._controls.points.value) is not None:
                 note_splitting(points, set(splitting_labels(points)) - set(np.unique(labels).tolist()))
+            if (boxes := self._controls.boxes.value) is not None:
+                remove_boxes(boxes, np.unique(labels).tolist())
             if not others_stay:
                 display.start_over()
             if not others_stay and not isinstance(self._controls.prior.value, Image):  # whose planes fix the labels

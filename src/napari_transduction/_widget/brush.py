@@ -12,7 +12,7 @@ from .._runtime.arrays import Integers
 from .connections import Connection, Connections
 from .controls import Controls
 from .hints import NO_SEEDS
-from .layer_request import POINT_LABELS
+from .layer_request import POINT_LABELS, labels_of
 from .legend import names_in
 from .levels import is_lazy
 from .notes import notes_of
@@ -86,7 +86,7 @@ class Brush:
         seeds = self.seeds
         background = self._controls.background.number
         if background is None:
-            raise Incomplete("Choose a background label first, under Painting.")
+            raise Incomplete("Tick 'The rest is background' first, under Painting.")
         if seeds.selected_label != background:
             self._object = seeds.selected_label
             self.select(background)
@@ -97,7 +97,7 @@ class Brush:
 
     def next_label(self) -> int:
         """Return a label above all that are in use."""
-        used = [self._highest, self._controls.background.number or 0]
+        used = [self._highest, self._controls.background.number or 0, *labels_of(self._controls.boxes.value)]
         for layer in (self._seeds, self._controls.prior.value, self._controls.annotation.value):
             if isinstance(layer, Labels) and not is_lazy(layer):
                 used.append(int(layer.data.max()))
@@ -118,6 +118,26 @@ class Brush:
             if self._controls.background.number is None and self.next_label() == 1:
                 self._controls.background.number = 1
             self.take_next_label()
+
+    def is_unused(self, label: int) -> bool:
+        """Tell whether no stroke, point, box or accepted object has a label."""
+        controls = self._controls
+        layers = [layer for layer in (self._seeds, controls.annotation.value) if layer is not None]
+        if any(map(is_lazy, layers)):
+            return label >= self.next_label()
+        drawn = labels_of(self._points) + labels_of(controls.boxes.value)
+        return label not in drawn and not any((layer.data == label).any() for layer in layers)
+
+    def follow_rest(self) -> None:
+        """Name a background, or none, as the switch says. It is label 1, unless that is the only one painted."""
+        controls = self._controls
+        seeds = self._seeds
+        if not controls.rest.value:
+            controls.background.number = None
+        elif controls.background.number is None:
+            alone = seeds is not None and not is_lazy(seeds) and seeds.data.max() == 1
+            controls.background.number = self.next_label() if alone else 1
+            self.fit_background()
 
     def fit_background(self) -> None:
         """Give the background a label that no object of a Labels prior, or of an opened segmentation, has."""
@@ -159,7 +179,7 @@ class Brush:
         controls = self._controls
         if isinstance(controls.prior.value, Image):  # whose planes fix the labels
             return
-        elsewhere = controls.annotation.value, controls.points.value, controls.prior.value
+        elsewhere = controls.annotation.value, controls.points.value, controls.boxes.value, controls.prior.value
         if any(layer is not None for layer in elsewhere) and _new_label_was_pressed():
             self.take_next_label()
 

@@ -61,17 +61,20 @@ class Controls:
             name="seeds",
             tooltip="The Labels layer that holds your strokes.",
         )
-        self.new_seeds = _button("New", "Make a seeds layer that matches the image, and pick up the brush.")
+        self.new_seeds = _button("New", "Make a seeds layer that matches the image, pick up the brush, and go Live.")
+        self.draw_box = _button("Box", "Drag a box round an object, or take napari's lasso and draw a loop.")
         self.target = ComboBox(
             name="target",
             choices=_TARGETS,
             tooltip="What are you painting?\nRegions: each structure holds its own strokes.\n"
             "Cells: each click starts a new object.\nTextures: each label may turn up anywhere in the image.",
         )
+        self.rest = _switch("The rest is background", "Off, two or more labels share out the whole image.")
         self.background = OptionalLabel(
-            "on no background",
-            "on background label ",
+            "none",
+            "label ",
             name="background",
+            label="Background",
             tooltip=f"The label that means 'nothing here'. It is left empty in the result. {KEYS['swap']} swaps the "
             "brush between it and your object.",
         )
@@ -108,6 +111,7 @@ class Controls:
         self.next = _button("Save and next", "Accept the result, save the labels, and open the next image.", "next")
 
         self.points = LayerChoice(of(Points), name="points", label="Points", tooltip="Each point seeds one object.")
+        self.boxes = LayerChoice(of(Shapes), name="boxes", label="Boxes", tooltip="Each shape goes round one object.")
         self.advance = _switch("Each click takes the next label", "Turn this off to give a cell several strokes.")
         self.advance.value = True
         self.channels = LayersChoice(
@@ -208,7 +212,7 @@ class Controls:
         self.next.native.setStyleSheet("QPushButton {font-weight: bold}")
         self.queue_bar = group(row(self.queue, self.queue_progress), row(self.previous, self.next))
         self.queue_bar.native.hide()
-        for button in (self.new_seeds, self.draw_region, self.cancel):
+        for button in (self.new_seeds, self.draw_box, self.draw_region, self.cancel):
             button.native.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)
         self.segment.native.setStyleSheet("QPushButton {font-weight: bold}")
         self.progress.native.setTextVisible(False)
@@ -231,7 +235,9 @@ class Controls:
         saving = [row(self.save_labels, self.save_measurements), row(self.save_project, self.open_project)]
         self.folds = {
             "folder": Fold("Folder of images", [*folders, self.start, row(self.training, self.tool)]),
-            "cells": Fold("Points and channels", [self.points, self.channels, self.advance]),
+            "cells": Fold(
+                "Points and channels", [self.points, self.boxes, self.channels, self.background, self.advance]
+            ),
             "region": Fold("Region and slices", [region, self.mask, self.grow, self.window, self.complete]),
             "time": Fold("Time-lapse", [self.last_frame, self.carry]),
             "prior": Fold("Correct a prediction", [self.prior, trust, self.refine]),
@@ -246,12 +252,13 @@ class Controls:
         }
         for name, fold in self.folds.items():
             fold.heading.changed.connect(partial(self._toggle, name))
-        painting = group(self.target, self.background, labels=False, label="Painting")
+        painting = group(self.target, self.rest, labels=False, label="Painting")
         self.channels.visible = False
+        self.background.changed.connect(self._show_rest)
         return [
             self.recover,
             self.queue_bar,
-            group(self.image, row(self.seeds, self.new_seeds, label="Seeds"), painting, self.axes),
+            group(self.image, row(self.seeds, self.new_seeds, self.draw_box, label="Seeds"), painting, self.axes),
             self.level_in_use,
             row(self.segment, self.live, self.accept),
             self.status,
@@ -269,6 +276,10 @@ class Controls:
         self.labels.native.setVisible(name != "method")  # which needs its room
         if name is not None:
             self.folds[name].set_open(True)
+
+    def _show_rest(self) -> None:
+        with self.rest.changed.blocked():
+            self.rest.value = self.background.number is not None
 
     def _toggle(self, name: str, *_: Any) -> None:
         self.open_fold(None if self.folds[name].is_open else name)
@@ -289,14 +300,14 @@ class Controls:
 
     @property
     def finds_background(self) -> bool:
-        """Whether a background is named, and the method needs no strokes of it."""
-        method = method_for(self.target.value, "auto" if self.method.learn_prior.value else None)
-        return self.background.number is not None and method.finds_background
+        """Whether the method needs no strokes of a background."""
+        return method_for(self.target.value, "auto" if self.method.learn_prior.value else None).finds_background
 
     @property
     def layer_choices(self) -> list[Any]:
         """The controls that list layers."""
-        return [self.image, self.seeds, self.points, self.channels, self.mask, self.region, self.prior, self.annotation]
+        prompts = self.seeds, self.points, self.boxes
+        return [self.image, *prompts, self.channels, self.mask, self.region, self.prior, self.annotation]
 
 
 def _button(text: str, tip: str, key: str | None = None) -> PushButton:

@@ -97,7 +97,7 @@ class Display:
         """Tell whether the layers that gave the result its labels are all still in the viewer."""
         if self.shown is None:
             return False
-        sources = self.shown.seeds, self.shown.points, self.shown.prior
+        sources = self.shown.seeds, self.shown.points, self.shown.boxes, self.shown.prior
         return all(layer is None or layer in self.viewer.layers for layer in sources)
 
     def start_over(self) -> None:

@@ -11,6 +11,7 @@ from qtpy.QtOpenGLWidgets import QOpenGLWidget
 
 from .._runtime.errors import InputError
 from .accepting import Accepting
+from .boxes import Boxes
 from .brush import Brush
 from .cleaning import Cleaning
 from .complete import complete_slices_of
@@ -32,6 +33,7 @@ from .projects import Projects
 from .recovery import recovery_folder
 from .result_actions import ResultActions
 from .switching import Switching
+from .taking_away import TakingAway
 from .version import too_old
 
 
@@ -62,6 +64,8 @@ class TransductionWidget(Container[Widget]):
         self._brush = Brush(viewer, self.controls)
         self._defaults = Defaults(viewer, self.controls, self._brush)
         self._painting = Painting(self.controller, self._brush)
+        self._boxes = Boxes(self.controller, self._brush, self._painting)
+        self._taking_away = TakingAway(self.controls, self._brush)
         self._accepting = Accepting(self.controller, self._brush, self._painting)
         self._switching = Switching(self.controller)
         self._result_actions = ResultActions(self.controller)
@@ -116,7 +120,9 @@ class TransductionWidget(Container[Widget]):
             (controls.carry, controller.carry),
             (controls.refine, partial(controller.segment, refine=True)),
             (controls.accept, self._accepting.accept),
-            (controls.new_seeds, self._painting.new_seeds),
+            (controls.new_seeds, partial(self._go_live, self._painting.new_seeds)),
+            (controls.draw_box, partial(self._go_live, self._boxes.draw)),
+            (controls.rest, self._brush.follow_rest),
             (controls.draw_region, self._painting.draw_region),
             (controls.complete, self._declare_complete),
             (controls.confidence, self._display.show_planes),
@@ -164,6 +170,10 @@ class TransductionWidget(Container[Widget]):
             *((control, controller.changed) for control in settings),
             *((each, self._switching.remember) for each in (*inputs, *settings, controls.advance, controls.confidence)),
         ]
+
+    def _go_live(self, take_up_tool: Callable[[], None]) -> None:
+        take_up_tool()
+        self.controls.live.value = True
 
     def _key_actions(self) -> list[tuple[str, Callable[[], None]]]:
         return [
@@ -221,6 +231,8 @@ class TransductionWidget(Container[Widget]):
         self._switching.forget()
         self._brush.follow(None, None)
         self._guard.follow(None)
+        self._boxes.follow(None)
+        self._taking_away.hook.follow(None)
         self.label_list.detach()
         self.projects.detach()
         self._viewer_connections.replace([])
@@ -278,6 +290,8 @@ class TransductionWidget(Container[Widget]):
         controller.watcher.watch(layers, [seeds], contrast=controls.window.value)
         self._brush.follow(seeds, controls.points.value)
         self._guard.follow(controls.annotation.value)
+        self._boxes.follow(controls.boxes.value)
+        self._taking_away.hook.follow(seeds)
         connections: list[Connection] = (
             [] if seeds is None else [(seeds.events.selected_label, self._display.follow_brush)]
         )

@@ -19,6 +19,7 @@ from .controller import Controller
 from .controls import KEYS
 from .elements import refill
 from .hints import count, what_to_paint
+from .layer_request import labels_of
 from .legend import colours_in, names_in, set_names, with_colours
 from .levels import empty_labels, is_lazy
 from .notes import drop_notes, note, noted_for
@@ -251,9 +252,11 @@ class FolderQueue:
         return _Carried(names, colours, brush_size, None if image is None else image.contrast_limits, region)
 
     def _is_unsolved(self) -> bool:
-        """Tell whether strokes, points or a prediction wait for Segment."""
+        """Tell whether strokes, boxes, points or a prediction wait for Segment."""
         controls = self._controls
         seeds = controls.seeds.value
+        if labels_of(controls.boxes.value):
+            return True
         if controls.annotation.value is None and (
             controls.prior.value is not None or controls.points.value is not None
         ):

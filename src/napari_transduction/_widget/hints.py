@@ -7,7 +7,7 @@ from .notes import notes_of
 NO_IMAGE = "Choose an image, or try File ▸ Open Sample ▸ Transduction."
 NO_LABELS = "There are no labels yet. Segment some, or choose yours under Check and finish ▸ Accept into."
 NO_RESULT = "There is no result yet. Press Segment first."
-NO_SEEDS = "Press New for a layer to paint on."
+NO_SEEDS = "Press New, then click an object."
 
 
 def before_solving(controls: Controls, *, solved: bool) -> str:
@@ -38,13 +38,13 @@ def what_to_paint(controls: Controls) -> str:
     target = controls.target.value
     background = controls.background.number
     around = f"with label {background} ({KEYS['swap']} swaps)"
-    if controls.finds_background:
-        task = "Click once in each cell." if target == "objects" else "Paint a stroke in the object."
-        return f"{task} Where it spills over, stroke the background {around}."
+    if controls.finds_background and background:
+        task = "Click once in each cell." if target == "objects" else "Click or stroke the object, or draw a Box."
+        return f"{task} Shift-click takes away."
     if target == "objects" and background:
         return f"Stroke the background {around}, and click once in each cell."
     if target == "objects":
-        return "Click once in each cell. They will fill the image unless you name a background above."
+        return "Click once in each cell. They will fill the image unless the rest is background."
     if target == "classes":
         return "Paint examples of each texture, each with its own label (M takes the next)."
     if background:
@@ -77,8 +77,8 @@ def after_solving(answer: Answer, seconds: float) -> str:
     if prior is not None and prior.labels and settings.background and not answer.request.refine:
         return f"{text} Paint to add ({KEYS['pick']} picks a label), or with {settings.background} to remove."
     if not settings.background and result.labels.all():
-        return f"{text} If one of them is the background, name it under Painting before you Accept."
-    return f"{text} Paint over any mistake, then Accept."
+        return f"{text} If one of them is the background, name it under Points and channels before you Accept."
+    return f"{text} Click what is missing, Shift-click what is too much, then Accept."
 
 
 def count(number: int, thing: str) -> str:

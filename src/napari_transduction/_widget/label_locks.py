@@ -9,7 +9,7 @@ from qtpy.QtCore import QTimer
 
 from .._annotation.accept import breaks_lock
 from .._runtime.arrays import Array
-from .connections import Connections
+from .connections import Connections, DragHook
 from .levels import is_lazy
 from .notes import note, notes_of
 
@@ -30,22 +30,18 @@ class BrushGuard:
     """Takes back what napari's own tools do to a layer's locked labels. napari can preserve only all labels or none."""
 
     def __init__(self) -> None:
-        self._layer: Labels | None = None
+        self._hook = DragHook(self._on_press)
         self._before: Array | None = None
         """The pixels when the mouse was last pressed with one of those tools."""
         self._connections = Connections()
 
     def follow(self, layer: Labels | None) -> None:
         """Guard this layer and no other."""
-        if layer is self._layer:
+        if layer is self._hook.layer:
             return
-        if self._layer is not None:
-            self._layer.mouse_drag_callbacks.remove(self._on_press)
-        self._layer = layer
+        self._hook.follow(layer)
         self._before = None
         self._connections.replace([] if layer is None else [(layer.events.paint, self._on_paint)])
-        if layer is not None:
-            layer.mouse_drag_callbacks.insert(0, self._on_press)  # before the tool paints
 
     def _on_press(self, layer: Labels, event: Any) -> None:
         guarded = layer.mode in _EDITING_MODES and locked_labels(layer) and not is_lazy(layer)

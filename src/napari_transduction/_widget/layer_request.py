@@ -21,6 +21,7 @@ from .placing import (
     place_as_is,
     place_channels,
     place_frame,
+    place_loops,
     place_nearest,
     place_points,
     place_scores,
@@ -31,7 +32,7 @@ from .provenance import clicks_of, numbers_of, splitting_labels
 from .world_grid import WorldGrid
 
 POINT_LABELS = "seed_label"
-"""The feature of a Points layer that holds each point's label."""
+"""The feature of a Points or Shapes layer that holds the label of each point or box."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +54,7 @@ class LayerRequest:
     refine: bool = False
     previous: tuple[Labels, int] | None = None
     done: Labels | None = None
+    boxes: Shapes | None = None
     finest: bool = False
     """Whether to work on the finest level, whichever the seeds lie on."""
 
@@ -100,12 +102,13 @@ class LayerRequest:
             grow=self.grow and self.region is not None,
             complete=tuple((entry[0] if len(entry) == 3 else frames[0], *entry[-2:]) for entry in self.complete_slices),  # type: ignore[misc]
             accepted=self._accepted(grid),
+            loops=() if self.boxes is None else place_loops(self.boxes, self._box_labels(self.boxes), grid, axes),
         )
         return self._with_prior(request, grid, axes), grid
 
     def freeze_finest(self) -> Request:
         """Freeze the image, the mask and the prior on the finest level."""
-        return replace(self, seeds=None, points=None, region=None, previous=None, finest=True).freeze()[0]
+        return replace(self, seeds=None, points=None, boxes=None, region=None, previous=None, finest=True).freeze()[0]
 
     def _with_prior(self, request: Request, grid: WorldGrid, axes: Axes) -> Request:
         prior = self.prior
@@ -137,8 +140,7 @@ class LayerRequest:
         if POINT_LABELS in layer.features:
             labels = np.array(layer.features[POINT_LABELS])
         else:
-            painted = 0 if self.seeds is None else int(np.max(next(stored_levels(self.seeds)).data))
-            labels = max(painted, self.settings.background or 0) + 1 + np.arange(len(positions))
+            labels = self._highest_painted() + 1 + np.arange(len(positions))
         keep = np.ones(len(positions), bool)
         if self.done is not None and isinstance(self.done.data, np.ndarray) and WorldGrid.of(self.done).same_as(grid):
             inside, index = pixels_under(positions, grid.shape)
@@ -146,12 +148,31 @@ class LayerRequest:
             keep |= np.isin(labels, splitting_labels(layer))
         return Clicks(positions[keep], labels[keep])
 
+    def _highest_painted(self) -> int:
+        painted = 0 if self.seeds is None else int(np.max(next(stored_levels(self.seeds)).data))
+        return max(painted, self.settings.background or 0)
+
+    def _box_labels(self, layer: Shapes) -> Sequence[int]:
+        if POINT_LABELS in layer.features or not layer.nshapes:
+            return labels_of(layer)
+        first = self._highest_painted() + 1
+        if self.points is not None:
+            first = max([first + len(self.points.data), *(label + 1 for label in labels_of(self.points))])
+        return range(first, first + layer.nshapes)
+
     def _region(self, grid: WorldGrid, axes: Axes) -> Box | None:
         if isinstance(self.region, str):
             if self.region != "seeds":
                 raise InputError(f"region must be 'seeds', a Shapes layer or a tuple of slices, not {self.region!r}.")
             return (slice(None),) * len(axes.space)
         return place_shapes(self.region, grid, axes) if isinstance(self.region, Shapes) else self.region
+
+
+def labels_of(layer: Points | Shapes | None) -> list[int]:
+    """List the labels that a layer's points or boxes have been given."""
+    if layer is None or POINT_LABELS not in layer.features:
+        return []
+    return [int(label) for label in layer.features[POINT_LABELS].dropna()]
 
 
 def contrast_windows(images: Sequence[Image]) -> tuple[tuple[float, float], ...]:

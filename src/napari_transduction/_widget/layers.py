@@ -20,6 +20,7 @@ def segment_layers(
     seeds: Labels | Points | None,
     *,
     points: Points | None = None,
+    boxes: Shapes | None = None,
     prior: Image | Labels | Literal["auto"] | None = "auto",
     refine: bool = False,
     mask: Image | Labels | None = None,
@@ -49,6 +50,8 @@ def segment_layers(
         Strokes or clicks. Seeds on a level of a multiscale image choose that level.
     points : Points layer, optional
         Clicks, beside the strokes. Each has the next label, or the one in its ``seed_label`` feature.
+    boxes : Shapes layer, optional
+        A rectangle or a loop round each object, labelled as points are. In a volume it lies on one slice.
     prior : Image layer, Labels layer, "auto" or None
         One plane of scores, a stack of them with labels first, or another tool's labels.
     refine : bool
@@ -95,6 +98,7 @@ def segment_layers(
         *(("image", layer, (Image,)) for layer in images or [None]),
         ("seeds", seeds, (Labels, type(None))),
         ("points", points, (Points, type(None))),
+        ("boxes", boxes, (Shapes, type(None))),
         ("done", done, (Labels, type(None))),
         ("mask", mask, (Image, Labels, type(None))),
         ("prior", None if isinstance(prior, str) and prior == "auto" else prior, (Image, Labels, type(None))),
@@ -120,6 +124,7 @@ def segment_layers(
         refine=refine,
         previous=previous,
         done=done,
+        boxes=boxes,
     )
     request, grid = layer_request.freeze()
     outputs = Outputs(images[0], grid, request.image.axes)

@@ -76,12 +76,16 @@ class Painting:
         note_numbers(seeds, annotation, {number: number for number in free.tolist()})
         return len(numbers) > 0
 
+    def new_shapes(self, name: str, colour: str) -> Shapes:
+        """Add an empty Shapes layer that lies on the image."""
+        grid = self._builder.view().grid
+        style = {"face_color": "transparent", "edge_color": colour, "edge_width": max(grid.shape[-2:]) / 300}
+        return self._viewer.add_layer(Shapes(name=name, ndim=len(grid.shape), **style, **grid.placement))
+
     def draw_region(self) -> None:
         """Add a Shapes layer for the region of interest, with the rectangle tool ready."""
-        grid = self._builder.view().grid
-        style = {"face_color": "transparent", "edge_color": "cyan", "edge_width": max(grid.shape[-2:]) / 300}
-        layer = Shapes(name="region", ndim=len(grid.shape), **style, **grid.placement)
-        self._controls.region.value = self._viewer.add_layer(layer)
+        layer = self.new_shapes("region", "cyan")
+        self._controls.region.value = layer
         layer.mode = "add_rectangle"
 
         def back_to_the_brush(event: Any) -> None:

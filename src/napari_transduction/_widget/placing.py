@@ -1,6 +1,6 @@
 """Putting each kind of input layer on the grid that is worked on, or saying why it does not fit."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -9,6 +9,7 @@ import numpy as np
 from napari.layers import Image, Labels, Layer, Points, Shapes
 
 from .._annotation.lazy_image import Channels
+from .._annotation.loops import Loop
 from .._annotation.request import Incomplete
 from .._grid.alignment import TOLERANCE
 from .._grid.axes import Axes
@@ -82,11 +83,26 @@ def place_frame(layer: Labels, time_axis: int, frame: int) -> LazyArray:
 
 def place_points(layer: Points, grid: WorldGrid, axes: Axes) -> Array:
     """Return the points' positions, with all the grid's axes."""
+    return _positions(layer.data, layer, grid, axes)
+
+
+def place_loops(layer: Shapes, labels: Sequence[int], grid: WorldGrid, axes: Axes) -> tuple[Loop, ...]:
+    """Return each shape as a loop with its label."""
+    loops = []
+    for shape, label in zip(layer.data, labels, strict=False):  # one that is being drawn may have no label yet
+        corners = np.floor(_positions(shape, layer, grid, axes) + 0.5).astype(int)
+        frame = 0 if axes.time is None else int(corners[0, axes.time])
+        loops.append(Loop(label, frame, tuple(map(tuple, corners[:, axes.space].tolist()))))
+    return tuple(loops)
+
+
+def _positions(positions: Array, layer: Points | Shapes, grid: WorldGrid, axes: Axes) -> Array:
     if not _lacks_only_channels(layer, axes):
+        kind = type(layer).__name__.lower()
         raise InputError(
-            f"'{layer.name}' has {layer.ndim} axes and the image {len(axes.shape)}. Use points that match."
+            f"'{layer.name}' has {layer.ndim} axes and the image {len(axes.shape)}. Use {kind} that match."
         )
-    return np.pad(grid.pixels_of(layer.data, layer), [(0, 0), (len(axes.shape) - layer.ndim, 0)])
+    return np.pad(grid.pixels_of(positions, layer), [(0, 0), (len(axes.shape) - layer.ndim, 0)])
 
 
 def place_shapes(layer: Shapes, grid: WorldGrid, axes: Axes) -> Box:

@@ -40,7 +40,9 @@ class RequestBuilder:
     def has_seeds_or_prior(self) -> bool:
         """Whether any layer is chosen that could give labels."""
         controls = self._controls
-        return any(choice.value is not None for choice in (controls.seeds, controls.points, controls.prior))
+        return any(
+            choice.value is not None for choice in (controls.seeds, controls.points, controls.boxes, controls.prior)
+        )
 
     def view(self) -> SliderPosition:
         """Return what is in view."""
@@ -101,4 +103,5 @@ class RequestBuilder:
             region=controls.region.value,
             grow=controls.grow.value,
             done=controls.annotation.value,
+            boxes=controls.boxes.value,
         )

@@ -17,6 +17,7 @@ def as_python(layer_request: LayerRequest) -> str:
     defaults = Settings()
     options: dict[str, Any] = {
         "points": layer_request.points,
+        "boxes": layer_request.boxes,
         "mask": layer_request.mask,
         "window": layer_request.windows,
         "axes": layer_request.axes,

@@ -14,7 +14,7 @@ from .source_file import source_of
 from .world_grid import WorldGrid
 
 # The seeds are not among these: they are restored last, so that nothing else changes their notes or their brush.
-_LAYERS = ("points", "mask", "region", "prior", "annotation")
+_LAYERS = ("points", "boxes", "mask", "region", "prior", "annotation")
 _SWITCHES = ("window", "grow", "advance", "confidence")
 
 
@@ -108,7 +108,7 @@ class Switching:
             return  # what was chosen before there was an image is meant for this one
         layers = {} if state is None else dict(state.layers)
         values = {} if state is None else state.values
-        if layers.keys() & {"seeds", "points", "prior"}:
+        if layers.keys() & {"seeds", "points", "boxes", "prior"}:
             seeds = layers.get("seeds")
         controls.seeds.value = None
         for name in _LAYERS:

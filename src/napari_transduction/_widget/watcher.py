@@ -54,6 +54,8 @@ class Watcher:
         return dims.point[-layer.ndim :], order
 
     def _on_change(self, event: Any) -> None:
+        if getattr(event, "action", None) == "adding":  # a shape that is still being drawn
+            return
         if event.source in self._checksums:
             self._checksums[event.source] = None  # the edit may not have been made yet
         self._changed()
