@@ -105,6 +105,9 @@ class User:
     def labels(self):
         return np.asarray(self.result.data)
 
+    def probability(self, label):
+        return self.widget.controller.display.outputs.planes.by_role[label]
+
     @property
     def canvas(self):
         return self.viewer.window._qt_viewer.canvas.native

@@ -18,7 +18,6 @@ def test_a_click_each_then_split_and_merge(user, dice):
     controls.target.value = "objects"
     user.press(controls.new_seeds)
     seeds = controls.seeds.value
-    user.key("W")
     assert seeds.selected_label == 2
     user.key("B")
     user.drag(seeds, (10, 8), (10, 120), (64, 118), (66, 8), (118, 8), (118, 120))
@@ -121,7 +120,7 @@ def test_many_labels_show_the_selected_probability_only(model, discs):
     for label in (2, 4):
         seeds.selected_label = label
         (plane,) = [layer for layer in model.viewer.layers if "probability" in layer.name]
-        assert plane.name == f"probability {label}"
+        assert plane.name == f"{model.controls.image.value.name} probability {label}"
         np.testing.assert_allclose(plane.data, expected.probability(label), atol=0.02)
 
 

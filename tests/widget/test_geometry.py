@@ -93,7 +93,7 @@ def test_other_seeds_get_a_message_and_the_offer_of_a_match(model, discs, place)
     assert "do not line up" in model.status
     assert "New" in model.status
     model.press(model.controls.new_seeds)
-    assert "Paint" in model.status
+    assert "Click" in model.status
     np.testing.assert_array_equal(wrong.data, discs[2])
 
 

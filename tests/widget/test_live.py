@@ -194,12 +194,12 @@ def test_renaming_and_removing_results_in_mid_solve(model, discs, held):
     model.wait()
     assert (model.controls.image.value, model.controls.seeds.value) == (image, seeds)
     model.controls.segment.native.click()
-    for name in (model.result.name, "probability 2"):
+    for name in (model.result.name, model.probability(2).name):
         model.viewer.layers.remove(name)
     model.wait()
     model.press(model.controls.segment)
     assert model.result in model.viewer.layers
-    assert "probability 2" in model.viewer.layers
+    assert model.probability(2) in model.viewer.layers
 
 
 @pytest.mark.parametrize("closing", ["dock", "viewer"])

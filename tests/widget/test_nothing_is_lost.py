@@ -236,7 +236,7 @@ def test_what_is_remembered_keeps_no_layer_alive(model, discs):
     assert not list(layers)
 
 
-@pytest.mark.parametrize("name", ["discs segmentation", "probability 2"])
+@pytest.mark.parametrize("name", ["discs segmentation", "discs probability 2"])
 @pytest.mark.parametrize("then", ["segment", "accept"])
 def test_a_renamed_layer_is_left_alone(model, discs, name, then):
     _, seeds = begin(model, discs)

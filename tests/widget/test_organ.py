@@ -60,7 +60,7 @@ def test_a_region_fitted_round_the_seeds(model, dice):
     image, _ = model.open("organ")
     model.controls.region.value = "seeds"
     model.press(model.controls.segment)
-    region, plane = model.viewer.layers["region of interest"], model.viewer.layers["probability 2"]
+    region, plane = model.viewer.layers["region of interest"], model.probability(2)
     assert region.visible
     assert region.data.size < image.data.size
     assert dice(model.labels == 2, LIVER) > 0.9

@@ -58,7 +58,7 @@ def test_from_an_image_to_labels_with_the_mouse(user, discs, dice):
     assert dice(user.labels == 2, truth == 2) > 0.95
     assert user.labels[6, 30] == 0
     assert user.viewer.layers.selection.active is seeds
-    planes = [user.viewer.layers[f"probability {label}"] for label in (1, 2)]
+    planes = [user.viewer.layers[f"discs probability {label}"] for label in (1, 2)]
     np.testing.assert_allclose(planes[0].data + planes[1].data, 1, atol=1e-5)
     for layer in (user.result, *planes):
         np.testing.assert_allclose(layer.data_to_world((95, 127)), user.viewer.layers["discs"].data_to_world((95, 127)))
@@ -104,11 +104,11 @@ def test_the_paper_preset_rescales_and_learns_no_prior(model, discs):
     model.press(model.controls.segment)
     scaled = (image - image.min()) / np.ptp(image) * 255
     expected = segment(scaled, seeds, kernel=Kernel.paper(), prior=None).probability(2)
-    np.testing.assert_allclose(model.viewer.layers["probability 2"].data, expected, atol=0.02)
+    np.testing.assert_allclose(model.probability(2).data, expected, atol=0.02)
     method.sigma_c.number = 500
     assert method.preset.value == "custom"
     model.press(model.controls.segment)
-    assert np.abs(model.viewer.layers["probability 2"].data - expected).max() > 0.1
+    assert np.abs(model.probability(2).data - expected).max() > 0.1
     method.preset.value = "automatic"
     assert model.controls.settings() == Settings()
 
@@ -152,6 +152,7 @@ def test_it_is_small_and_fits_the_window(user, theme):
         "New",
         "Segment",
         "The rest is background",
+        "Touch up",
     ]
     assert sum(box.isVisible() for box in widget.native.findChildren(QComboBox)) == 3
     widget.controls.queue_bar.native.show()

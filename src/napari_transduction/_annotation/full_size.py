@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from math import prod
 from typing import Any
@@ -16,26 +16,9 @@ from .._grid.checks import taking_part
 from .._grid.lazy import LazyArray
 from .._priors.user import UserPrior
 from .._runtime.arrays import Array
+from .computed import Computed
 from .request import Answer, Request
 from .slices import complete_slices
-
-
-@dataclass(frozen=True, eq=False)
-class _Computed:
-    """A function of a box of space, as the `Sliceable` that the tiled solver takes. Further axes come whole."""
-
-    compute: Callable[[Box], Array]
-    space: tuple[int, ...]
-    dtype: Any
-    channels: tuple[int, ...] = ()
-    chunks: tuple[int, ...] | None = None
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return self.space + self.channels
-
-    def __getitem__(self, key: Box) -> Array:
-        return self.compute(key[: len(self.space)]).astype(self.dtype, copy=False)
 
 
 def overview_of(
@@ -58,15 +41,15 @@ def overview_of(
         settings = replace(settings, window=request.image.window or (seen.min(), seen.max()))
     colour = answer.image.shape[len(shape) :]
 
-    def pixels(source: Request) -> _Computed:
+    def pixels(source: Request) -> Computed:
         def read(box: Box) -> Array:
             return settings.intensities(source.image.read(frame, box)[0])
 
         chunks = source.image.chunks
-        return _Computed(read, source.image.axes.frame_shape, np.float32, colour, chunks and chunks + colour)
+        return Computed(read, source.image.axes.frame_shape, np.float32, colour, chunks and chunks + colour)
 
-    def on_full(source: LazyArray) -> _Computed:
-        return _Computed(partial(full.read, source, frame), full_shape, source.dtype)
+    def on_full(source: LazyArray) -> Computed:
+        return Computed(partial(full.read, source, frame), full_shape, source.dtype)
 
     if request.complete_in(frame, whole(shape)) and options["background"] is None:
         options["background"] = int(result.label_values[-1])
@@ -103,8 +86,8 @@ def overview_of(
         levels,
         channel_axis=-1 if colour else None,
         spacing=full.image.spacing,
-        mask=None if everything and full.mask is None and taken is None else _Computed(inside, full_shape, bool),
+        mask=None if everything and full.mask is None and taken is None else Computed(inside, full_shape, bool),
         kernel=settings.kernel,
         coarse_pixels=prod(shape) if shape != full_shape else most_pixels,
     )
-    return tiled.overview(_Computed(seeds, shape, result.labels.dtype), **options, progress=progress, cancel=cancel)
+    return tiled.overview(Computed(seeds, shape, result.labels.dtype), **options, progress=progress, cancel=cancel)

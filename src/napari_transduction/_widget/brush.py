@@ -16,7 +16,7 @@ from .layer_request import POINT_LABELS, labels_of
 from .legend import names_in
 from .levels import is_lazy
 from .notes import notes_of
-from .provenance import note_splitting, splitting_labels
+from .provenance import note_splitting, numbers_of, splitting_labels
 from .world_grid import WorldGrid
 from .writing import widen, write
 
@@ -38,6 +38,8 @@ class Brush:
         """The highest label that is in use but cannot be seen in the layers."""
         self._object: int | None = None
         """What was on the brush before the background."""
+        self.finished: Labels | None = None
+        """The finished labels, while the brush touches them up instead."""
 
     @property
     def seeds(self) -> Labels:
@@ -72,14 +74,21 @@ class Brush:
                 self._number_points()
 
     def take_up(self) -> None:
-        """Make the seeds the active layer."""
-        if self._seeds is not None:
+        """Make the layer that is painted on the active one."""
+        if self.finished is not None:
+            self._viewer.layers.selection.active = self.finished
+            self.finished.mode = "paint"
+        elif self._seeds is not None:
             self._viewer.layers.selection.active = self._seeds
 
     def select(self, label: int) -> None:
         """Put a label on the brush."""
         widen(self.seeds, label)
         self.seeds.selected_label = label
+        if self.finished is not None:
+            number = numbers_of(self.seeds, self.finished).get(label, label)
+            widen(self.finished, number)
+            self.finished.selected_label = 0 if label == self._controls.background.number else number
 
     def swap(self) -> None:
         """Swap the brush between the background and the object."""

@@ -62,6 +62,10 @@ class Controller:
         """Whether the result has caught up with everything that was asked."""
         return self._runner.job is None and not self._debounce.isActive()
 
+    def is_running(self, job: Job) -> bool:
+        """Tell whether a job has been started, and has neither ended nor been replaced."""
+        return self._runner.job is job
+
     def segment(
         self,
         *,
@@ -235,6 +239,8 @@ class Controller:
         controls = self.controls
         job = self._runner.job
         outputs = self.display.outputs
+        if controls.touch_up.value:  # whose strokes are no seeds
+            return
         if job is not None and (job.long or not controls.live.value):
             self._deferred = True
         elif controls.live.value:

@@ -11,6 +11,7 @@ from napari.layers import Image, Labels, Layer, Points, Shapes
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QSizePolicy
 
+from .._annotation.cutoff import EVEN
 from .._api.settings import Settings
 from .._priors import method_for
 from .dock_state import likely_finished, likely_image, likely_seeds
@@ -32,6 +33,7 @@ KEYS = {
     "segment": "Shift-S",
     "live": "Shift-W",
     "accept": "Shift-Enter",
+    "touch_up": "Shift-T",
     "swap": "Shift-B",
     "pick": "Shift-L",
     "merge": "Shift-M",
@@ -82,8 +84,20 @@ class Controls:
         self.segment = _button("Segment", "Segment the image from the seeds.", "segment")
         self.live = _switch("Live", "Segment again after every stroke and change.", "live")
         self.accept = _button("Accept", "Add the result to your finished labels, and start on the next.", "accept")
+        self.touch_up = _switch(
+            "Touch up", "Accept the result, and let each stroke change only the mistake that it lies in.", "touch_up"
+        )
+        self.cutoff = Slider(
+            name="cutoff",
+            min=1,
+            max=99,
+            value=round(100 * EVEN),
+            readout=False,
+            tooltip="The threshold on the probability. It moves the outline with no new solve.",
+        )
         self.progress = ProgressBar(max=1000)
         self.cancel = _button("Cancel", "Stop. Frames that are finished stay.")
+        self._two_labels = False
         self.status = _text("status")
         self.compiling = _text("compiling")
         self.compiling.value = "Preparing the solver for this computer, once. You can paint meanwhile."
@@ -217,10 +231,11 @@ class Controls:
         self.segment.native.setStyleSheet("QPushButton {font-weight: bold}")
         self.progress.native.setTextVisible(False)
         self.busy = row(self.progress, self.cancel)
-        policy = self.busy.native.sizePolicy()
-        policy.setRetainSizeWhenHidden(True)  # or the folds would jump with every stroke
-        self.busy.native.setSizePolicy(policy)
-        self.busy.native.hide()
+        self.outline = row(Label(value="Threshold: larger"), self.cutoff, Label(value="smaller"))
+        # One place of a fixed height for either, or the folds would jump with every stroke.
+        either = row(self.busy, self.outline)
+        either.native.setFixedHeight(self.busy.native.sizeHint().height())
+        self.show_progress(False)
         self.compiling.native.hide()
         self.compiling.native.setStyleSheet("font-style: italic")
 
@@ -260,10 +275,10 @@ class Controls:
             self.queue_bar,
             group(self.image, row(self.seeds, self.new_seeds, self.draw_box, label="Seeds"), painting, self.axes),
             self.level_in_use,
-            row(self.segment, self.live, self.accept),
+            row(self.segment, self.live, self.touch_up, self.accept),
             self.status,
             self.compiling,
-            self.busy,
+            either,
             self.labels,
             group(*self.folds.values()),
         ]
@@ -276,6 +291,16 @@ class Controls:
         self.labels.native.setVisible(name != "method")  # which needs its room
         if name is not None:
             self.folds[name].set_open(True)
+
+    def show_progress(self, busy: bool) -> None:
+        """Show the progress bar, or else the threshold if that is on offer."""
+        self.outline.native.setVisible(self._two_labels and not busy)
+        self.busy.native.setVisible(busy)
+
+    def offer_cutoff(self, two_labels: bool) -> None:
+        """Say whether the result has a threshold."""
+        self._two_labels = two_labels
+        self.show_progress(not self.busy.native.isHidden())
 
     def _show_rest(self) -> None:
         with self.rest.changed.blocked():

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from napari.layers import Image, Labels, Layer
 
+from .._annotation.cutoff import EVEN, cut, has_cutoff
 from .._annotation.request import Answer
 from .._grid.axes import Axes
 from .._grid.boxes import Box
@@ -68,11 +70,25 @@ class Display:
             axes = answer.request.image.axes
             outputs = self._outputs_for(layer_request.images[0], grid, axes)
             self._protect(answer.frame, axes.box(answer.frame, answer.region))
-            outputs.show_labels(answer, layer_request.seeds)
-            self.shown = layer_request
+            cutoff = self.controls.cutoff.value / 100 if has_cutoff(answer) else EVEN
+            outputs.show_labels(cut(answer, cutoff), layer_request.seeds)
+            self.shown = replace(layer_request, cutoff=cutoff)
             self.sync_layers()
             if len(answer.request.frames) > 1:
                 self.go_to(answer.frame)
+
+    def follow_cutoff(self) -> None:
+        """Move the outline of the last answer to the threshold."""
+        outputs = self.outputs
+        if self._has_cutoff() and outputs and outputs.answer and self.shown and outputs.provisional is None:
+            self.show(self.shown, outputs.grid, outputs.answer)
+
+    def offer_cutoff(self) -> None:
+        """Show the threshold if the result has one."""
+        self.controls.offer_cutoff(self._has_cutoff())
+
+    def _has_cutoff(self) -> bool:
+        return self.outputs is not None and self.outputs.labels is not None and has_cutoff(self.outputs.answer)
 
     def follow_image(self, grid: WorldGrid) -> None:
         """If the image has been calibrated or moved, move its result along, and finished labels that we made."""
@@ -113,6 +129,7 @@ class Display:
         outputs.start_over(outputs.axes)
         self.shown = None
         self.kept = None
+        self.controls.cutoff.value = round(100 * EVEN)
         self.sync_layers()
 
     def _protect(self, frame: int, box: Box | None = None) -> None:
@@ -211,6 +228,7 @@ class Display:
 
     def sync_layers(self) -> None:
         """Add the outputs that are new, and remove those that are over."""
+        self.offer_cutoff()
         wanted = [] if self.outputs is None else self.outputs.layers
         added = self._added
         self._added = wanted

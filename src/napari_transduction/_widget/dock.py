@@ -34,6 +34,7 @@ from .recovery import recovery_folder
 from .result_actions import ResultActions
 from .switching import Switching
 from .taking_away import TakingAway
+from .touching_up import TouchingUp
 from .version import too_old
 
 
@@ -67,6 +68,7 @@ class TransductionWidget(Container[Widget]):
         self._boxes = Boxes(self.controller, self._brush, self._painting)
         self._taking_away = TakingAway(self.controls, self._brush)
         self._accepting = Accepting(self.controller, self._brush, self._painting)
+        self._touching_up = TouchingUp(self.controller, self._brush, self._accepting)
         self._switching = Switching(self.controller)
         self._result_actions = ResultActions(self.controller)
         self._multiscale = MultiscaleActions(self.controller)
@@ -114,6 +116,10 @@ class TransductionWidget(Container[Widget]):
         inputs = [*controls.layer_choices, controls.window, controls.axes]
         settings = [controls.target, controls.background, controls.grow, controls.trust, *controls.method.widgets]
         return [
+            *((each, self._touching_up.stop) for each in (controls.segment, controls.carry, controls.refine)),
+            (controls.touch_up, self._touching_up.on_switch),
+            (controls.cutoff, self._display.follow_cutoff),
+            (controls.cutoff, self._switching.remember),
             (controls.segment, controller.segment),
             (controls.cancel, controller.cancel),
             (controls.live, controller.follow_live),
@@ -172,12 +178,14 @@ class TransductionWidget(Container[Widget]):
         ]
 
     def _go_live(self, take_up_tool: Callable[[], None]) -> None:
+        self._touching_up.stop()
         take_up_tool()
         self.controls.live.value = True
 
     def _key_actions(self) -> list[tuple[str, Callable[[], None]]]:
         return [
-            ("segment", self.controller.segment),
+            ("segment", self.controls.segment.native.click),
+            ("touch_up", self.controls.touch_up.native.toggle),
             ("live", self.controls.live.native.toggle),
             ("accept", self._accepting.accept),
             ("swap", self._brush.swap),
@@ -232,6 +240,7 @@ class TransductionWidget(Container[Widget]):
         self._brush.follow(None, None)
         self._guard.follow(None)
         self._boxes.follow(None)
+        self._touching_up.detach()
         self._taking_away.hook.follow(None)
         self.label_list.detach()
         self.projects.detach()
@@ -248,12 +257,14 @@ class TransductionWidget(Container[Widget]):
         elif self._attached and not docked:
             self._reporting(self.projects.autosave)()
             self.controls.live.value = False
+            self._touching_up.stop()
             self._detach()
 
     def _on_inserted(self, event: Any) -> None:
         self.reset_choices()
         self._switching.add_channel(event.value)
         self._switching.open_sample(event.value)
+        self._offer()
 
     def _before_removal(self, event: Any) -> None:
         with self.controller.status.reporting():
@@ -274,6 +285,11 @@ class TransductionWidget(Container[Widget]):
             self.controller.status.say("The result was removed. Press Segment for a new one.")
         self.label_list.forget()
         self.reset_choices()
+        self._offer()
+
+    def _offer(self) -> None:
+        self._touching_up.follow_choices()
+        self._display.offer_cutoff()
 
     def _on_inputs(self) -> None:
         if not self._attached:
@@ -299,6 +315,7 @@ class TransductionWidget(Container[Widget]):
             connections += [(image.events[name], self._describe) for name in ("data", "units", "axis_labels")]
         self._layer_connections.replace(connections)
         self._describe()
+        self._offer()
         controller.changed()
 
     def _on_axis_labels(self) -> None:

@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 from napari.layers import Image, Labels, Points, Shapes
 
+from .._annotation.cutoff import EVEN
 from .._annotation.lazy_image import LazyImage
 from .._annotation.points import pixels_under
 from .._annotation.request import Accepted, Clicks, Request
@@ -55,6 +56,7 @@ class LayerRequest:
     previous: tuple[Labels, int] | None = None
     done: Labels | None = None
     boxes: Shapes | None = None
+    cutoff: float = EVEN
     finest: bool = False
     """Whether to work on the finest level, whichever the seeds lie on."""
 
@@ -75,8 +77,8 @@ class LayerRequest:
         deciding = self.seeds if self.seeds is not None else self.prior
         return (deciding is not None and not self.finest and level_on(WorldGrid.of(deciding), found)) or found[0]
 
-    def freeze(self) -> tuple[Request, WorldGrid]:
-        """Freeze the request as the layers stand now. Return the grid that its answers will lie on too."""
+    def freeze_image(self) -> Request:
+        """Freeze only the image, the mask and the frames."""
         level = self.level()
         grid = level.grid
         axes = Axes(self.letters(), level.grid.shape)
@@ -90,14 +92,21 @@ class LayerRequest:
         if len(windows) != len(self.images):
             raise InputError("window must give one pair of limits for each image layer.")
         channels = tuple(place_channels(each, level, axes, w) for each, w in zip(self.images, windows, strict=True))
+        mask = None if self.mask is None else place_nearest(self.mask, grid)
+        return Request(LazyImage(channels, axes, grid.spacing(axes)), self.settings, mask=mask, frames=frames)
+
+    def freeze(self) -> tuple[Request, WorldGrid]:
+        """Freeze the request as the layers stand now. Return the grid that its answers will lie on too."""
+        level = self.level()
+        grid = level.grid
+        request = self.freeze_image()
+        axes = request.image.axes
+        frames = request.frames
         seeds = None if self.seeds is None else place_seeds(self.seeds, level, axes)
-        request = Request(
-            LazyImage(channels, axes, grid.spacing(axes)),
-            self.settings,
-            seeds.snapshot(axes.box(frames[0])) if seeds and len(frames) == 1 else seeds,
-            None if self.points is None else self._points(self.points, grid, axes),
-            None if self.mask is None else place_nearest(self.mask, grid),
-            frames=frames,
+        request = replace(
+            request,
+            seeds=seeds.snapshot(axes.box(frames[0])) if seeds and len(frames) == 1 else seeds,
+            points=None if self.points is None else self._points(self.points, grid, axes),
             region=self._region(grid, axes),
             grow=self.grow and self.region is not None,
             complete=tuple((entry[0] if len(entry) == 3 else frames[0], *entry[-2:]) for entry in self.complete_slices),  # type: ignore[misc]

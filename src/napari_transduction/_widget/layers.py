@@ -6,10 +6,12 @@ from typing import Any, Literal, Unpack
 
 from napari.layers import Image, Labels, Layer, Points, Shapes
 
+from .._annotation.cutoff import EVEN, cut
 from .._annotation.session import Session
 from .._api.options import ScalarKeywords
 from .._api.settings import Settings
 from .._grid.boxes import Box
+from .._grid.checks import checked_number
 from .._paper.kernel import Kernel
 from .layer_request import LayerRequest, contrast_windows
 from .outputs import Outputs
@@ -33,6 +35,7 @@ def segment_layers(
     grow: bool = True,
     complete_slices: Iterable[tuple[int, ...]] = (),
     done: Labels | None = None,
+    cutoff: float = EVEN,
     confidence: bool = False,
     kernel: Kernel | None = None,
     prior_weight: float | None = None,
@@ -78,6 +81,8 @@ def segment_layers(
     done : Labels layer, optional
         Finished objects. They take part in the solve and keep their pixels, unless a stroke inside one splits it.
         Points that lie on one are left out.
+    cutoff : float, default 0.5
+        With two labels on one frame, the probability that the object, or the higher label, must exceed. Not for cells.
     confidence : bool
         Return a layer with the confidence too.
     kernel, prior_weight, **options
@@ -105,6 +110,7 @@ def segment_layers(
     ):
         if not isinstance(given, kinds):
             raise TypeError(f"{name} must be a napari {kinds[0].__name__} layer. For arrays, call segment.")
+    cutoff = checked_number("cutoff", cutoff, 0.01, 0.99)
     settings = Settings(
         kernel=kernel, learn_prior=prior is not None, prior_weight=prior_weight, rescale=rescale, **options
     )
@@ -129,7 +135,7 @@ def segment_layers(
     request, grid = layer_request.freeze()
     outputs = Outputs(images[0], grid, request.image.axes)
     for answer in Session().answers(request):
-        outputs.show_labels(answer, seeds)
+        outputs.show_labels(cut(answer, cutoff), seeds)
     outputs.show_planes(None if seeds is None else seeds.selected_label, confidence=confidence)
     layers = outputs.layers
     outputs.release()

@@ -7,7 +7,7 @@ note their `axes` once the user has said what they are. Layers that hold results
 labels the `clicks` that their objects came from and which labels are `locked`. Layers from the plugin's reader, and
 those that the dock makes for them, note their `source` file, and a Slicer segmentation its `segments`. Labels from a
 file note whether they are `finished` objects rather than strokes. A project's layers note the `file` that they were
-read from again, with its plugin. Meshes note what they are the `surface_of`.
+read from again, with its plugin. Probabilities note what they were `named`. Meshes note what they are the `surface_of`.
 
 A project stores every note, so a new one must consist of numbers, text, tuples and dictionaries.
 """

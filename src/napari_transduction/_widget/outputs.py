@@ -257,7 +257,10 @@ class Outputs:
     def show_planes(self, selected: int | None, *, confidence: bool) -> None:
         """Bring the probabilities, and perhaps the confidence, up to date with the last exact answer."""
         if self.answer is not None:
-            self.planes.show(self.answer, self.grid, selected, confidence=confidence)
+            self.planes.show(self.answer, self.grid, selected, self._plane_name, confidence=confidence)
+
+    def _plane_name(self, label: int) -> str:
+        return f"{self.image.name} probability {self._table.names.get(label) or label}"
 
     def _forget_answer(self) -> None:
         self.answer = None

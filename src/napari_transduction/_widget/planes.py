@@ -1,7 +1,7 @@
 """The layers that explain a result: probabilities, confidence, the region of interest and the least certain place."""
 
 import re
-from collections.abc import Container
+from collections.abc import Callable, Container
 
 import numpy as np
 from napari.layers import Image, Layer, Points
@@ -9,13 +9,15 @@ from napari.utils import Colormap
 
 from .._annotation.request import Answer
 from .._runtime.arrays import Array
-from .notes import noted
+from .notes import note, noted, notes_of
 from .world_grid import WorldGrid
 
 # Where the result is sure, the image shows through.
 _DOUBT = Colormap([(1, 1, 0, 1), (1, 0.4, 0, 0.6), (1, 0, 0, 0)], name="doubt")
 # napari adds a number to a name that is taken.
-_OUR_NAMES = re.compile(r"(probability \d+|confidence|region of interest|least certain place)( \[\d+\])*")
+_TAKEN = r"( \[\d+\])*"
+# For layers that do not note their name, as in the projects of earlier releases.
+_OUR_NAMES = r"(probability \d+|confidence|region of interest|least certain place)"
 
 
 class Planes:
@@ -28,18 +30,20 @@ class Planes:
     def _scores(self) -> dict[int | str, Image]:
         return {role: layer for role, layer in self.by_role.items() if role not in ("region", "ring")}
 
-    def show(self, answer: Answer, grid: WorldGrid, selected: int | None, *, confidence: bool) -> None:
+    def show(
+        self, answer: Answer, grid: WorldGrid, selected: int | None, title: Callable[[int], str], *, confidence: bool
+    ) -> None:
         """Show each label's probability, or only the `selected` one's if there are many, and perhaps the confidence."""
         assert answer.result is not None
         axes = answer.request.image.axes
         planes: dict[int | str, tuple[str, Array]] = {
-            label: (f"probability {label}", plane) for label, plane in answer.probabilities.items()
+            label: (title(label), plane) for label, plane in answer.probabilities.items()
         }
         if not planes:
             # Just after a click the brush has moved on to a label that is not painted yet.
             values = answer.result.label_values
             label = int(selected if selected is not None and selected in values else values[-1])
-            planes["selected"] = f"probability {label}", answer.result.probability(label)
+            planes["selected"] = title(label), answer.result.probability(label)
         if confidence:
             planes["confidence"] = "confidence", answer.result.confidence
         # napari takes far longer to remove and add a layer than we take to solve, so another label's is used again.
@@ -50,10 +54,9 @@ class Planes:
             data = axes.expand(plane)
             if role not in self.by_role and role != "confidence" and spare:
                 self.by_role[role] = spare.pop()
-                self.by_role[role].name = name
             if (layer := self.by_role.get(role)) is None:
                 style = {"colormap": _DOUBT} if role == "confidence" else {"colormap": "magma", "visible": False}
-                style |= {"contrast_limits": (0, 1), "opacity": 0.8, "metadata": noted(output=True)}
+                style |= {"contrast_limits": (0, 1), "opacity": 0.8, "metadata": noted(output=True, named=name)}
                 self.by_role[role] = Image(np.array(data), name=name, rgb=False, **style, **grid.placement)
                 continue
             if WorldGrid.of(layer).identical_to(grid):
@@ -62,7 +65,8 @@ class Planes:
                 layer.refresh(extent=False)
             else:
                 _replace_data(layer, np.array(data), grid)
-            if role == "selected":
+            if notes_of(layer).get("named") != name:
+                note(layer, named=name)
                 layer.name = name
 
     def show_region(self, grid: WorldGrid | None) -> None:
@@ -107,8 +111,13 @@ class Planes:
 
     def release_renamed(self) -> list[Layer]:
         """Stop writing to the layers that the user has renamed, and return them."""
-        renamed = [role for role, layer in self.by_role.items() if not _OUR_NAMES.fullmatch(layer.name)]
+        renamed = [role for role, layer in self.by_role.items() if _is_renamed(layer)]
         return [self.by_role.pop(role) for role in renamed]
+
+
+def _is_renamed(layer: Layer) -> bool:
+    given = notes_of(layer).get("named")
+    return not re.fullmatch((_OUR_NAMES if given is None else re.escape(given)) + _TAKEN, layer.name)
 
 
 def _replace_data(layer: Image, data: Array, grid: WorldGrid) -> None:

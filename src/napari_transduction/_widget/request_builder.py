@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._annotation.request import Incomplete
+from .._annotation.request import Incomplete, Request
 from .._grid.axes import Axes
 from .._runtime.arrays import Integers
 from . import hints
@@ -83,6 +83,10 @@ class RequestBuilder:
         last = first if last_frame is None else last_frame
         step = 1 if last >= first else -1
         return replace(layer_request, frames=tuple(range(first, last + step, step)))
+
+    def build_image(self, frame: int) -> Request:
+        """Return a request that holds only the image and the mask, on the grid that is worked on."""
+        return replace(self.chosen(), frames=(frame,)).freeze_image()
 
     def chosen(self) -> LayerRequest:
         """Return the layers and settings as they are chosen, for no frame in particular."""

@@ -6,6 +6,7 @@ from typing import Any
 
 from napari.layers import Layer
 
+from .._annotation.cutoff import EVEN
 from .._api.settings import Settings
 from .._paper.kernel import Kernel
 from .layer_request import LayerRequest
@@ -25,6 +26,7 @@ def as_python(layer_request: LayerRequest) -> str:
         "region": layer_request.region,
         "complete_slices": layer_request.complete_slices or None,
         "done": layer_request.done,
+        "cutoff": None if layer_request.cutoff == EVEN else layer_request.cutoff,
         "refine": layer_request.refine or None,
         "grow": None if layer_request.grow or layer_request.region is None else False,
     }

@@ -71,7 +71,7 @@ class Status:
 
     def show_progress(self, share: float | None) -> None:
         """Show the progress bar, or hide it for None."""
-        self._controls.busy.native.setVisible(share is not None)
+        self._controls.show_progress(share is not None)
         if share is not None:
             # magicgui's own setter would run the event loop from inside the caller's slot.
             self._controls.progress.native.setValue(round(share * self._controls.progress.max))

@@ -6,6 +6,7 @@ from weakref import WeakSet, WeakValueDictionary
 
 from napari.layers import Image, Labels, Layer
 
+from .._annotation.cutoff import EVEN
 from .._runtime.errors import InputError
 from .controller import Controller
 from .dock_state import DockState, likely_finished, store_state, stored_state
@@ -15,7 +16,7 @@ from .world_grid import WorldGrid
 
 # The seeds are not among these: they are restored last, so that nothing else changes their notes or their brush.
 _LAYERS = ("points", "boxes", "mask", "region", "prior", "annotation")
-_SWITCHES = ("window", "grow", "advance", "confidence")
+_SWITCHES = ("window", "grow", "advance", "confidence", "cutoff")
 
 
 class Switching:
@@ -115,6 +116,7 @@ class Switching:
             _choose(getattr(controls, name), layers.get(name, values.get(name)))
         channels = () if state is None else state.channels
         controls.channels.value = [layer for layer in controls.channels.choices if layer in channels]
+        controls.cutoff.value = round(100 * EVEN)
         for name in values.keys() & _SWITCHES:
             getattr(controls, name).value = values[name]
         if state is not None and state.settings is not None:

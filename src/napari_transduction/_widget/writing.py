@@ -6,6 +6,7 @@ import numpy as np
 from dask.base import is_dask_collection
 from napari.layers import Labels
 
+from .._grid.axes import Axes
 from .._runtime.arrays import Array, Integers
 from .._runtime.errors import InputError
 from .levels import is_lazy
@@ -26,6 +27,18 @@ def widen(layer: Labels, label: int) -> None:
         mode = layer.mode
         layer.data = layer.data.astype(np.promote_types(layer.dtype, np.min_scalar_type(label)))
         layer.mode = mode
+
+
+def on_grid(axes: Axes, frame: int, pixels: tuple[Integers, ...]) -> tuple[Integers, ...]:
+    """Give pixels of a frame's space all the axes of the grid. Along a channel axis, all of them are repeated."""
+    channels = 1 if axes.channel is None else axes.shape[axes.channel]
+    index = np.zeros((len(axes.shape), channels, len(pixels[0])), np.intp)
+    index[list(axes.space)] = np.array(pixels)[:, None]
+    if axes.time is not None:
+        index[axes.time] = frame
+    if axes.channel is not None:
+        index[axes.channel] = np.arange(channels)[:, None]
+    return tuple(index.reshape(len(index), -1))
 
 
 def write(layer: Labels, index: tuple[Integers, ...], values: Array | int, viewer: Any) -> None:
