@@ -1,6 +1,8 @@
 """Time a stroke from the release of the mouse button to its result on screen, in a real viewer with Live on.
 
-    python benchmarks/stroke.py [--strokes 20] [--only NAME]
+    python benchmarks/stroke.py [--strokes 20] [--only NAME] [--data DATA]
+
+With a folder of cases (see cases.py), it also times Touch up on the chest CT, with each dab in the largest error.
 
 Without a display, put `xvfb-run -a -s "-screen 0 1400x900x24"` in front. `--strokes 1000` shows whether memory grows.
 """
@@ -8,7 +10,9 @@ Without a display, put `xvfb-run -a -s "-screen 0 1400x900x24"` in front. `--str
 import argparse
 import gc
 import time
+from pathlib import Path
 
+import cases
 import napari
 import numpy as np
 import psutil
@@ -116,10 +120,65 @@ def time_case(viewer, widget, name, strokes):
     print(f"| {name} | {painted.size / 1e6:.1f} | {times} | {memory[-1] - memory[0]:+.0f} |", flush=True)
 
 
+def largest_error(labels, truth, tried):
+    """Give the deepest pixel of the largest connected error that has not been dabbed there before."""
+    parts = ndimage.label((labels != truth) & ~tried)[0]
+    largest = np.bincount(parts[parts > 0]).argmax()
+    box = ndimage.find_objects(parts)[largest - 1]
+    depth = ndimage.distance_transform_edt(np.pad(parts[box] == largest, 1))
+    return tuple(np.unravel_index(depth.argmax(), depth.shape) + np.array([side.start - 1 for side in box]))
+
+
+def time_touch_up(viewer, widget, case, strokes):
+    controls = widget.controls
+    viewer.layers.clear()
+    viewer.add_image(case.image, scale=case.spacing)
+    viewer.add_labels(case.seeds.copy(), scale=case.spacing)
+    controls.target.value, controls.background.number = "regions", case.background
+    controls.segment.native.click()
+    run_until(lambda: widget.idle)
+    controls.touch_up.value = True
+    run_until(lambda: widget.idle)
+    viewer.reset_view()
+    layer, canvas = controls.annotation.value, viewer.window._qt_viewer.canvas.native
+    layer.brush_size = 3
+    written, drawn, rows = [], [], []
+    layer.events.paint.connect(lambda: written.append(time.perf_counter()))
+    canvas.frameSwapped.connect(swapped := lambda: drawn.append(time.perf_counter()))
+    truth = np.where(case.truth == case.background, 0, case.truth)
+    tried = case.truth == 0
+    for _ in range(strokes):
+        pixel = largest_error(layer.data, truth, tried)
+        tried[pixel] = True
+        before = layer.data.copy()
+        viewer.dims.set_point(0, layer.data_to_world(pixel)[0])
+        viewer.scene.camera.center = layer.data_to_world(pixel)[1:]
+        layer.selected_label = int(truth[pixel])
+        QTest.mousePress(canvas, Qt.MouseButton.LeftButton, pos=canvas.rect().center())
+        pause = time.perf_counter() + 0.1
+        run_until(lambda pause=pause: time.perf_counter() > pause and widget.label_list.idle)
+        written.clear(), drawn.clear()
+        released = time.perf_counter()
+        QTest.mouseRelease(canvas, Qt.MouseButton.LeftButton, pos=canvas.rect().center())
+        # The dab itself is announced first, and then the correction that replaces it.
+        run_until(lambda: True)
+        stall = run_until(lambda: widget.idle and (len(written) < 2 or (drawn and drawn[-1] > written[-1])))
+        if len(written) == 2:
+            shown = min(at for at in drawn if at > written[-1]) - released
+            rows.append((1000 * shown, 1000 * stall, np.count_nonzero(layer.data != before)))
+    canvas.frameSwapped.disconnect(swapped)
+    (fastest, *_), (median, stall, changed), (slowest, *_) = np.percentile(rows, (0, 50, 100), axis=0)
+    print(
+        f"\nTouch up on {case.truth.size / 1e6:.1f} megavoxels, {len(rows)} dabs: {median:.0f} ms from mouse to screen "
+        f"({fastest:.0f} to {slowest:.0f}), longest stall {stall:.0f} ms, {changed:,.0f} voxels changed."
+    )
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--strokes", type=int, default=20)
-    parser.add_argument("--only", choices=CASES)
+    parser.add_argument("--only", choices=[*CASES, "touch up"])
+    parser.add_argument("--data", type=Path)
     arguments = parser.parse_args()
     viewer = napari.Viewer()
     viewer.window.resize(1300, 860)
@@ -127,8 +186,11 @@ def main():
     print("Medians in ms. Memory is the growth in MB over the last four fifths of the strokes.\n")
     print("| case | megapixels | first pixels | exact pixels | solve alone | redraw alone | longest stall | memory |")
     print("|---" * 8 + "|")
-    for name in [arguments.only] if arguments.only else CASES:
-        time_case(viewer, widget, name, arguments.strokes)
+    for name in CASES:
+        if arguments.only in (None, name):
+            time_case(viewer, widget, name, arguments.strokes)
+    if arguments.data and arguments.only in (None, "touch up"):
+        time_touch_up(viewer, widget, next(cases.load(arguments.data, "chest")), arguments.strokes)
     viewer.close()
 
 

@@ -88,10 +88,10 @@ def test_scripted_edits_hidden_undo_and_new_data_are_followed(model, discs):
     image.data = image.data[::-1].copy()
     model.wait()
     assert np.mean(model.labels == segment(image.data, seeds.data).labels) > 0.998
-    seeds.data = (seeds.data == 1).astype(np.uint8)
+    seeds.data = np.zeros(seeds.data.shape, np.uint8)
     model.wait()
     assert not model.labels.any()
-    assert "Paint" in model.status
+    assert "An object is needed" in model.status
 
 
 def test_an_image_edited_in_place_is_read_again(model, discs):

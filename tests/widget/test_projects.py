@@ -40,6 +40,7 @@ def painted(user, discs, path="study/discs.tif", plugin=PLUGIN):
     user.viewer.open(path, plugin=plugin)
     controls = user.dock()
     user.press(controls.new_seeds)
+    controls.live.value = False
     controls.seeds.value.data[:] = discs[2]
     user.press(controls.segment)
     return controls

@@ -1,6 +1,8 @@
 """Which label is on the brush, and which label each point has."""
 
 import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -8,7 +10,7 @@ from napari.layers import Image, Labels, Points
 
 from .._annotation.points import pixels_under
 from .._annotation.request import Incomplete
-from .._runtime.arrays import Integers
+from .._runtime.arrays import Array, Integers
 from .connections import Connection, Connections
 from .controls import Controls
 from .hints import NO_SEEDS
@@ -148,6 +150,15 @@ class Brush:
             controls.background.number = self.next_label() if alone else 1
             self.fit_background()
 
+    def named_background(self) -> int:
+        """Return the background's label. If there is none, name one that no object has."""
+        background = self._controls.background
+        free = background.number is None and self.is_unused(1) and self.seeds.selected_label != 1
+        label = background.number or (1 if free else max(self.next_label(), self.seeds.selected_label + 1))
+        background.number = label
+        widen(self.seeds, label)
+        return label
+
     def fit_background(self) -> None:
         """Give the background a label that no object of a Labels prior, or of an opened segmentation, has."""
         controls = self._controls
@@ -167,12 +178,18 @@ class Brush:
             named = [] if seeds is None else names_in(seeds.features)
             controls.background.number = max([*named, *(int(labels.max()) for labels in in_use)]) + 1
 
-    def repaint(self, seeds: Labels, index: tuple[Integers, ...], label: int) -> None:
+    def repaint(self, seeds: Labels, index: tuple[Integers, ...], label: int | Array) -> None:
         """Change strokes as one undo step, which does not count as a click."""
         if seeds is self._seeds:
-            widen(seeds, label)
+            widen(seeds, int(np.max(label)))
         with seeds.events.paint.blocker(self._on_paint):
             write(seeds, index, label, self._viewer)
+
+    @contextmanager
+    def one_step(self) -> Iterator[None]:
+        """Join several calls of `repaint` into one undo step."""
+        with self.seeds.events.paint.blocker(self._on_paint), self.seeds.block_history():
+            yield
 
     def _on_paint(self) -> None:
         seeds = self.seeds

@@ -12,6 +12,7 @@ from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QSizePolicy
 
 from .._annotation.cutoff import EVEN
+from .._api.model import Model
 from .._api.settings import Settings
 from .._priors import method_for
 from .dock_state import likely_finished, likely_image, likely_seeds
@@ -155,6 +156,22 @@ class Controls:
         self.confidence = _switch("Show the confidence", "The best label's probability minus the second best's.")
         self.uncertain = _button("Go to the least certain place", "Press again for the next.", "uncertain")
 
+        self.find = _button("Find the rest", "Learn from the cells that you have clicked, and click the others.")
+        self.forget_model = _button("New model", "Forget what other images have taught, for another kind of image.")
+        self.more_finds = Slider(
+            name="more_finds",
+            min=-100,
+            max=-10,
+            value=-round(100 * Model.least_score),
+            readout=False,
+            tracking=False,
+            tooltip="To the left, cells are missed. To the right, false ones are found.",
+        )
+        self.found = _text("found")
+        self.save_model = _button("Save model…", "Learn from this image's cells or textures, for other images.")
+        self.apply_model = _button("Apply model…", "Segment this image with a saved model.")
+        self.from_model = _switch("Start each image from the model", "In a folder of images, apply it to each new one.")
+
         self.last_frame = SpinBox(name="last_frame", label="To frame", tooltip="It may lie before this frame.")
         self.carry = _button("Carry labels from this frame", "Segment each frame with the one before as its prior.")
 
@@ -248,11 +265,15 @@ class Controls:
             row(self.smooth, self.smoothing),
         ]
         saving = [row(self.save_labels, self.save_measurements), row(self.save_project, self.open_project)]
+        finds = row(Label(value="fewer"), self.more_finds, Label(value="more"), label="Finds")
+        files = row(self.save_model, self.apply_model)
+        teaching = [row(self.find, self.forget_model), row(self.found), finds, files, self.from_model]
         self.folds = {
             "folder": Fold("Folder of images", [*folders, self.start, row(self.training, self.tool)]),
             "cells": Fold(
                 "Points and channels", [self.points, self.boxes, self.channels, self.background, self.advance]
             ),
+            "model": Fold("Find the rest, and models", teaching),
             "region": Fold("Region and slices", [region, self.mask, self.grow, self.window, self.complete]),
             "time": Fold("Time-lapse", [self.last_frame, self.carry]),
             "prior": Fold("Correct a prediction", [self.prior, trust, self.refine]),

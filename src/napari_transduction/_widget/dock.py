@@ -23,6 +23,7 @@ from .display import Display
 from .elements import OnHide
 from .exporting import Exporting
 from .file_dialogs import FileDialogs
+from .finding import Finding
 from .folder_queue import FolderQueue
 from .label_actions import LabelActions
 from .label_list import LabelList
@@ -34,6 +35,7 @@ from .recovery import recovery_folder
 from .result_actions import ResultActions
 from .switching import Switching
 from .taking_away import TakingAway
+from .teaching import Teaching
 from .touching_up import TouchingUp
 from .version import too_old
 
@@ -66,7 +68,8 @@ class TransductionWidget(Container[Widget]):
         self._defaults = Defaults(viewer, self.controls, self._brush)
         self._painting = Painting(self.controller, self._brush)
         self._boxes = Boxes(self.controller, self._brush, self._painting)
-        self._taking_away = TakingAway(self.controls, self._brush)
+        self._finding = Finding(self.controller, self._brush)
+        self._taking_away = TakingAway(self._brush, self._finding)
         self._accepting = Accepting(self.controller, self._brush, self._painting)
         self._touching_up = TouchingUp(self.controller, self._brush, self._accepting)
         self._switching = Switching(self.controller)
@@ -78,7 +81,8 @@ class TransductionWidget(Container[Widget]):
         self._label_actions = LabelActions(self.controller, self._brush, self._painting, self._accepting)
         self.label_list = LabelList(self.controller, self.native)
         self.projects = Projects(self.controller, self.native)
-        self._queue = FolderQueue(self.controller, self._painting, self._accepting, self.projects)
+        self._teaching = Teaching(self.controller, self._brush, self._painting, self._finding, self.projects)
+        self._queue = FolderQueue(self.controller, self._painting, self._accepting, self.projects, self._teaching)
         self._hiding = OnHide(self.native, self._reporting(self.projects.autosave))  # as when napari is closed
         self.extend(self.controls.lay_out())
         self.native.layout().setSpacing(4)
@@ -93,6 +97,7 @@ class TransductionWidget(Container[Widget]):
         self._attach()
         self._defaults.on_seeds()
         self._defaults.on_annotation()
+        self._finding.on_seeds()
 
     @property
     def idle(self) -> bool:
@@ -113,10 +118,11 @@ class TransductionWidget(Container[Widget]):
         finish = self._result_actions
         projects = self.projects
         files = FileDialogs(self.native, controls)
+        solving = controls.segment, controls.carry, controls.refine, controls.find, controls.apply_model
         inputs = [*controls.layer_choices, controls.window, controls.axes]
         settings = [controls.target, controls.background, controls.grow, controls.trust, *controls.method.widgets]
         return [
-            *((each, self._touching_up.stop) for each in (controls.segment, controls.carry, controls.refine)),
+            *((each, self._touching_up.stop) for each in solving),
             (controls.touch_up, self._touching_up.on_switch),
             (controls.cutoff, self._display.follow_cutoff),
             (controls.cutoff, self._switching.remember),
@@ -140,6 +146,13 @@ class TransductionWidget(Container[Widget]):
                 controls.export,
                 partial(files.ask, self._multiscale.export, "OME-Zarr (*.zarr)", "labels.ome.zarr"),
             ),
+            (controls.find, self._teaching.find_the_rest),
+            (controls.forget_model, self._teaching.forget),
+            (controls.more_finds, self._finding.follow_slider),
+            (controls.save_model, lambda: files.ask_for_model(self._teaching.save, new=True)),
+            (controls.apply_model, lambda: files.ask_for_model(self._teaching.open, new=False)),
+            (controls.from_model, self._switching.remember),
+            (controls.seeds, self._finding.on_seeds),
             (controls.start, self._queue.start),
             (controls.queue, self._queue.on_choice),
             (controls.previous, self._queue.previous),

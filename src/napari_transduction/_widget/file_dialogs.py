@@ -56,6 +56,10 @@ class FileDialogs:
         """Ask where to save measurements."""
         self.ask(action, "CSV (*.csv)", self._beside_image("_measurements.csv"))
 
+    def ask_for_model(self, action: _Action, *, new: bool) -> None:
+        """Ask for a model to read, or where to save a `new` one."""
+        self.ask(action, "Models (*.model)", self._beside_image(".model") if new else "")
+
     def ask_for_new_project(self, action: _Action, current: Path | None) -> None:
         """Ask where to save a project."""
         self.ask(action, _PROJECTS, str(current or self._beside_image(ENDING)))

@@ -28,6 +28,7 @@ from .projects import Projects
 from .reader import layers_in, prediction_in
 from .runner import Job
 from .source_file import file_of
+from .teaching import Teaching
 from .writers import write_labels
 
 _NO_QUEUE = "Choose a folder under Folder of images, and press Start."
@@ -46,12 +47,15 @@ class _Carried(NamedTuple):
 class FolderQueue:
     """Shows one image of a folder at a time. Each has a project of its own, and is done once its labels are saved."""
 
-    def __init__(self, controller: Controller, painting: Painting, accepting: Accepting, projects: Projects) -> None:
+    def __init__(
+        self, controller: Controller, painting: Painting, accepting: Accepting, projects: Projects, teaching: Teaching
+    ) -> None:
         self._controller = controller
         self._controls = controller.controls
         self._painting = painting
         self._accepting = accepting
         self._projects = projects
+        self._teaching = teaching
         self._entries: list[QueueEntry] = []
         self._at = 0
 
@@ -69,7 +73,9 @@ class FolderQueue:
         earlier = [entry.project for entry in entries if entry.project.exists()]
         text = ""
         if earlier and not entries[first].project.exists():  # for its names and settings
+            from_model = controls.from_model.value
             text = self._projects.open(max(earlier, key=lambda path: path.stat().st_mtime))
+            controls.from_model.value |= from_model
         self._show(first, text)
         controls.open_fold(None)
 
@@ -171,6 +177,7 @@ class FolderQueue:
         """Close the image on show, and open another: its project, or else its labels, or else its prediction."""
         entry = self._entries[at]
         carried = self._carried()
+        model = self._teaching.latest if self._controls.from_model.value else None
         self._leave()
         self._at = at
         self._list()
@@ -189,6 +196,8 @@ class FolderQueue:
         )
         if not resumed and self._controls.prior.value is not None:
             self._controller.segment()
+        elif not resumed and not entry.done and model is not None:
+            self._teaching.apply(model)
 
     def _leave(self) -> None:
         """Save the work on the image on show as its project, wherever automatic saving has gone since."""

@@ -5,6 +5,7 @@ from .controls import KEYS, Controls
 from .notes import notes_of
 
 NO_IMAGE = "Choose an image, or try File ▸ Open Sample ▸ Transduction."
+CLICK_FIRST = "Choose 'a click in each cell' under Painting, and click about five cells."
 NO_LABELS = "There are no labels yet. Segment some, or choose yours under Check and finish ▸ Accept into."
 NO_RESULT = "There is no result yet. Press Segment first."
 NO_SEEDS = "Press New, then click an object."

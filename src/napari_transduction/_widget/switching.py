@@ -16,7 +16,7 @@ from .world_grid import WorldGrid
 
 # The seeds are not among these: they are restored last, so that nothing else changes their notes or their brush.
 _LAYERS = ("points", "boxes", "mask", "region", "prior", "annotation")
-_SWITCHES = ("window", "grow", "advance", "confidence", "cutoff")
+_SWITCHES = ("window", "grow", "advance", "confidence", "cutoff", "from_model")
 
 
 class Switching:

@@ -1,33 +1,36 @@
-"""Shift with the brush paints the background."""
+"""Shift with the brush paints the background, and a click of it removes a cell that was found."""
 
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 from napari.layers import Labels
 from qtpy.QtCore import QTimer
 
 from .brush import Brush
 from .connections import DragHook
-from .controls import Controls
-from .writing import widen
+from .finding import Finding
+
+# The mouse may move by this many pixels of the screen during a click.
+_CLICK = 3
 
 
 class TakingAway:
     """Holds the background on the brush of the seeds for the length of one such stroke."""
 
-    def __init__(self, controls: Controls, brush: Brush) -> None:
-        self._controls = controls
+    def __init__(self, brush: Brush, finding: Finding) -> None:
         self._brush = brush
+        self._finding = finding
         self.hook = DragHook(self._on_press)
 
     def _on_press(self, seeds: Labels, event: Any) -> Iterator[None]:
-        background = self._controls.background
         if seeds.mode != "paint" or "Shift" not in event.modifiers or event.button != 1:
             return
-        if background.number is None:
-            background.number = max(self._brush.next_label(), seeds.selected_label + 1)
-        widen(seeds, background.number or 0)
-        yield from holding_label(seeds, background.number or 0, event)
+        start = np.array(event.pos)
+        yield from holding_label(seeds, self._brush.named_background(), event)
+        # napari ends the stroke after this, so both are one undo step.
+        if np.abs(event.pos - start).max() <= _CLICK:
+            self._finding.reject_at(np.array(event.position))
 
 
 def holding_label(layer: Labels, label: int, event: Any) -> Iterator[None]:

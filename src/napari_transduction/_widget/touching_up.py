@@ -68,6 +68,8 @@ class TouchingUp:
         controls.touch_up.native.setEnabled(result or controls.annotation.value is not None)
         if self._hook.layer is not controls.annotation.value:
             self.stop()
+        elif self._hook.layer is not None and controls.seeds.value is not None:
+            self._connections.replace([(controls.seeds.value.events.paint, self._on_seeds_paint)])
 
     def stop(self) -> None:
         """Turn the switch off."""
@@ -99,7 +101,7 @@ class TouchingUp:
         layer.selected_label = numbers_of(seeds, layer).get(painted) or int(layer.data.max()) or 1
         if seeds is not None:
             layer.brush_size = seeds.brush_size
-            self._connections.replace([(seeds.events.paint, self._on_seeds_paint)])
+        self.follow_choices()
         layer.visible = True
         self._brush.take_up()
         self._controller.settle()
