@@ -28,7 +28,9 @@ nav:
   - How to:
       - how-to/open-and-save.md
       - how-to/live.md
+      - how-to/touch-up.md
       - how-to/cells.md
+      - how-to/find-the-rest.md
       - how-to/count-nuclei.md
       - how-to/measure-tissue.md
       - how-to/organ.md

@@ -105,13 +105,21 @@ def _name(dock, label, name):
 def _tutorial(viewer):
     viewer.open_sample("napari", "immunohistochemistry")
     dock = viewer.window.add_plugin_dock_widget("napari-transduction")[1]
-    _name(dock, 2, "large gland")
+    _press(dock, dock.controls.new_seeds)
+    _stroke(dock.controls.seeds.value, 2, (355, 305), (465, 330))
+    _press(dock, dock.controls.draw_box)
+    dock.controls.boxes.value.add_rectangles(np.array([(2, 2), (262, 262)]))
+    _name(dock, 2, "small gland")
+    _name(dock, 3, "large gland")
+    return dock
+
+
+def _find(viewer):
+    dock = open_demo(viewer, "cells")
     seeds = dock.controls.seeds.value
-    _stroke(seeds, 2, (60, 60), (200, 90))
-    _stroke(seeds, 2, (200, 90), (110, 200))
-    _name(dock, 3, "small gland")
-    _stroke(seeds, 3, (355, 305), (465, 330))
-    _press(dock, dock.controls.live)
+    seeds.data = seeds.data * np.isin(seeds.data, np.unique(seeds.data)[:7])
+    dock.controls.open_fold("model")
+    _press(dock, dock.controls.find)
     return dock
 
 
@@ -164,7 +172,7 @@ def _large(viewer):
     return dock
 
 
-_SCENES = _widget, _tutorial, _live, _cells, _organ, _timelapse, _prediction, _labels, _folder, _finish, _large
+_SCENES = _widget, _tutorial, _live, _cells, _find, _organ, _timelapse, _prediction, _labels, _folder, _finish, _large
 SCENES = {scene.__name__[1:]: scene for scene in _SCENES}
 
 if __name__ == "__main__":

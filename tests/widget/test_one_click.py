@@ -39,6 +39,7 @@ def test_boxes_and_loops_give_objects_and_accept_clears_them(user, discs, dice, 
     boxes = controls.boxes.value
     user.drag(boxes, (13, 13), (30, 30), (47, 47), mode="add_rectangle")
     assert dice(user.labels == 2, truth == 2) > 0.9
+    assert user.viewer.layers.selection.active is controls.seeds.value
     angles = np.linspace(0, 6, 12)
     boxes.add_polygons(np.column_stack([30 + 18 * np.sin(angles), 95 + 18 * np.cos(angles)]))
     user.wait()

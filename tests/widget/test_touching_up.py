@@ -1,3 +1,4 @@
+import dask.array
 import numpy as np
 import pytest
 from qtpy.QtWidgets import QApplication
@@ -97,3 +98,19 @@ def test_the_threshold_moves_the_outline_at_once_and_is_accepted(model, discs):
     np.testing.assert_array_equal(controls.annotation.value.data == 2, probability > 0.8)
     assert controls.cutoff.value == 50
     assert controls.outline.native.isHidden()
+
+
+def test_only_the_frame_in_view_changes_also_with_channels_and_a_lazy_image(user, discs):
+    image, truth, _ = discs
+    labels = np.broadcast_to(np.where(truth == 2, truth, 0), (3, 2, *truth.shape)).copy()
+    labels[..., 30:] = 0
+    names = ("t", "c", "y", "x")
+    user.viewer.add_image(dask.array.from_array(np.broadcast_to(image, labels.shape)), axis_labels=names)
+    finished = user.viewer.add_labels(labels.copy(), axis_labels=names)
+    user.dock().annotation.value = finished
+    user.viewer.dims.current_step = (2, 1, 0, 0)
+    user.press(user.controls.touch_up)
+    finished.brush_size = 1
+    user.drag(finished, (30, 38))
+    np.testing.assert_array_equal(finished.data[:2], labels[:2])
+    assert finished.data[2, :, 25, 38].tolist() == [2, 2]

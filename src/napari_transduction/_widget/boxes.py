@@ -4,6 +4,7 @@ from collections.abc import Collection
 from typing import Any
 
 from napari.layers import Shapes
+from qtpy.QtCore import QTimer
 
 from .brush import Brush
 from .connections import Connections
@@ -26,14 +27,15 @@ class Boxes:
         """How many of the shapes have their label."""
 
     def draw(self) -> None:
-        """Take up the rectangle tool, on a new layer if there is none."""
+        """Take up the rectangle, or the tool that was last drawn with, on a new layer if there is none."""
         controls = self._controls
         if controls.seeds.value is None:
             self._painting.new_seeds()
         if controls.boxes.value is None:
             controls.boxes.value = self._painting.new_shapes(f"{controls.image.value.name} boxes", "yellow")
         self._controller.viewer.layers.selection.active = controls.boxes.value
-        controls.boxes.value.mode = "add_rectangle"
+        if not controls.boxes.value.mode.startswith("add_"):
+            controls.boxes.value.mode = "add_rectangle"
 
     def follow(self, layer: Shapes | None) -> None:
         """Look after this layer."""
@@ -48,6 +50,9 @@ class Boxes:
     def _on_data(self, event: Any) -> None:
         if event.action in ("added", "changed", "removed"):
             self._number(event.source)
+        if event.action == "added" and event.source.mode.startswith("add_") and not self._brush.clicking:
+            # For corrections, once napari has finished with the drag. Cells come by the dozen, and keep the tool.
+            QTimer.singleShot(0, self._brush.take_up)
 
     def _number(self, layer: Shapes) -> None:
         """Give a new shape the label on the brush if that is unused, and else the next. Strokes then add to it."""

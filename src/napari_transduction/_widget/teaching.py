@@ -124,7 +124,7 @@ class Teaching:
             self._brush.take_up()
             self._controls.found.value = (
                 f"Found {count(number, 'cell')}, as taught on {count(len(answer[0].model.images), 'image')}. "
-                "Click a missed one, and Shift-click a false one."
+                "Shift-click removes a false one."
             )
 
         self._start(work, done, "Looking for cells…", solve=True)
