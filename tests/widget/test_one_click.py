@@ -41,8 +41,7 @@ def test_boxes_and_loops_give_objects_and_accept_clears_them(user, discs, dice, 
     assert dice(user.labels == 2, truth == 2) > 0.9
     assert user.viewer.layers.selection.active is controls.seeds.value
     angles = np.linspace(0, 6, 12)
-    boxes.add_polygons(np.column_stack([30 + 18 * np.sin(angles), 95 + 18 * np.cos(angles)]))
-    user.wait()
+    user.drag(boxes, *zip(30 + 18 * np.sin(angles), 95 + 18 * np.cos(angles), strict=True), mode="add_polygon_lasso")
     assert dice(user.labels == 3, truth == 3) > 0.9
     user.choose_file(controls.save_project, tmp_path / "work.transduction")
     user.choose_file(controls.open_project, tmp_path / "work.transduction")

@@ -284,7 +284,7 @@ class Controls:
                 [self.confidence, self.uncertain, self.annotation, self.copy, row(self.save, self.load)],
             ),
             "save": Fold("Save and open", [*saving, self.unsaved, row(self.project)]),
-            "method": Fold("Method", self.method.widgets),
+            "method": Fold("Method", self.method.lay_out()),
         }
         for name, fold in self.folds.items():
             fold.heading.changed.connect(partial(self._toggle, name))

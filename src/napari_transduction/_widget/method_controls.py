@@ -10,7 +10,7 @@ from magicgui.widgets import CheckBox, ComboBox
 from .._api.settings import Settings
 from .._paper.kernel import Kernel
 from .._runtime.errors import InputError
-from .elements import OptionalNumber, shrinkable
+from .elements import OptionalNumber, row, shrinkable
 
 _PRESETS = {"automatic": Settings(), "paper": Settings.paper()}
 
@@ -69,7 +69,7 @@ class MethodControls:
             tooltip="Predict a prior from the image and your strokes. Off, the background has to be painted.",
         )
         self.rescale = CheckBox(
-            name="rescale", text="Scale the image to 0–255", tooltip="The paper's σc is meant for this range."
+            name="rescale", text="Scale to 0–255", tooltip="The paper's σc is meant for this range."
         )
         self.adaptive = CheckBox(
             name="adaptive",
@@ -85,6 +85,10 @@ class MethodControls:
         self.preset.changed.connect(self._on_preset)
         for widget in self._values:
             widget.changed.connect(self._name_preset)
+
+    def lay_out(self) -> list[Any]:
+        """Arrange the controls. The last two share a row, since this is the dock's tallest fold."""
+        return [*self.widgets[:-2], row(*self.widgets[-2:])]
 
     def settings(self) -> Settings:
         """Return the settings as these controls stand, with the defaults for all others."""
