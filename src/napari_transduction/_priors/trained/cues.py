@@ -43,8 +43,8 @@ _DEEPER = 2.5
 class Task(NamedTuple):
     """What the network is told beside the image and the prompts."""
 
-    #: Pixels may belong to no label.
-    has_background: bool
+    #: How far pixels may belong to no label, from 0 to 1.
+    has_background: float
     #: Each label is one of many like objects.
     objects: bool
     #: The image is a coarser copy, whose pixels are this many of those that the result is for.
@@ -70,7 +70,7 @@ def fill(planes: Floats, averages: Floats, grid: Grid, spacing: Sequence[float],
     coarseness = min(math.log2(max(grid.step) * task.stretch) / 3, 1)
     anisotropy = min(math.log2(lengths[np.greater(grid.shape, 1)].max()) / 3, 1.2)
     # If no other seeds are in sight, labels that lie out of sight are as good as an unpainted background.
-    has_background = task.has_background or not flat[OTHERS].any()
+    has_background = max(task.has_background, not flat[OTHERS].any())
     context = (-1 if task.erases else has_background, -1 if task.corrects else task.objects, coarseness, anisotropy)
     flat[CONTEXT] = np.array(context, np.float32)[:, None]
     return normalisation

@@ -35,6 +35,8 @@ class Pass(NamedTuple):
     odds: Floats
     #: Those of a part thinner than the cell, which shows in the cell's standard deviation.
     highest_odds: Floats
+    #: The most that any pass so far saw of other labels' strokes, as a length in the finest pixels.
+    others: float
 
 
 def run_pass(
@@ -49,6 +51,11 @@ def run_pass(
     # A correction's size is told by its stroke alone: further seeds would make a dab take a whole object.
     if before and not task.corrects:
         _add_seeds(before.odds, offsets, steps, SEED_ODDS, SEED_PITCH * cell_size / sizes, planes[cues.PROMPTS])
+    others = float(planes[cues.OTHERS].sum()) * cell_size
+    if before and others < before.others:
+        # Labels that have gone out of sight are as good as an unpainted background.
+        task = task._replace(has_background=max(task.has_background, 1 - others / before.others))
+        others = before.others
     normalisation = cues.fill(planes, average(features.values, features.mask, grid), grid, features.spacing, task)
     axis = 1 + features.slice_axis
     coefficients = np.ascontiguousarray(NETWORKS[features.ndim](planes.swapaxes(1, axis)).swapaxes(1, axis))
@@ -59,7 +66,7 @@ def run_pass(
     if task.corrects:
         mistake = _mistake(odds[1], planes)
         odds = np.where(mistake, odds[0], -np.inf), np.where(mistake, odds[1], -np.inf)
-    return Pass(Prediction(label, grid, coefficients, normalisation, cell_size), *odds)
+    return Pass(Prediction(label, grid, coefficients, normalisation, cell_size), *odds, others)
 
 
 def _mistake(odds: Floats, planes: Floats) -> Bools:

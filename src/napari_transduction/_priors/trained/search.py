@@ -44,7 +44,8 @@ def search(features: Features, prompts: Prompts, label: int, task: cues.Task, ti
     for _ in range(_MOST_PASSES):
         check_cancelled()
         latest = run_pass(features, prompts, label, task, grid, latest)
-        prediction, _, odds = latest
+        prediction = latest.prediction
+        odds = latest.highest_odds
         covered = grid.pixels(shape)
         seen = enclosing(seen, covered)
         box = tight
