@@ -217,3 +217,11 @@ def test_a_files_channels_are_used_and_its_segmentation_is_no_seeds(model, discs
     assert (controls.background.number, controls.seeds.value.selected_label) == (3, 4)
     controls.seeds.value = None
     assert model.viewer.open(tmp_path / "b_labels.tif", plugin=PLUGIN) == [controls.seeds.value]
+
+
+def test_save_labels_first_segments_the_strokes_that_wait(user, discs, tmp_path):
+    controls, _ = segmented(user, (*discs[:2], discs[2] * (discs[2] != 3)))
+    user.press(controls.accept)
+    controls.seeds.value.data[discs[2] == 3] = 3
+    user.choose_file(controls.save_labels, tmp_path / "labels.tif")
+    assert np.unique(tifffile.imread(tmp_path / "labels.tif")).tolist() == [0, 2, 3]

@@ -22,6 +22,7 @@ from .controller import Controller
 from .frames import Frames
 from .hints import NO_IMAGE, NO_RESULT, count
 from .label_locks import locked_labels
+from .layer_request import labels_of
 from .legend import carry_names
 from .levels import empty_labels, is_lazy
 from .notes import note, noted, noted_for, notes_of
@@ -70,15 +71,41 @@ class Accepting:
             return
         self._accept()
 
-    def accept_then(self, action: Callable[[], None], only: int | None = None) -> None:
-        """Accept the result if there is one, or `only` one label of it, and then do `action`."""
+    def accept_then(self, action: Callable[[], None]) -> None:
+        """Accept the result if there is one, and then do `action`."""
         self._painting.cancel_merge()
-        if not self._controller.postponed(partial(self.accept_then, action, only), update=True):
+        if not self._controller.postponed(partial(self.accept_then, action), update=True):
             with suppress(_NothingToAccept):
-                self._accept(only)
+                self._accept()
             action()
 
-    def _accept(self, only: int | None = None) -> None:
+    def finish_then(self, action: Callable[[], None]) -> None:
+        """Segment whatever waits for that, accept the result, and then do `action`."""
+        controller = self._controller
+        if controller.postponed(partial(self.finish_then, action), update=True):
+            return
+        outputs = self._display.outputs
+        if (outputs is None or not outputs.frames) and self._is_unsolved():
+            controller.segment()
+            if controller.idle:  # the status line says why
+                return
+        self.accept_then(action)
+
+    def _is_unsolved(self) -> bool:
+        """Tell whether strokes, boxes, points or a prediction wait for Segment."""
+        controls = self._controls
+        seeds = controls.seeds.value
+        if labels_of(controls.boxes.value):
+            return True
+        if controls.annotation.value is None and (
+            controls.prior.value is not None or controls.points.value is not None
+        ):
+            return True
+        return seeds is not None and (
+            is_lazy(seeds) or not np.isin(seeds.data, (0, controls.background.number or 0)).all()
+        )
+
+    def _accept(self) -> None:
         controller = self._controller
         display = self._display
         outputs = display.outputs
@@ -91,13 +118,10 @@ class Accepting:
         in_memory = isinstance(frames.data, np.ndarray)
         box = reduce(enclosing, (frames.axes.box(at) if in_memory else frame.box for at, frame in frames.items()))
         labels = np.asarray(frames.data[box])
-        others_stay = only is not None and not np.isin(labels, (0, only)).all()
-        if others_stay:
-            labels = np.where(labels == only, labels, 0)
         seeds = self._controls.seeds.value
         with display.own_change():
             annotation = self._annotation(outputs)
-            clicks = self._clicks(frames, only)
+            clicks = self._clicks(frames)
             new, text = self._write(annotation, frames, labels, box)
             note_clicks(annotation, clicks)
             for named in (outputs.labels, seeds):
@@ -111,15 +135,14 @@ class Accepting:
                 note_splitting(points, set(splitting_labels(points)) - set(np.unique(labels).tolist()))
             if (boxes := self._controls.boxes.value) is not None:
                 remove_boxes(boxes, np.unique(labels).tolist())
-            if not others_stay:
-                display.start_over()
-            if not others_stay and not isinstance(self._controls.prior.value, Image):  # whose planes fix the labels
+            display.start_over()
+            if not isinstance(self._controls.prior.value, Image):  # whose planes fix the labels
                 self._brush.take_next_label(above=int(new.values.max()))
                 text += " Paint the next."
         controller.settle()
         controller.status.say(text)
 
-    def _clicks(self, frames: Frames, only: int | None) -> list[tuple[int, ...]]:
+    def _clicks(self, frames: Frames) -> list[tuple[int, ...]]:
         """Find a seed pixel of each object on each frame."""
         clicks: list[tuple[int, ...]] = []
         for at, frame in frames.items():
@@ -127,8 +150,6 @@ class Accepting:
                 region = frame.solved.region
                 seeds = self._controller.builder.build(frame=at).freeze()[0].read_seeds(at, region)
                 labels = frames.axes.squeeze(np.asarray(frames.data[frames.axes.box(at, region)]))
-                if only is not None:
-                    labels = np.where(labels == only, labels, 0)
                 pixels = middle_seeds(seeds, labels) + [side.start for side in region]
                 clicks += [(at, *pixel) for pixel in pixels.tolist()]
         return clicks

@@ -26,8 +26,8 @@ class Exporting:
         self._accepting = accepting
 
     def save_labels(self, path: str | Path) -> None:
-        """Accept any result, and write the finished labels in the format that the name gives."""
-        self._accepting.accept_then(partial(self._save_labels, path))
+        """Segment and accept anything that waits, and write the finished labels in the format that the name gives."""
+        self._accepting.finish_then(partial(self._save_labels, path))
 
     def _save_labels(self, path: str | Path) -> None:
         layer = self._controller.controls.annotation.value

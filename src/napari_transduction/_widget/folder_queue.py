@@ -19,9 +19,8 @@ from .controller import Controller
 from .controls import KEYS
 from .elements import refill
 from .hints import count, what_to_paint
-from .layer_request import labels_of
 from .legend import colours_in, names_in, set_names, with_colours
-from .levels import empty_labels, is_lazy
+from .levels import empty_labels
 from .notes import drop_notes, note, noted_for
 from .painting import Painting
 from .projects import Projects
@@ -81,14 +80,8 @@ class FolderQueue:
 
     def save_and_next(self) -> None:
         """Accept the result, save the labels, and go on."""
-        controller = self._controller
         self._check_image()
-        outputs = controller.display.outputs
-        if controller.idle and (outputs is None or not outputs.frames) and self._is_unsolved():
-            controller.segment()
-            if controller.idle:  # the status line says why
-                return
-        self._accepting.accept_then(self._save_and_next)
+        self._accepting.finish_then(self._save_and_next)
 
     def previous(self) -> None:
         """Go back by one image."""
@@ -259,20 +252,6 @@ class FolderQueue:
         brush_size = controls.seeds.value.brush_size if self._is_on_show() and controls.seeds.value else None
         region = "seeds" if controls.region.value == "seeds" else None
         return _Carried(names, colours, brush_size, None if image is None else image.contrast_limits, region)
-
-    def _is_unsolved(self) -> bool:
-        """Tell whether strokes, boxes, points or a prediction wait for Segment."""
-        controls = self._controls
-        seeds = controls.seeds.value
-        if labels_of(controls.boxes.value):
-            return True
-        if controls.annotation.value is None and (
-            controls.prior.value is not None or controls.points.value is not None
-        ):
-            return True
-        return seeds is not None and (
-            is_lazy(seeds) or not np.isin(seeds.data, (0, controls.background.number or 0)).all()
-        )
 
     def _is_on_show(self) -> bool:
         """Tell whether the chosen image is the current entry's, and was opened by the queue."""
