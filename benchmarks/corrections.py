@@ -30,7 +30,7 @@ def solved_again(case):
 
 
 def touched_up(case, alone=False):
-    """A function from seeds to labels that solves once, and then calls `touch_up`, perhaps with the later seeds `alone`."""
+    """A function from seeds to labels: one solve, and then `touch_up`, perhaps with the later seeds `alone`."""
     labels = solved_again(case)(case.seeds)
 
     def label(seeds):

@@ -61,9 +61,10 @@ def test_the_smallest_run_resumes_and_exports_what_it_learnt(folder, tmp_path):
 
 
 @pytest.mark.parametrize("ndim", [2, 3])
-def test_the_shipped_graphs_are_the_weights_that_training_goes_on_from(folder, ndim):
-    weights = resources.files("training") / "weights.pt"
-    shipped = resources.files("napari_transduction._priors.trained") / f"network{ndim}d.onnx"
+@pytest.mark.parametrize(("graph", "start"), [("network", "weights.pt"), ("corrector", "corrector.pt")])
+def test_the_shipped_graphs_are_the_weights_that_training_goes_on_from(folder, ndim, graph, start):
+    weights = resources.files("training") / start
+    shipped = resources.files("napari_transduction._priors.trained") / f"{graph}{ndim}d.onnx"
     assert np.mean([distance_from_onnx(weights, shipped, each) for each in some_planes(folder, ndim, 8)]) < 0.015
 
 

@@ -26,9 +26,12 @@ class Network(NamedTuple):
         cells = min(self.density * math.sqrt(pixels), self.most_cells)
         return min(cells, math.sqrt(cells * self.first_cells)) if first else cells
 
-    def __call__(self, planes: Floats) -> Floats:
-        """Map the planes of `cues` to the coefficients of a `Prediction`. Both have shape (planes, z, y, x)."""
-        graph = session(__package__, f"network{self.ndim}d.onnx")
+    def __call__(self, planes: Floats, *, rough: bool) -> Floats:
+        """Map the planes of `cues` to the coefficients of a `Prediction`. Both have shape (planes, z, y, x).
+
+        Planes that hold `rough` labels go to weights that were trained further for those.
+        """
+        graph = session(__package__, f"{'corrector' if rough else 'network'}{self.ndim}d.onnx")
         coefficients: Floats = graph.run(None, {"planes": np.ascontiguousarray(planes)[None]})[0][0]
         return coefficients
 

@@ -58,7 +58,8 @@ def run_pass(
         others = before.others
     normalisation = cues.fill(planes, average(features.values, features.mask, grid), grid, features.spacing, task)
     axis = 1 + features.slice_axis
-    coefficients = np.ascontiguousarray(NETWORKS[features.ndim](planes.swapaxes(1, axis)).swapaxes(1, axis))
+    output = NETWORKS[features.ndim](planes.swapaxes(1, axis), rough=prompts.rough is not None)
+    coefficients = np.ascontiguousarray(output.swapaxes(1, axis))
     coefficients[0] -= CAUTION * task.corrects
     if before:
         _blend(before.prediction.coefficients, offsets, steps, np.float32(MOMENTUM), coefficients)
