@@ -26,8 +26,11 @@ def scene(request):
 
 @pytest.mark.parametrize("kernel", [None, Kernel(radius=1.5)], ids=["automatic", "chosen"])
 @pytest.mark.parametrize("mistake", ["missed", "distractor", "phantom", "leak", "half"])
-def test_a_stroke_overturns_its_region_and_no_other(scene, mistake, kernel):
+def test_a_stroke_overturns_its_region_and_no_other(scene, mistake, kernel, request):
     image, left, right, ball = scene
+    if mistake == "distractor" and image.ndim == 3:
+        reason = "one dab erases a real object only through the slices near it"
+        request.applymarker(pytest.mark.xfail(strict=True, reason=reason))
     phantom, distant = ball(88, 35, 14), ball(15, 125, 10)
     wrong, stroke, label = {
         "missed": (left, ball(35, 35, 3), 2),

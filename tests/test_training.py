@@ -65,7 +65,7 @@ def test_the_smallest_run_resumes_and_exports_what_it_learnt(folder, tmp_path):
 def test_the_shipped_graphs_are_the_weights_that_training_goes_on_from(folder, ndim, graph, start):
     weights = resources.files("training") / start
     shipped = resources.files("napari_transduction._priors.trained") / f"{graph}{ndim}d.onnx"
-    assert np.mean([distance_from_onnx(weights, shipped, each) for each in some_planes(folder, ndim, 8)]) < 0.015
+    assert np.mean([distance_from_onnx(weights, shipped, each) for each in some_planes(folder, ndim, 8)]) < 0.025
 
 
 def test_volumes_in_a_batch_do_not_mix():

@@ -10,6 +10,7 @@ from .._grid.volume import VolumeAxes
 from .._runtime.arrays import Integers
 from .corrector import Corrector
 from .dense import DensePrior
+from .intensity import lattice
 
 
 def corrected(prior: DensePrior, image: CheckedImage, seeds: Integers) -> DensePrior:
@@ -19,10 +20,10 @@ def corrected(prior: DensePrior, image: CheckedImage, seeds: Integers) -> DenseP
     predicted = prior.best_labels().reshape(image.shape)
     indices = np.arange(len(prior.label_map) + 1)
     strokes = seeds.reshape(image.shape)
+    # The network has to know which strokes erase. Unless a background is named, it is the commonest label.
+    background = prior.label_map.background_index or int(np.bincount(predicted[lattice(image.shape, None)]).argmax())
     # Where the prior knows nothing, the stroke spreads by itself.
-    corrector = Corrector(
-        image.cropped, image.spacing, predicted, strokes, indices, prior.label_map.background_index, [0]
-    )
+    corrector = Corrector(image.cropped, image.spacing, predicted, strokes, indices, background, locked=[0])
     if not (corrections := corrector.correct()):
         return prior
     prior = prior._replace(scores=prior.scores.copy(), labels=prior.labels.copy())
