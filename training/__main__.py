@@ -10,7 +10,6 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from torch.optim import swa_utils
 
 from . import sources
 from .ablation import CUES, hide
@@ -22,8 +21,6 @@ from .network import UNet
 
 # New weights are normalised by each batch's statistics for this share of the time.
 _SETTLING = 0.2
-# The exported weights are a moving average over about this many steps of the first learner.
-_AVERAGED_STEPS = 200
 _CALIBRATION_EXAMPLES = 100
 _SECONDS_BETWEEN_CHECKPOINTS = 300
 
@@ -64,7 +61,6 @@ def main(words: list[str] | None = None) -> None:
     if arguments.without:
         network.register_forward_pre_hook(lambda _, inputs: hide(inputs[0], arguments.without))
     network.to("cuda" if torch.cuda.is_available() else "cpu", memory_format=torch.channels_last).share_memory()
-    average = swa_utils.AveragedModel(network, avg_fn=_moving_average, use_buffers=True)
 
     held_out = sources.load(arguments.data, held_out=True)
     # Made first, so that other processes inherit compiled kernels.
@@ -92,13 +88,12 @@ def main(words: list[str] | None = None) -> None:
         errors = []
         while seconds < pause:
             errors.append(learner.step())
-            average.update_parameters(network)
             seconds = schedule.seconds()
-        _save(checkpoint, network, average.module, seconds)
+        _save(checkpoint, network, seconds)
         figures = [
             f"{ndim}D: {learner.replays[ndim].made.total()} examples,"
             f" error {100 * torch.cat([each[ndim] for each in errors]).mean():.2f},"
-            f" held out {mean_error(average.module, held):.2f}"
+            f" held out {mean_error(network, held):.2f}"
             for ndim, held in validation.items()
         ]
         print(f"{seconds / 60:.1f} minutes, {learner.steps} steps", *figures, sep="; ", flush=True)
@@ -108,7 +103,7 @@ def main(words: list[str] | None = None) -> None:
     for ndim in validation:
         made = examples(np.random.default_rng(0), sources.Sources(cases, ndim))
         calibration = itertools.islice(made, min(arguments.validation, _CALIBRATION_EXAMPLES))
-        export(average.module.cpu(), ndim, calibration, arguments.output / f"network{ndim}d.onnx")
+        export(network.cpu(), ndim, calibration, arguments.output / f"network{ndim}d.onnx")
 
 
 def _learn(make: Callable[[list[int]], Learner], seed: list[int], schedule: Schedule, stop: float) -> None:
@@ -118,19 +113,13 @@ def _learn(make: Callable[[list[int]], Learner], seed: list[int], schedule: Sche
         learner.step()
 
 
-def _moving_average(average: torch.Tensor, latest: torch.Tensor, count: torch.Tensor) -> torch.Tensor:
-    """Weigh recent steps most, from the first step on."""
-    return average + (latest - average) * max(1 / _AVERAGED_STEPS, 4 / (float(count) + 4))
-
-
-def _save(checkpoint: Path, network: UNet, average: UNet, seconds: float) -> None:
-    """Write the checkpoint, and beside it the averaged weights in half precision."""
+def _save(checkpoint: Path, network: UNet, seconds: float) -> None:
+    """Write the checkpoint, and beside it the weights in half precision."""
     weights = {name: value.cpu().clone() for name, value in network.state_dict().items()}
     draft = checkpoint.with_suffix(".partial")
     torch.save({"weights": weights, "seconds": seconds}, draft)
     draft.replace(checkpoint)
-    state = average.state_dict().items()
-    halved = {name: value.to("cpu", torch.float16 if value.is_floating_point() else None) for name, value in state}
+    halved = {name: value.half() if value.is_floating_point() else value for name, value in weights.items()}
     torch.save(halved, checkpoint.with_name("weights.pt"))
 
 

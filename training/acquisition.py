@@ -20,6 +20,10 @@ def acquire(rng: Generator, scene: Scene, size: float, strength: float) -> Scene
         image = blur(image, np.maximum(sigmas, rng.uniform(0, 0.55)))
     if chance(rng, 0.5):
         image **= np.float32(log_uniform(rng, 0.55, 1.8))
+    if chance(rng, 0.15):  # another window or tone curve
+        image = np.interp(image, np.linspace(0, 1, 6), np.cumsum(rng.dirichlet([2.5] * 6))).astype(np.float32)
+    if chance(rng, 0.1):  # sharpened or softened for display
+        image += np.float32(rng.uniform(-1, 1.5)) * (image - blur(image, log_uniform(rng, 0.7, 3) / spacing))
     contrast = np.float32(max(2 * image.std(), 0.2 * strength, 0.02))
     if chance(rng, 0.45 * strength):
         scale = log_uniform(rng, 0.15, 1.2) * max(shape * spacing)

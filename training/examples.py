@@ -25,7 +25,7 @@ from napari_transduction._runtime.arrays import Array, Bools, Floats, Integers
 from . import mistakes
 from .fields import chance, choose, log_uniform
 from .generator import draw_scene
-from .prompts import enclosed
+from .prompts import alone, enclosed, one_piece
 from .scene import BACKGROUND, UNKNOWN
 from .sources import Sources
 from .user import Painting, paint
@@ -42,10 +42,10 @@ SHAPES = {
     3: [
         *((depth, 32, 32) for depth in (8, 16, 28)),
         *((depth, 48, 48) for depth in (8, 20, 44)),
-        *((8, 80, 80), (20, 64, 64), (16, 96, 96), (64, 48, 48), (48, 64, 64)),
+        *((8, 80, 80), (20, 64, 64), (16, 96, 96), (64, 48, 48), (48, 64, 64), (96, 32, 32), (64, 80, 80)),
     ],
 }
-#: About half of the examples have no more cells than this, by the number of axes: small ones teach more for their cost.
+#: A quarter of the examples have no more cells than this, by the number of axes: small ones teach more for their cost.
 USUAL_CELLS = {2: 112**2, 3: 36**3}
 #: The rows of an example's samples: a pixel's place and its link's middle, from -1 to 1 along (x, y, z); its guide;
 #: the guide's change along the link; whether it is the label's, whether any outline cuts the link, and its weight.
@@ -58,8 +58,8 @@ _LABELS_PER_PAINTING = 3
 #: How often an object is asked for with all the seeds, with its own alone, and with an enclosure, and how often a
 #: mistake at it is corrected, by the number of axes.
 TASKS = {
-    2: {"painted": 0.64, "alone": 0.08, "enclosed": 0.1, "corrected": 0.18},
-    3: {"painted": 0.54, "alone": 0.07, "enclosed": 0.07, "corrected": 0.32},
+    2: {"painted": 0.58, "alone": 0.14, "enclosed": 0.12, "corrected": 0.16},
+    3: {"painted": 0.57, "alone": 0.09, "enclosed": 0.07, "corrected": 0.27},
 }
 
 
@@ -94,11 +94,11 @@ def examples(rng: Generator, sources: Sources) -> Iterator[Example]:
 
 def _of_painting(rng: Generator, features: Features, painting: Painting, structures: Integers) -> Iterator[Example]:
     """Yield examples for a few of the painted labels."""
-    seeds, truth, background, task = painting
+    seeds, intended, background, task = painting
     spacing = features.spacing
     prompts = Prompts(seeds, background, rough=interpolated(seeds, background, spacing, features.mask))
     starts = prompts.starts(spacing)
-    true_boxes = ndimage.find_objects(truth, max(starts))
+    true_boxes = ndimage.find_objects(intended, max(starts))
     labels = [label for label in starts if label != prompts.background and true_boxes[label - 1]]
     if not labels:
         return
@@ -106,16 +106,24 @@ def _of_painting(rng: Generator, features: Features, painting: Painting, structu
     weights = np.where(np.equal(labels, BACKGROUND), 0.45, 1)
     for label in rng.choice(labels, count, p=weights / weights.sum()).tolist():
         kind = "painted" if label == BACKGROUND or prompts.rough is not None else choose(rng, TASKS[features.ndim])
+        truth = intended
+        true_box = true_boxes[label - 1]
+        # A region that crosses the whole image is seldom asked for as one object.
+        if kind in ("alone", "enclosed") and np.equal(extent(true_box), truth.shape)[1:].any() and chance(rng, 0.7):
+            kind = "painted"
         shown = prompts
+        if kind in ("alone", "enclosed") and chance(rng, 0.85):
+            truth = one_piece(rng, truth, label)
+            true_box = bounding_box(truth == label)
         if kind == "enclosed":
-            shown = enclosed(rng, prompts, label, truth == label, spacing)
-        elif kind == "alone" or (kind == "corrected" and chance(rng, 0.4)):
-            shown = Prompts(seeds * (seeds == label), BACKGROUND)
+            shown = enclosed(rng, prompts._replace(seeds=seeds * (truth == intended)), label, truth == label, spacing)
+        elif kind == "alone" or (kind == "corrected" and chance(rng, 0.3)):
+            shown = alone(rng, seeds, label, truth == label, spacing)
         start = starts[label] if shown is prompts else shown.starts(spacing)[label]
         told = (
             task if shown is prompts else task._replace(has_background=True, objects=task.objects and chance(rng, 0.5))
         )
-        grid = _grid(rng, *start, true_boxes[label - 1], spacing, truth.shape)
+        grid = _grid(rng, *start, true_box, spacing, truth.shape)
         if kind != "corrected":
             yield _example(rng, features, shown, label, told, grid, truth, truth == label, truth != UNKNOWN)
             continue
@@ -123,7 +131,7 @@ def _of_painting(rng: Generator, features: Features, painting: Painting, structu
             yield _correction(rng, features, np.maximum(truth, BACKGROUND), *spot, seeds)
             continue
         wanted = truth
-        if features.ndim == 3 and chance(rng, 0.25):
+        if features.ndim == 3 and chance(rng, 0.14):
             flawed = np.maximum(truth, BACKGROUND)
             wanted = mistakes.ended_early(rng, truth, label)
         elif chance(rng, 0.65):
@@ -181,7 +189,7 @@ def _grid(rng: Generator, tight: Box, near: Box, true: Box, spacing: tuple, shap
     cells = NETWORKS[ndim].cells(math.prod(extent(box)), first=first_pass) * log_uniform(rng, 0.5, 2)
     if chance(rng, 0.12):  # as in a far larger image, where thin parts are finer than a cell
         cells *= log_uniform(rng, 0.06, 0.4)
-    if chance(rng, 0.55):
+    if chance(rng, 0.25):
         cells = min(cells, USUAL_CELLS[ndim])
     wanted = Grid.over(box, spacing, cells, (1, 1, 1))
     sizes = np.array(SHAPES[ndim])

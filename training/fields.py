@@ -42,6 +42,14 @@ def smooth_noise(rng: Generator, shape: Sequence[int], scales: Array) -> Floats:
     return np.ascontiguousarray(field)
 
 
+def warp(rng: Generator, shape: tuple[int, ...], scales: Array, strays: Array) -> tuple[Array, ...]:
+    """Index a grid through a smooth random displacement, whose `scales` and sizes, `strays`, are in pixels."""
+    scales = np.where(np.greater(shape, 1), scales, 1)
+    lines = np.indices(shape, np.float32, sparse=True)
+    moved = (line + stray * smooth_noise(rng, shape, scales) for line, stray in zip(lines, strays, strict=True))
+    return tuple(np.rint(each).clip(0, count - 1).astype(np.int32) for each, count in zip(moved, shape, strict=True))
+
+
 def blur(values: Array, sigmas: Array) -> Floats:
     """Blur the last axes by a Gaussian of `sigmas` pixels."""
     leading = [0] * (values.ndim - len(sigmas))

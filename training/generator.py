@@ -13,15 +13,17 @@ from .scene import BACKGROUND, Scene
 from .sources import Sources
 
 #: The share of scenes that are real, and that have a real label map, by the number of axes.
-REAL = {2: 0.44, 3: 0.3}
-MAPPED = {2: 0.1, 3: 0.17}
+REAL = {2: 0.42, 3: 0.27}
+MAPPED = {2: 0.1, 3: 0.19}
 LAYOUTS = {
     layouts.cells: 3,
     layouts.mosaic: 1.5,
     layouts.landscape: 1.3,
-    layouts.organs: 3.2,
+    layouts.organs: 4,
     layouts.shells: 0.9,
-    layouts.tubes: 2.1,
+    layouts.layers: 0.5,
+    layouts.tubes: 1.7,
+    layouts.canals: 0.7,
     layouts.vessels: 1.1,
 }
 
@@ -52,24 +54,30 @@ def _whole_scene(rng: Generator, sources: Sources) -> Scene:
             scene = scene._replace(image=np.where(scene.truth > BACKGROUND, scene.image, elsewhere))
         if chance(rng, 0.2):
             scene = _recoloured(rng, scene)
-        return acquire(rng, scene, size=5, strength=0.35)
+        return acquire(rng, scene, size=5, strength=0.4)
     plain = chance(rng, 0.24)
     if toss < REAL[ndim] + MAPPED[ndim] and sources.maps:
         _, truth, spacing, cells, _ = sources.scene(rng, sources.maps)
         layout = layouts.from_labels(rng, truth, spacing, cells=cells)
     else:
-        shape, spacing = _grid(rng, ndim, large=plain and chance(rng, 0.4))
-        layout = choose(rng, LAYOUTS)(rng, shape, spacing)
+        lay_out = choose(rng, LAYOUTS)
+        large = chance(rng, 0.3 if plain else 0.2 * (lay_out in (layouts.organs, layouts.vessels)))
+        shape, spacing = _grid(rng, ndim, large=large, deep=chance(rng, 0.7 if lay_out is layouts.canals else 0.06))
+        layout = lay_out(rng, shape, spacing)
     channels = choose(rng, {1: 6 * ndim**2, 2: 2 * ndim, 3: 20 if ndim == 2 else 3})
     image = render(rng, layout, spacing, channels, sources.texture, plain=plain)
     return acquire(rng, Scene(image, layout.truth, spacing, layout.cells), layout.size, strength=1)
 
 
-def _grid(rng: Generator, ndim: int, *, large: bool) -> tuple[tuple[int, ...], np.ndarray]:
+def _grid(rng: Generator, ndim: int, *, large: bool, deep: bool) -> tuple[tuple[int, ...], np.ndarray]:
     spacing = np.ones(ndim)
     if ndim == 2:
-        side = log_uniform(rng, 400, 900) if large else log_uniform(rng, 90, 400)
+        side = log_uniform(rng, 400, 800) if large else log_uniform(rng, 90, 400)
         return (int(side * rng.uniform(0.65, 1)), int(side)), spacing
+    if deep:
+        spacing[0] = log_uniform(rng, 1, 4)
+        side = rng.integers(40, 80)
+        return (rng.integers(60, 130), side, side), spacing
     spacing[0] = log_uniform(rng, 1.5, 11) if chance(rng, 0.65) else 1
     side = log_uniform(rng, 40, 80) * spacing[0] ** (1 / 3)
     return (max(6, int(side / spacing[0] * rng.uniform(0.7, 1.2))), int(side), int(side)), spacing

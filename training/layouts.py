@@ -1,5 +1,6 @@
 """Generated label maps: cells, mosaics, organs and tubes, all unions of warped capsules."""
 
+import itertools
 from typing import NamedTuple
 
 import numpy as np
@@ -253,6 +254,10 @@ def organs(rng: Generator, shape: tuple[int, ...], spacing: Array) -> Layout:
             else:
                 lobe = radii * rng.uniform(0.3, 0.9, 3)
                 shapes.add(piece, centre + heading * radii.mean() * 0.8, lobe, shapes.direction(), 0, square)
+        for _ in range(rng.integers(1, 3) * chance(rng, 0.3)):  # a neighbour presses in, and leaves sharp corners
+            dent = radii.mean() * rng.uniform(0.6, 1.6)
+            pressing = 1 if chance(rng, 0.6) else shapes.part(1, rng.integers(2, 12))
+            shapes.add(pressing, centre + shapes.direction() * (dent + radii.min() * rng.uniform(0.1, 0.6)), dent, axis)
         if chance(rng, 0.45):
             inner = rng.choice([label, label + 1, label + 1, 1])
             share = rng.uniform(0.4, 0.9) if chance(rng, 0.8) else rng.uniform(0.85, 0.97)
@@ -318,6 +323,50 @@ def tubes(rng: Generator, shape: tuple[int, ...], spacing: Array) -> Layout:
             length = shapes.side * rng.uniform(0.1, 0.6)
             joints += shapes.tube(part, joints[rng.integers(len(joints))], shapes.direction(), width, length, 0.6)
     return Layout(*shapes.draw(3 * size + 5, rng.uniform(0, 0.15), packed=False), size, cells=False)
+
+
+def canals(rng: Generator, shape: tuple[int, ...], spacing: Array) -> Layout:
+    """Lay out tubes that run through the whole image, mostly along its first axis, each in sheaths of other tissue."""
+    shapes = Capsules(rng, shape, spacing)
+    size = log_uniform(rng, 2, shapes.extent[1:].min() / 9 + 2)
+    for label in range(2, 2 + rng.choice([1, 1, 2, 3])):
+        heading = np.eye(shapes.ndim)[0] + rng.normal(0, log_uniform(rng, 0.03, 0.4), shapes.ndim)
+        heading /= np.linalg.norm(heading)
+        steps = np.linspace(-0.8, 0.8, 17)[:, None]
+        sway = shapes.direction() * np.sin(steps * rng.uniform(1, 7) + rng.uniform(0, 6)) * rng.uniform(0, 3 * size)
+        joints = shapes.extent * rng.uniform(0.3, 0.7, shapes.ndim) + steps * shapes.extent[0] * heading + sway
+        radii = size * np.exp(rng.normal(0, 0.15, 3))
+        gaps = size * rng.uniform(0.2, 1, 2)
+        # The outer sheath is broken, as a spine is into vertebrae.
+        coats = [
+            (1, radii + gaps.sum(), rng.uniform(0, 1.2)),
+            (1, radii + gaps[0], chance(rng, 0.7)),
+            (label, radii, 1),
+        ]
+        for kind, (owner, widths, share) in enumerate(coats, 1):
+            part = shapes.part(owner, kind)
+            for start, stop in itertools.pairwise(joints):
+                length = np.linalg.norm(stop - start)
+                if chance(rng, share):
+                    shapes.add(part, (start + stop) / 2, widths, (stop - start) / length, length / 2)
+    return Layout(*shapes.draw(3 * size, rng.uniform(0, 0.08), packed=False), size, cells=False)
+
+
+def layers(rng: Generator, shape: tuple[int, ...], spacing: Array) -> Layout:
+    """Lay out wavy layers of uneven thickness, as in a retina, skin or a wall."""
+    shapes = Capsules(rng, shape, spacing)
+    axis = shapes.direction() if chance(rng, 0.5) else np.eye(shapes.ndim)[-2]
+    lines = np.indices(shape, np.float32, sparse=True)
+    height = sum((line - line.mean()) * step for line, step in zip(lines, np.float32(spacing * axis), strict=True))
+    scale = shapes.side * log_uniform(rng, 0.2, 1)
+    height = height + np.float32(scale * rng.uniform(0.02, 0.25)) * smooth_noise(rng, shape, scale / spacing)
+    size = log_uniform(rng, 2, shapes.side / 14 + 2)
+    widths = 2 * size * np.exp(rng.normal(0, 0.5, rng.integers(1, 7)))
+    height *= np.exp(np.float32(rng.uniform(0, 0.3)) * smooth_noise(rng, shape, scale / spacing))
+    parts = 1 + np.searchsorted(np.cumsum([0, *widths]) - widths.sum() * rng.random(), height)
+    labels = np.array([0, 1, *range(2, len(widths) + 2), 1])
+    kinds = np.array([0, 0, *range(1, len(widths) + 2)])
+    return Layout(labels[parts], parts, kinds, np.ones(shape, np.float32), size, cells=False)
 
 
 def vessels(rng: Generator, shape: tuple[int, ...], spacing: Array) -> Layout:

@@ -3,8 +3,10 @@
 import time
 from typing import NamedTuple
 
+import torch
 from torch import Tensor
 
+from .capture import captured
 from .loss import losses
 from .network import UNet
 from .optimiser import Optimiser
@@ -46,7 +48,11 @@ class Learner:
         device = next(network.parameters()).device
         self._network = network
         self._schedule = schedule
-        self._optimiser = Optimiser(network)
+        self._rate = torch.zeros((), device=device)
+        for weight in network.parameters():  # a CUDA graph adds to gradients that stay in place
+            weight.grad = torch.zeros_like(weight)
+        self._update = captured(Optimiser(network).step, device)
+        self._backward = captured(self._add_gradient, device)
         self.replays = {
             ndim: Replay(Sources(cases, ndim), [*seed, ndim], device, round(share * buffer), round(share * workers))
             for ndim, share in SHARES.items()
@@ -59,13 +65,18 @@ class Learner:
         seconds = schedule.seconds()
         self.steps += 1
         self._network.train(seconds < schedule.settling)
-        self._network.zero_grad()
-        errors = {}
-        for ndim, replay in self.replays.items():
-            loss, errors[ndim] = losses(self._network, *replay.batch(round(SHARES[ndim] * schedule.cells)))
-            (WORTH[ndim] * loss.sum()).backward()
+        # A graph would go on normalising by each batch's statistics.
+        backward = self._add_gradient if self._network.training else self._backward
+        errors = {
+            ndim: backward(*replay.batch(round(SHARES[ndim] * schedule.cells))) for ndim, replay in self.replays.items()
+        }
         share = min(self.steps / _WARM_UP_STEPS, 1, max(1 - seconds / schedule.length, 0) / _DECAY)
-        self._optimiser.step(schedule.rate * share)
+        self._update(self._rate.fill_(schedule.rate * share))
+        return errors
+
+    def _add_gradient(self, planes: Tensor, samples: Tensor) -> Tensor:
+        loss, errors = losses(self._network, planes, samples)
+        (WORTH[2 + (planes.shape[2] > 1)] * loss.sum()).backward()
         return errors
 
     def close(self) -> None:

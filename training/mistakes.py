@@ -12,7 +12,7 @@ from napari_transduction._grid.boxes import Box, bounding_box, extent, widen
 from napari_transduction._runtime.arrays import Array, Bools, Floats, Integers
 
 from . import brushes
-from .fields import chance, choose, log_uniform, smooth_noise
+from .fields import chance, choose, log_uniform, smooth_noise, warp
 from .scene import BACKGROUND, UNKNOWN
 
 _LEAST_PIXELS = 6
@@ -67,16 +67,8 @@ def spoilt(rng: Generator, truth: Integers, structures: Integers, label: int, sp
         labels[box][lump & own] = labels.max() + 1 if kind == "split" else labels[box][at]
     else:
         labels[box][lump] = label
-    labels[box] = labels[box][_warp(rng, own.shape, scales / 2, size * rng.uniform(0, 0.02) / np.array(spacing))]
+    labels[box] = labels[box][warp(rng, own.shape, scales / 2, size * rng.uniform(0, 0.02) / np.array(spacing))]
     return labels
-
-
-def _warp(rng: Generator, shape: tuple[int, ...], scales: Array, strays: Array) -> tuple[Array, ...]:
-    """Index a grid through a smooth random displacement, whose `scales` and sizes, `strays`, are in pixels."""
-    scales = np.where(np.greater(shape, 1), scales, 1)
-    lines = np.indices(shape, np.float32, sparse=True)
-    moved = (line + stray * smooth_noise(rng, shape, scales) for line, stray in zip(lines, strays, strict=True))
-    return tuple(np.rint(each).clip(0, count - 1).astype(np.int32) for each, count in zip(moved, shape, strict=True))
 
 
 def _without(truth: Integers, label: int, spacing: tuple) -> Integers:

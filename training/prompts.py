@@ -1,4 +1,4 @@
-"""Prompts other than strokes: a box or a loop round a label."""
+"""Prompts for one object with no background painted: a click, a box or a loop."""
 
 import edt
 import numpy as np
@@ -8,10 +8,38 @@ from scipy import ndimage
 from napari_transduction._grid.boxes import bounding_box, extent, widen
 from napari_transduction._grid.enclosure import Enclosure
 from napari_transduction._priors.trained.prompts import Prompts
-from napari_transduction._runtime.arrays import Bools
+from napari_transduction._runtime.arrays import Bools, Integers
 
 from .fields import chance, log_uniform, smooth_noise
 from .scene import BACKGROUND
+
+
+def one_piece(rng: Generator, truth: Integers, label: int) -> Integers:
+    """Keep one large connected piece of a label, and give the others to the background."""
+    box = bounding_box(truth == label)
+    pieces, count = ndimage.label(truth[box] == label, np.ones((3, 3, 3)))
+    if count == 1:
+        return truth
+    weights = np.bincount(pieces.ravel())[1:] ** 2.0
+    kept = truth.copy()
+    kept[box][(pieces > 0) & (pieces != 1 + rng.choice(count, p=weights / weights.sum()))] = BACKGROUND
+    return kept
+
+
+def alone(rng: Generator, seeds: Integers, label: int, own: Bools, spacing: tuple) -> Prompts:
+    """Keep only the seeds on the pixels `own`, or more often click once well inside them."""
+    kept = seeds * ((seeds == label) & own)
+    if kept.any() and chance(rng, 0.35):
+        return Prompts(kept, BACKGROUND)
+    box = bounding_box(own)
+    first = int(len(own) == 1)
+    inside = np.ascontiguousarray(own[box][0] if first else own[box])
+    depth = edt.edt(inside, anisotropy=spacing[first:], black_border=True).reshape(extent(box))
+    z, y, x = rng.choice(np.argwhere(depth >= min(rng.uniform(0.4, 1.3), 1) * depth.max()))
+    rows, columns = np.indices(depth.shape[1:], sparse=True)
+    clicked = np.zeros_like(seeds)
+    clicked[box][z][(np.hypot(rows - y, columns - x) <= rng.choice([0, 0, 1, 2, 4])) & (depth[z] > 0)] = label
+    return Prompts(clicked, BACKGROUND)
 
 
 def enclosed(rng: Generator, prompts: Prompts, label: int, own: Bools, spacing: tuple) -> Prompts:

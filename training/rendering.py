@@ -9,7 +9,7 @@ from napari_transduction._grid.outlines import outline
 from napari_transduction._runtime.arrays import Array, Floats
 
 from . import layouts
-from .fields import blur, chance, log_uniform, smooth_noise
+from .fields import blur, chance, log_uniform, smooth_noise, warp
 from .layouts import Layout
 
 #: Gives a piece of a real image, of shape (channels, ...) and with values from 0 to 1.
@@ -36,14 +36,25 @@ def render(rng: Generator, layout: Layout, spacing: Array, channels: int, real: 
     table = palette[:, kinds] - palette[:, :1]
     table *= np.exp(rng.normal(0, likeness, len(kinds))).astype(np.float32)
     table += 0.3 * likeness * colours(len(kinds))
+    if not plain and layout.size > 6 and chance(rng, 0.15):  # people draw a smooth outline round a ragged edge
+        scale = layout.size * log_uniform(rng, 0.05, 0.3)
+        parts = parts[warp(rng, shape, scale / spacing, min(scale, 0.12 * layout.size) * rng.uniform(0.4, 1) / spacing)]
     image = table.take(parts, 1)
     objects = layout.truth > 1
+    if not plain and chance(rng, 0.2):  # contrast fades here and there
+        fading = smooth_noise(rng, shape, max(layout.size, 10) * rng.uniform(1, 3) / spacing)
+        image *= (1 + np.float32(rng.uniform(0.2, 0.6)) * fading).clip(0.1)
+    if not plain and not layout.cells and chance(rng, 0.12):  # in a projection, bodies are thin at their edges
+        thickness = blur(objects, min(layout.size * rng.uniform(0.15, 0.5), 14) / spacing)
+        image *= (2 * thickness - np.float32(rng.uniform(0.5, 0.9))).clip(0.15)
     if chance(rng, 0.35):
         dome = np.sqrt(1 - layout.radius**2) if chance(rng, 0.5) else 1 - layout.radius**2
         image *= 1 + np.float32(rng.uniform(-0.8, 1.5)) * dome
     if not plain:
         if chance(rng, 0.2 if layout.cells else 0.6):
             image += _clutter(rng, shape, spacing, colours) * ~objects
+        if chance(rng, 0.05 if layout.cells else 0.2):
+            image += _overlay(rng, shape, spacing, colours, real) * np.float32(log_uniform(rng, 0.2, 0.8))
         if chance(rng, 0.1 if layout.cells else 0.4 if (layout.truth == 1).any() else 0.7):
             _paste(rng, image, layout, real)
         for _ in range(rng.integers(1, 4)):
@@ -96,6 +107,19 @@ def _clutter(rng: Generator, shape: tuple[int, ...], spacing: Array, colours: Ca
     table = colours(kinds.max() + 1)[:, kinds] * np.float32(rng.uniform(0.3, 1.2))
     table[:, 1] = 0
     return table.take(other.parts, 1)
+
+
+def _overlay(
+    rng: Generator, shape: tuple[int, ...], spacing: Array, colours: Callable[[int], Array], real: RealTexture
+) -> Floats:
+    """Paint what lies over structures and background alike, as in an X-ray: other bodies, a real image, or ribs."""
+    if chance(rng, 0.35):
+        return blur(_clutter(rng, shape, spacing, colours), log_uniform(rng, 0.5, 3) / spacing)
+    if chance(rng, 0.5):
+        return 3 * real(rng, 1, shape) - np.float32(1.5)
+    period = max(shape * spacing) * log_uniform(rng, 0.06, 0.2)
+    phase = smooth_noise(rng, shape, 4 * period / spacing) * np.float32(rng.uniform(4, 12))
+    return (3 * np.sin(phase[None])).clip(0, 1) * np.float32(rng.choice([-1, 1]))
 
 
 def _paste(rng: Generator, image: Floats, layout: Layout, real: RealTexture) -> None:

@@ -14,8 +14,9 @@ from torch.utils import data
 from . import examples
 from .sources import Sources
 
-# Workers send examples of one shape together, once they come to this many cells.
+# Examples of one shape are stored together, once they come to this many cells. A worker's parcels cost more to pass on.
 _CELLS_PER_PARCEL = 20_000
+_CELLS_PER_WORKER_PARCEL = 150_000
 # In a batch, an example counts for at least this many cells.
 _LEAST_CELLS = 4000
 _USES = 4
@@ -34,7 +35,7 @@ class _Parcels(data.IterableDataset):
         ):
             some = waiting[example.planes.shape]
             some.append(example)
-            if len(some) * example.planes[0].size >= _CELLS_PER_PARCEL:
+            if len(some) * example.planes[0].size >= (_CELLS_PER_WORKER_PARCEL if worker else _CELLS_PER_PARCEL):
                 planes = torch.stack([torch.from_numpy(each.planes).bfloat16().movedim(0, -1) for each in some])
                 yield planes, torch.from_numpy(np.stack([each.samples for each in some]))
                 some.clear()

@@ -10,7 +10,7 @@ from skimage import measure
 
 from napari_transduction._runtime.arrays import Array, Floats, Integers
 
-from .fields import chance, choose, log_uniform
+from .fields import chance, choose, log_uniform, smooth_noise
 from .scene import BACKGROUND, UNKNOWN, Scene
 
 #: Sources whose structures are many objects of one kind.
@@ -18,7 +18,7 @@ CELLS = {"histology_nuclei", "neurites3d", "nuclei", "nuclei3d", "particles", "p
 #: Sources in which the background's label marks the walls between cells.
 WALLED = {"neurites3d"}
 #: How often a source is drawn, beside the square root of its number of cases.
-EMPHASIS = {"photos": 3.5, "neurites3d": 5, "totalseg": 3, "plant_em": 2.5, "particles": 1.3, "phase_cells": 1.5}
+EMPHASIS = {"photos": 3, "neurites3d": 4, "totalseg": 3.5, "plant_em": 2.5, "particles": 1.3, "phase_cells": 1.5}
 #: Of a source's cases in name order, the last of each so many is held out for validation.
 HELD_OUT = 12
 # The most pixels of a scene, by its number of axes.
@@ -69,7 +69,7 @@ class Sources:
         self.maps = {name: weight * (1 if name in self.images else 6) for name, weight in weights.items()}
 
     def scene(self, rng: Generator, weights: dict[str, float]) -> Scene:
-        """Draw a case, and crop, turn and zoom it."""
+        """Draw a case, and crop, turn, zoom and bend it."""
         source, image, truth, spacing = self._case(rng, weights)
         if image is None:
             image = np.zeros((0, *truth.shape), np.uint8)
@@ -80,7 +80,7 @@ class Sources:
             image = image.transpose(0, *order + 1)
             truth = truth.transpose(order)
             spacing = spacing[order]
-        size = log_uniform(rng, 0.62, 1.7) * max(1, (truth.size / _PIXELS[self.ndim]) ** (0.5 / self.ndim))
+        size = log_uniform(rng, 0.5, 1.7) * max(1, (truth.size / _PIXELS[self.ndim]) ** (0.5 / self.ndim))
         size *= min(1, max(truth.shape) / 200) if self.ndim == 2 else 1
         steps = np.full(self.ndim, size)
         if self.ndim == 3:
@@ -90,7 +90,7 @@ class Sources:
             shape[shape.argmax()] *= 0.9
         shape = shape.astype(int)
         turn = np.eye(self.ndim)
-        if chance(rng, 0.4):
+        if chance(rng, 0.6):
             angle = rng.uniform(-0.8, 0.8)
             turn[-2:, -2:] = [[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]]
         matrix = turn * steps * np.exp(rng.normal(0, 0.1, self.ndim)) / spacing[:, None]
@@ -98,11 +98,18 @@ class Sources:
         places = np.flatnonzero(truth.ravel()[::13] > BACKGROUND) * 13
         centre = np.unravel_index(rng.choice(places) if len(places) else 0, truth.shape)
         offset = np.clip(centre, half, truth.shape - half) - 0.5 - matrix @ (shape - 1) / 2
+        coordinates = np.tensordot(matrix.astype(np.float32), np.indices(shape, np.float32), 1)
+        scale = max(shape * steps) * log_uniform(rng, 0.08, 0.3)
+        bend = scale * rng.uniform(0, 0.2) * chance(rng, 0.7)
+        for along, start, step in zip(coordinates, offset, spacing, strict=True):
+            along += start
+            if bend > step / 2:
+                along += np.float32(bend / step) * smooth_noise(rng, shape, scale / steps)
         fill = UNKNOWN if source in WALLED else BACKGROUND
-        moved = ndimage.affine_transform(truth, matrix, offset, tuple(shape), np.int32, 0, "grid-constant", fill)
+        moved = ndimage.map_coordinates(truth, coordinates, np.int32, 0, "grid-constant", fill)
         planes = np.empty((len(image), *shape), np.float32)
         for plane, out in zip(image, planes, strict=True):
-            ndimage.affine_transform(plane, matrix, offset, out.shape, out, 1, "grid-constant", float(plane.flat[0]))
+            ndimage.map_coordinates(plane, coordinates, out, 1, "grid-constant", float(plane.flat[0]))
         return Scene(planes, moved, steps / steps.min(), source in CELLS)
 
     def texture(self, rng: Generator, channels: int, shape: tuple[int, ...]) -> Floats:

@@ -72,9 +72,8 @@ def train(network: Refiner, drawn: list[Episode], steps: int, rng: Generator) ->
         with torch.autocast("cpu", torch.bfloat16):
             logits = network(*(each.contiguous(memory_format=torch.channels_last) for each in (guide, odds)))
         loss = loss_of(logits.float(), targets)
-        network.zero_grad()
         loss.backward()
-        optimiser.step(_RATE * min((step + 1) / 50, 1, 1.5 * (1 - step / steps)))
+        optimiser.step(torch.tensor(_RATE * min((step + 1) / 50, 1, 1.5 * (1 - step / steps))))
         mean += (loss.item() - mean) / min(step + 1, 200)
         bar.set_postfix(loss=f"{mean:.4f}", refresh=False)
 
