@@ -134,7 +134,7 @@ def _of_painting(rng: Generator, features: Features, painting: Painting, structu
         if features.ndim == 3 and chance(rng, 0.14):
             flawed = np.maximum(truth, BACKGROUND)
             wanted = mistakes.ended_early(rng, truth, label)
-        elif chance(rng, 0.65):
+        elif chance(rng, 0.58):
             flawed = mistakes.predicted(rng, truth, label, *_odds(features, shown, label, told, grid), spacing)
         else:
             flawed = mistakes.spoilt(rng, truth, structures, label, spacing)

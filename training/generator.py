@@ -13,7 +13,7 @@ from .scene import BACKGROUND, Scene
 from .sources import Sources
 
 #: The share of scenes that are real, and that have a real label map, by the number of axes.
-REAL = {2: 0.42, 3: 0.27}
+REAL = {2: 0.45, 3: 0.27}
 MAPPED = {2: 0.1, 3: 0.19}
 LAYOUTS = {
     layouts.cells: 3,
@@ -23,7 +23,7 @@ LAYOUTS = {
     layouts.shells: 0.9,
     layouts.layers: 0.5,
     layouts.tubes: 1.7,
-    layouts.canals: 0.7,
+    layouts.canals: 0.8,
     layouts.vessels: 1.1,
 }
 

@@ -343,7 +343,8 @@ def canals(rng: Generator, shape: tuple[int, ...], spacing: Array) -> Layout:
             (1, radii + gaps[0], chance(rng, 0.7)),
             (label, radii, 1),
         ]
-        for kind, (owner, widths, share) in enumerate(coats, 1):
+        kinds = (1, 2, rng.choice([2, 3, 3]))  # the tube may look just like its inner sheath
+        for kind, (owner, widths, share) in zip(kinds, coats, strict=True):
             part = shapes.part(owner, kind)
             for start, stop in itertools.pairwise(joints):
                 length = np.linalg.norm(stop - start)

@@ -12,7 +12,7 @@ import torch
 from scipy import ndimage
 from torch.nn import functional
 from tqdm import tqdm
-from transformers import Sam2Model
+from transformers import Sam2Config, Sam2Model
 
 from napari_transduction._runtime.arrays import Array, Bools, Integers
 
@@ -24,11 +24,14 @@ SOURCES = {"photos": "photos_by_model"} | dict.fromkeys(
     ["heart_mr", "histology_regions", "ms_lesions", "nasopharynx_mr", "plant_em", "sarcoma", "spine_mr"],
     "anatomy_by_model",
 )
-_CLICKS_PER_SIDE = 8
+# Half of the side that SAM was made for, which is enough for these images and four times as fast.
+_SIDE = 512
+_CLICKS_PER_SIDE = 7
 _SLICES = 3
+_MODEL = "facebook/sam2.1-hiera-tiny"
 # A mask is kept if SAM expects this overlap with the truth, and it keeps this share of itself as the threshold moves.
-_LEAST_OVERLAP = 0.7
-_LEAST_STABILITY = 0.88
+_LEAST_OVERLAP = 0.55
+_LEAST_STABILITY = 0.78
 # The least and the greatest share of the image.
 _AREAS = (0.002, 0.6)
 
@@ -37,15 +40,11 @@ _AREAS = (0.002, 0.6)
 def masks(model: Sam2Model, image: Array) -> Iterator[Bools]:
     """Click on a lattice over an 8-bit image of shape (channels, y, x), and yield the trustworthy masks."""
     values = torch.tensor(image / 255, dtype=torch.float32).expand(1, 3, -1, -1)
-    values = (functional.interpolate(values, 1024, mode="bicubic") - 0.45) / 0.226
-    line = (torch.arange(_CLICKS_PER_SIDE) + 0.5) * 1024 / _CLICKS_PER_SIDE
-    with torch.autocast("cpu", torch.bfloat16):
-        embeddings = model.get_image_embeddings(values)
-        answers = [
-            model(image_embeddings=embeddings, input_points=row[None, :, None], multimask_output=True)
-            for row in torch.cartesian_prod(line, line).split(_CLICKS_PER_SIDE)
-        ]
-    for answer in answers:
+    values = (functional.interpolate(values, _SIDE, mode="bicubic") - 0.45) / 0.226
+    line = (torch.arange(_CLICKS_PER_SIDE) + 0.5) * _SIDE / _CLICKS_PER_SIDE
+    embeddings = model.get_image_embeddings(values)
+    for row in torch.cartesian_prod(line, line).split(_CLICKS_PER_SIDE):
+        answer = model(image_embeddings=embeddings, input_points=row[None, :, None], multimask_output=True)
         for odds, overlap in zip(answer.pred_masks.float().flatten(0, 2), answer.iou_scores.flatten(), strict=True):
             stable = (odds > 1).sum() > _LEAST_STABILITY * (odds > -1).sum()
             if overlap > _LEAST_OVERLAP and stable and _AREAS[0] < (odds > 0).float().mean() < _AREAS[1]:
@@ -84,7 +83,10 @@ def main() -> None:
     parser = argparse.ArgumentParser("python -m training.model_labels", description=__doc__)
     parser.add_argument("data", type=Path, help="a folder of sources, to which the new ones are added")
     data = parser.parse_args().data
-    model = Sam2Model.from_pretrained("facebook/sam2.1-hiera-tiny").eval()
+    config = Sam2Config.from_pretrained(_MODEL)
+    config.prompt_encoder_config.image_size = _SIDE
+    config.vision_config.backbone_feature_sizes = [[_SIDE // stride] * 2 for stride in (4, 8, 16)]
+    model = Sam2Model.from_pretrained(_MODEL, config=config).eval()
     cases = [case for case in sources.load(data) if case.source in SOURCES]
     images = [(case.source, image) for case in cases for image in _images(case)]
     for number, (source, image) in enumerate(tqdm(images)):

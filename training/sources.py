@@ -19,6 +19,7 @@ CELLS = {"histology_nuclei", "neurites3d", "nuclei", "nuclei3d", "particles", "p
 WALLED = {"neurites3d"}
 #: How often a source is drawn, beside the square root of its number of cases.
 EMPHASIS = {"photos": 3, "neurites3d": 4, "totalseg": 3.5, "plant_em": 2.5, "particles": 1.3, "phase_cells": 1.5}
+EMPHASIS |= {"anatomy_by_model": 0.8, "photos_by_model": 1.3, "spinal_cord": 1.5}
 #: Of a source's cases in name order, the last of each so many is held out for validation.
 HELD_OUT = 12
 # The most pixels of a scene, by its number of axes.
