@@ -71,6 +71,13 @@ def label_map(found: list[Bools]) -> Integers:
     return truth
 
 
+def without_air(truth: Integers, image: Array) -> Integers:
+    """Give the background the blank regions that reach the image's edge."""
+    edge = np.unique(np.concatenate([truth[0], truth[-1], truth[:, 0], truth[:, -1]]))
+    blank = [label for label in edge if image[:, truth == label].std() < 0.2 * image.std()]
+    return np.where(np.isin(truth, blank), BACKGROUND, truth)
+
+
 def _images(case: sources.Case) -> list[Array]:
     if case.truth.ndim == 2:
         return [case.image]
@@ -94,8 +101,10 @@ def main() -> None:
         folder = data / SOURCES[source]
         folder.mkdir(exist_ok=True)
         for name, ordered in {"wholes": found[::-1], "parts": found}.items() if found else ():
-            arrays = {"image": np.moveaxis(image, 0, -1).squeeze(), "truth": label_map(ordered)}
-            np.savez_compressed(folder / f"{name}_{number:03}_{source}.npz", **arrays)
+            truth = without_air(label_map(ordered), image)
+            if truth.max() > BACKGROUND:
+                path = folder / f"{name}_{number:03}_{source}.npz"
+                np.savez_compressed(path, image=np.moveaxis(image, 0, -1).squeeze(), truth=truth)
 
 
 if __name__ == "__main__":
