@@ -9,6 +9,7 @@ from PIL import Image as Picture
 from sample_files import itk_image, write_dicom
 
 from napari_transduction._files.image_folder import queue_entries
+from napari_transduction._widget.reader import layers_in
 
 
 @pytest.fixture(autouse=True)
@@ -164,3 +165,69 @@ def test_masks_beside_their_images_are_no_images_and_inputs_are_never_the_output
     ]
     with pytest.raises(ValueError, match="another folder"):
         queue_entries(Path("images"), Path("images"), None)
+
+
+def back_on_a_done_image(user, discs):
+    controls = start(user)
+    controls.seeds.value.data[:] = discs[2]
+    user.key("N")
+    user.key("P")
+    return controls
+
+
+ENDS = {
+    "closed": lambda user: user.undock(),
+    "crashed after a minute": lambda user: user.widget.projects.autosave(),
+    "started again": lambda user: user.press(user.controls.start),
+    "cleared": lambda user: user.viewer.layers.clear(),
+    "exported": lambda user: export(user, "Cellpose"),
+}
+
+
+@pytest.mark.parametrize("end", ENDS.values(), ids=ENDS)
+def test_the_label_file_follows_later_edits_however_the_work_ends(model, discs, end):
+    controls = back_on_a_done_image(model, discs)
+    controls.annotation.value.data[0, 0] = 9
+    expected = controls.annotation.value.data.copy()
+    end(model)
+    np.testing.assert_array_equal(tifffile.imread("images/labels/a1.tif"), expected)
+
+
+def test_a_result_on_a_done_image_reaches_its_file_and_the_training_data_without_accept(model, discs):
+    controls = back_on_a_done_image(model, discs)
+    controls.seeds.value.data[69:72, 55:69] = 4
+    controls.seeds.value.features = {"index": [4], "name": ["lower"]}
+    model.press(controls.segment)
+    model.undock()
+    ((labels, keywords, _),) = layers_in(Path("images/labels/a1.tif"))
+    assert (labels[30, 30], labels[70, 62], keywords["features"]["name"]) == (2, 4, ["lower"])
+    model.viewer = type(model.viewer)()
+    controls = start(model)
+    export(model, "Cellpose")
+    assert tifffile.imread("images/labels/cellpose-1/a1_masks.tif")[70, 62] == 3
+    controls.queue.value = 0
+    assert controls.seeds.value.data[70, 62] == 4
+
+
+def test_a_project_that_is_opened_by_itself_keeps_its_label_file_up_to_date_but_not_anothers(model, discs):
+    back_on_a_done_image(model, discs)
+    model.undock()
+    model.viewer = type(model.viewer)()
+    controls = model.dock()
+    model.choose_file(controls.open_project, "images/labels/projects/a1.transduction")
+    controls.annotation.value.data[0, 0] = 9
+    model.widget.projects.autosave()
+    assert tifffile.imread("images/labels/a1.tif")[0, 0] == 9
+    tifffile.imwrite("images/labels/a1.tif", discs[1])  # by another program
+    controls.annotation.value.data[0, 0] = 8
+    model.undock()
+    np.testing.assert_array_equal(tifffile.imread("images/labels/a1.tif"), discs[1])
+
+
+def test_removing_the_accepted_layer_does_not_empty_the_label_file(model, discs):
+    controls = back_on_a_done_image(model, discs)
+    expected = controls.annotation.value.data
+    model.viewer.layers.remove(controls.annotation.value)
+    model.widget.projects.autosave()
+    controls.queue.value = 1
+    np.testing.assert_array_equal(tifffile.imread("images/labels/a1.tif"), expected)

@@ -1,15 +1,12 @@
 """Labelling the images of a folder one after another."""
 
-import zlib
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
-from napari.layers import Image, Labels, Layer
+from napari.layers import Image, Layer
 
-from .._annotation.checksum import checksum
 from .._annotation.request import Incomplete
 from .._files.image_folder import QueueEntry, queue_entries
 from .._runtime.errors import Cancelled, InputError
@@ -19,16 +16,15 @@ from .controller import Controller
 from .controls import KEYS
 from .elements import refill
 from .hints import count, what_to_paint
+from .label_file import LabelFile
 from .legend import colours_in, names_in, set_names, with_colours
-from .levels import empty_labels
-from .notes import drop_notes, note, noted_for
+from .notes import drop_notes, note, notes_of
 from .painting import Painting
 from .projects import Projects
 from .reader import layers_in, prediction_in
 from .runner import Job
 from .source_file import file_of
 from .teaching import Teaching
-from .writers import write_labels
 
 _NO_QUEUE = "Choose a folder under Folder of images, and press Start."
 
@@ -57,6 +53,8 @@ class FolderQueue:
         self._teaching = teaching
         self._entries: list[QueueEntry] = []
         self._at = 0
+        self._file = LabelFile(controller, projects)
+        projects.before_saving = self._follow_edits
 
     def start(self) -> None:
         """List the folder, and go to its first image that is not done."""
@@ -101,11 +99,10 @@ class FolderQueue:
             raise Incomplete(_NO_QUEUE)
 
         def leave() -> None:
-            if self._projects.extras.get("saved labels") != self._labels_checksum():
-                self._write_labels()
+            self._file.update(self._entries[self._at].labels)
             self._show(at)
 
-        if self._entries[self._at].done and self._is_on_show() and self._controls.annotation.value is not None:
+        if self._entries[self._at].done and self._is_on_show():
             self._accepting.accept_then(leave)
         else:
             self._show(at)
@@ -120,6 +117,9 @@ class FolderQueue:
             raise Incomplete(
                 "No image is done yet. Label one, and press Save and next." if self._entries else _NO_QUEUE
             )
+        if controller.postponed(self.export):
+            return
+        self._update_file()
         tool = self._controls.tool.value
         names = None if self._controls.target.value == "objects" else self._carried().names
 
@@ -133,7 +133,8 @@ class FolderQueue:
 
     def _save_and_next(self) -> None:
         entry = self._entries[self._at]
-        self._write_labels()
+        self._check_image()
+        self._file.write(entry.labels)
         text = f"Saved {entry.labels.name}{'' if self._controls.annotation.value is not None else ', with no labels'}."
         waiting = [at for at, each in enumerate(self._entries) if not each.done]
         if self._at + 1 < len(self._entries) or waiting:
@@ -143,28 +144,20 @@ class FolderQueue:
         self._list()
         self._controller.status.say(f"{text} All {len(self._entries):,} are done, in {entry.labels.parent}.")
 
-    def _write_labels(self) -> None:
-        entry = self._entries[self._at]
-        layer = self._controls.annotation.value
-        self._check_image()
-        if layer is None:
-            grid = self._controller.builder.view().grid
-            metadata = noted_for(self._controls.image.value)
-            layer = Labels(empty_labels(grid.shape, np.uint8), metadata=metadata, **grid.placement)
-        write_labels(entry.labels, layer)
-        self._note_saved(entry)
+    def _follow_edits(self) -> None:
+        with self._controller.status.reporting():  # the project is saved even if this fails
+            self._update_file()
 
-    def _note_saved(self, entry: QueueEntry) -> None:
-        """Keep with the project what the label file holds, to tell later whether either has changed."""
-        self._projects.extras |= {"saved labels": self._labels_checksum(), "saved file": _file_checksum(entry)}
-
-    def _labels_checksum(self) -> list[Any] | None:
-        layer = self._controls.annotation.value
-        return (
-            None
-            if layer is None
-            else [checksum(np.asarray(layer.data)), repr(sorted(names_in(layer.features).items()))]
-        )
+    def _update_file(self) -> None:
+        """Bring a done image's label file up to date, unless another program has changed it."""
+        if self._is_on_show():
+            path = self._entries[self._at].labels
+        elif name := notes_of(self._controls.image.value).get("label_file"):  # its project was opened by itself
+            path = self._projects.path.parent.parent / name
+        else:
+            return
+        if self._file.is_as_saved(path):
+            self._file.update(path)
 
     def _show(self, at: int, text: str = "") -> None:
         """Close the image on show, and open another: its project, or else its labels, or else its prediction."""
@@ -177,7 +170,7 @@ class FolderQueue:
         resumed = False
         if entry.project.exists():
             text += self._projects.open(entry.project)
-            changed_elsewhere = entry.done and self._projects.extras.get("saved file") != _file_checksum(entry)
+            changed_elsewhere = entry.done and not self._file.is_as_saved(entry.labels)
             resumed = self._is_on_show() and not changed_elsewhere
         if not resumed:
             text += self._begin(entry, carried)
@@ -205,6 +198,7 @@ class FolderQueue:
         images = [Layer.create(*each) for each in layers_in(entry.image, by_name=False) if each[2] == "image"]
         if not images:
             raise InputError(f"{entry.image} holds labels, not an image. Choose the next one in the list.")
+        note(images[0], label_file=entry.labels.name)
         finished = prediction = None
         if entry.done:
             finished = prediction_in(entry.labels, images[0], f"{entry.name} accepted")
@@ -236,7 +230,7 @@ class FolderQueue:
         controller.viewer.reset_view()
         controller.settle()
         if finished is not None:
-            self._note_saved(entry)
+            self._file.take_as_saved(entry.labels)
         return text
 
     def _carried(self) -> _Carried:
@@ -276,10 +270,6 @@ class FolderQueue:
         refill(self._controls.queue, choices, self._at)
         self._controls.queue_progress.value = f"{sum(marks):,} of {len(marks):,} done"
         self._controls.queue_bar.native.show()
-
-
-def _file_checksum(entry: QueueEntry) -> int:
-    return zlib.crc32(entry.labels.read_bytes())
 
 
 def _report(job: Job, share: float) -> None:

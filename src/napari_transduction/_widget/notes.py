@@ -4,11 +4,12 @@ Seeds note their `target` and `background`, their `complete` slices and those `s
 labels were accepted as, and that they are `erasable` if they hold nothing but strokes made for this plugin. A sample's
 seeds bring the names of their `image` and `prior`. Points note which of them are `splitting` an accepted object. Seeds
 note a model's `finds` and the `least_score` of those that are clicked. Images note the model that they have `taught`,
-and their `axes` once the user has said what they are. Layers that hold results note `output`, and finished labels the
-`clicks` that their objects came from and which labels are `locked`. Layers from the plugin's reader, and those that the
-dock makes for them, note their `source` file, and a Slicer segmentation its `segments`. Labels from a file note whether
-they are `finished` objects rather than strokes. A project's layers note the `file` that they were read from again, with
-its plugin. Probabilities note what they were `named`. Meshes note what they are the `surface_of`.
+their `label_file` if a folder's queue opened them, and their `axes` once the user has said what they are. Layers that
+hold results note `output`, and finished labels the `clicks` that their objects came from and which labels are `locked`.
+Layers from the plugin's reader, and those that the dock makes for them, note their `source` file, and a Slicer
+segmentation its `segments`. Labels from a file note whether they are `finished` objects rather than strokes. A
+project's layers note the `file` that they were read from again, with its plugin. Probabilities note what they were
+`named`. Meshes note what they are the `surface_of`.
 
 A project stores every note, so a new one must consist of numbers, text, tuples and dictionaries.
 """

@@ -1,5 +1,6 @@
 """Saving, opening and recovering projects, and saving automatically."""
 
+from collections.abc import Callable
 from concurrent.futures import Future
 from pathlib import Path
 from typing import Any
@@ -34,6 +35,8 @@ class Projects:
         self._viewer = controller.viewer
         self.extras: dict[str, Any] = {}
         """Further plain values and arrays that are saved with the project, and are back once it is opened."""
+        self.before_saving: Callable[[], None] | None = None
+        """Brings other files up to date with the work, and may change `extras`."""
         self._saver = Saver()
         self._saving: Future[None] | None = None
         self._attached = False
@@ -183,6 +186,8 @@ class Projects:
             self._saving.exception()
 
     def _snapshot(self) -> Snapshot:
+        if self.before_saving is not None:
+            self.before_saving()
         return Snapshot(self._controller.display, self.extras)
 
     def _on_timer(self) -> None:

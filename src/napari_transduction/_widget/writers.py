@@ -60,9 +60,12 @@ def write_obj(path: str, data: Any, state: dict[str, Any]) -> list[str]:
     return _write(path, ".obj", data, state)
 
 
-def write_labels(path: str | Path, layer: Labels) -> list[str]:
-    """Write a layer in the format that the name gives, or else as TIFF."""
-    return _write(str(path), ".tif", *layer.as_layer_data_tuple()[:2])
+def write_labels(path: str | Path, layer: Labels, data: Any = None, features: Any = None) -> list[str]:
+    """Write a layer, or other `data` and `features` on its grid, in the format that the name gives or else as TIFF."""
+    own, state, _ = layer.as_layer_data_tuple()
+    if features is not None:
+        state["features"] = type(layer.features)(features)
+    return _write(str(path), ".tif", own if data is None else data, state)
 
 
 def axes_of(grid: WorldGrid, notes: dict[str, Any]) -> Axes:
