@@ -155,6 +155,29 @@ def test_a_locked_label_is_accepted_with_the_others_unchanged_and_holds_against_
     assert not finished.data.any()
 
 
+@pytest.mark.parametrize("touch_up", [False, True])
+@pytest.mark.parametrize("end", [32, 100], ids=["all refused", "half refused"])
+def test_redo_does_not_bring_back_what_a_lock_refused(user, discs, end, touch_up):
+    controls, _ = segmented(user, discs)
+    user.lock(2)
+    finished = controls.annotation.value
+    before = finished.data.copy()
+    controls.touch_up.value = touch_up
+    finished.brush_size = 4
+    user.drag(finished, (30, 28), (30, end), mode="erase")
+    user.qtbot.wait(1)
+    after = finished.data.copy()
+    np.testing.assert_array_equal(after == 2, before == 2)
+    assert (after != before).any() == (end == 100)
+    user.redo()
+    np.testing.assert_array_equal(finished.data, after)
+    user.undo()
+    if end == 100:
+        np.testing.assert_array_equal(finished.data, before)
+    user.redo()
+    np.testing.assert_array_equal(finished.data, after)
+
+
 @pytest.mark.parametrize("step", ["split", "fill_holes", "drop_small", "smooth"])
 def test_each_clean_up_is_one_undo_step_for_all_frames(model, step):
     labels = np.zeros((2, 40, 40), np.uint8)

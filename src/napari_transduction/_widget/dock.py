@@ -77,7 +77,7 @@ class TransductionWidget(Container[Widget]):
         self._multiscale = MultiscaleActions(self.controller)
         self._cleaning = Cleaning(self.controller, self._brush, self._accepting)
         self._exporting = Exporting(self.controller, self._accepting)
-        self._guard = BrushGuard()
+        self._guard = BrushGuard(viewer)
         self._label_actions = LabelActions(self.controller, self._brush, self._painting, self._accepting)
         self.label_list = LabelList(self.controller, self.native)
         self.projects = Projects(self.controller, self.native)

@@ -12,6 +12,7 @@ from .._runtime.arrays import Array
 from .connections import Connections, DragHook
 from .levels import is_lazy
 from .notes import note, notes_of
+from .writing import take_back, write
 
 _EDITING_MODES = ("paint", "erase", "fill", "polygon")
 
@@ -29,7 +30,8 @@ def set_locked(layer: Labels, labels: Iterable[int]) -> None:
 class BrushGuard:
     """Takes back what napari's own tools do to a layer's locked labels. napari can preserve only all labels or none."""
 
-    def __init__(self) -> None:
+    def __init__(self, viewer: Any) -> None:
+        self._viewer = viewer
         self._hook = DragHook(self._on_press)
         self._before: Array | None = None
         """The pixels when the mouse was last pressed with one of those tools."""
@@ -56,11 +58,11 @@ class BrushGuard:
         def restore() -> None:
             assert before is not None
             changed = np.nonzero(before != layer.data)
-            broken = breaks_lock(before[changed], layer.data[changed], locked)
+            painted = layer.data[changed]
+            broken = breaks_lock(before[changed], painted, locked)
             if broken.any():
-                index = tuple(axis[broken] for axis in changed)
-                layer.data[index] = before[index]
-                layer.refresh()
+                take_back(layer, self._viewer)
+                write(layer, tuple(axis[~broken] for axis in changed), painted[~broken], self._viewer)
 
         if before is not None:
             QTimer.singleShot(0, restore)  # a polygon is announced before it is painted

@@ -25,7 +25,7 @@ from .provenance import numbers_of
 from .runner import Job
 from .taking_away import holding_label, until_release
 from .world_grid import WorldGrid
-from .writing import is_writable, on_grid, write
+from .writing import is_writable, on_grid, take_back, write
 
 _HOW = "Stroke a mistake to give it the brush's label. Shift takes away, and Ctrl-Z takes a stroke back."
 
@@ -131,7 +131,7 @@ class TouchingUp:
             stroke = Stroke.between(before, layer.data[axes.box(frame)], axes, frame)
             if stroke is not None:
                 with self._controller.display.own_change():
-                    layer.undo()
+                    take_back(layer, self._controller.viewer)
                 self._strokes.append(stroke)
             if held is not None:
                 held()

@@ -61,3 +61,15 @@ def write(layer: Labels, index: tuple[Integers, ...], values: Array | int, viewe
     finally:
         layer.contour = contour
         layer.visible = visible
+
+
+def take_back(layer: Labels, viewer: Any) -> None:
+    """Undo the last step, so that Redo cannot bring it back."""
+    layer.undo()
+    # napari forgets what can be redone only at the next step, so one is made that changes nothing, and is undone.
+    corner = (np.zeros(1, np.intp),) * layer.ndim
+    value = int(layer.data[corner][0])
+    with layer.block_history():
+        write(layer, corner, value ^ 1, viewer)
+        write(layer, corner, value, viewer)
+    layer.undo()
