@@ -85,14 +85,16 @@ def test_meshes_are_closed_smooth_and_of_the_labels_size():
     labels[0, :, 23] = 4_000_000_000
     stored = Stored(labels, "zyx", Geometry((2, 2, 2), "micrometer", (0, 0, 100)), legend={"names": {1: "a/b c"}})
     files = formats.write({Path("Cell.stl"): stored})
-    assert [file.name for file in files] == ["Cell_1_a_b_c.stl", "Cell_4000000000.stl"]
-    ball, thread = map(trimesh.load_mesh, files)
+    assert [file.name for file in files] == ["Cell.stl", "Cell_1_a_b_c.stl", "Cell_4000000000.stl"]
+    both, ball, thread = map(trimesh.load_mesh, files)
+    assert both.volume == pytest.approx(ball.volume + thread.volume)
     assert ball.is_volume
     assert ball.volume == pytest.approx(8 * np.sum(labels == 1), rel=0.02)
     assert ball.area == pytest.approx(4 * np.pi * 18**2, rel=0.03)  # unsmoothed, it is 8% larger
     np.testing.assert_allclose(ball.center_mass, (120, 22, 24), atol=0.05)
     assert thread.is_volume
     assert thread.extents[1] > 44
+    files[0].unlink()
     with pytest.raises(FileExistsError, match="Cell_1_a_b_c"):
         formats.write({Path("Cell.stl"): stored})
 

@@ -87,8 +87,10 @@ def test_from_dicom_to_a_named_segmentation_and_meshes(user):
 
     shapes = sitk.LabelShapeStatisticsImageFilter()
     shapes.Execute(saved)
-    files = finished.save("organs.stl", plugin=PLUGIN)
-    assert files == ["organs_2_liver.stl", "organs_3_left_kidney.stl"]
+    files = ["organs_2_liver.stl", "organs_3_left_kidney.stl"]
+    assert finished.save("organs.stl", plugin=PLUGIN) == ["organs.stl", *files]
+    Path(files[0]).write_text("earlier")
+    assert finished.save("organs.stl", plugin=PLUGIN) == ["organs.stl", *files]
     finished.save("organs.obj", plugin=PLUGIN)
     objects = trimesh.load_scene("organs.obj", split_objects=True, group_material=False).geometry
     for label, file in zip((2, 3), files, strict=True):

@@ -53,11 +53,9 @@ def drafting(path: Path) -> Iterator[Path]:
 
 
 def files_of(draft: Path, path: Path) -> dict[Path, Path]:
-    """Give the draft of each file by its final path. In place of one file, a writer may make several with suffixes."""
-    if draft.exists():
-        return {path: draft}
-    parts = sorted(draft.parent.iterdir())
-    return {path.with_name(path.stem + part.name.removeprefix(draft.stem)): part for part in parts}
+    """Give the draft of each file by its final path. Beside the one asked for, a writer may make some with suffixes."""
+    parts = sorted(part for part in draft.parent.iterdir() if part != draft)
+    return {path: draft} | {path.with_name(path.stem + part.name.removeprefix(draft.stem)): part for part in parts}
 
 
 def move_into_place(drafts: Mapping[Path, Path], *, overwrite: bool) -> None:

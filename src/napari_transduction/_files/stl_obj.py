@@ -14,15 +14,17 @@ from .stored import Stored
 
 
 def write(path: Path, stored: Stored) -> None:
-    """Write an object for each label. STL holds only one, so several labels go to files such as NAME_2_liver.stl."""
+    """Write all labels to one file. STL names no objects, so each of several also goes to one like NAME_2_liver.stl."""
     meshes = dict(_meshes(stored))
     if not meshes:
         raise InputError("The labels are empty, so there is no mesh to write.")
     if path.suffix == ".obj":
         trimesh.Scene(meshes).export(str(path), header="SPACE=LPS")
         return
-    for name, mesh in meshes.items():
-        mesh.export(str(path if len(meshes) == 1 else path.with_stem(f"{path.stem}_{name}")))
+    # With a file of the name that was asked for, a dialog or `overwrite` decides about replacing the whole set.
+    trimesh.util.concatenate(list(meshes.values())).export(str(path))
+    for name, mesh in meshes.items() if len(meshes) > 1 else ():
+        mesh.export(str(path.with_stem(f"{path.stem}_{name}")))
 
 
 def _meshes(stored: Stored) -> Iterator[tuple[str, trimesh.Trimesh]]:
