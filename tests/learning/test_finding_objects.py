@@ -138,3 +138,8 @@ def test_bad_input_and_cancelling():
 def test_prominence_is_the_height_above_the_saddle():
     places, prominences = peaks(np.array([[1, 5, 2, 4, 4, 3, 9, 0, 2]], np.float32), 0)
     assert (places.tolist(), prominences.tolist()) == ([1, 3, 6, 8], [3, 1, 9, 2])
+
+
+def test_a_grey_picture_in_rgb_gives_the_same_finds(found):
+    rgb = np.dstack([IMAGE] * 3)
+    np.testing.assert_array_equal(find_the_rest(rgb, SEEDS, background=1, channel_axis=-1).points, found.points)

@@ -64,6 +64,22 @@ def test_more_or_less_of_a_class_is_not_taken_for_another_exposure(model, share,
     assert agreement(gain * image, truth, model) > 0.95
 
 
+def test_equal_channels_are_one_in_teaching_and_in_use(model):
+    image = tissue(1)[0]
+    rgb = np.dstack([image] * 3)
+    expected = segment(image, None, prior=model).labels
+    np.testing.assert_array_equal(segment(rgb, None, prior=model, channel_axis=-1).labels, expected)
+    assert learn([np.dstack([IMAGE] * 3)], [SEEDS], channel_axis=-1).digest == learn([IMAGE], [SEEDS]).digest
+
+    def in_blocks(pixels, **keywords):
+        return TiledSegmenter(pixels, coarse_pixels=5000, block=100, **keywords).overview(None, prior=model).refine()
+
+    np.testing.assert_array_equal(in_blocks(rgb, channel_axis=-1), in_blocks(image))
+    rgb[-1, -1, 2] += 1
+    with pytest.raises(InputError, match="3 channels"):
+        in_blocks(rgb, channel_axis=-1)
+
+
 def test_another_stain():
     def stained(image, gains):
         return 255 - np.multiply.outer(image, gains)
@@ -162,7 +178,7 @@ def test_blocks_agree_with_memory(shape):
 @pytest.mark.parametrize(
     ("image", "options", "words"),
     [
-        (np.zeros((20, 20, 3)), {"channel_axis": -1}, "1 channel, but.*3 channels"),
+        (np.zeros((20, 20, 3)) + np.arange(3), {"channel_axis": -1}, "1 channel, but.*3 channels"),
         (np.zeros((20, 20, 3)), {}, "2D images.*is 3D"),
         (np.zeros((20, 20)), {"target": "objects"}, "finds classes"),
         (np.zeros((20, 20)), {"background": 2}, "background is label 1"),

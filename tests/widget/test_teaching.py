@@ -100,7 +100,7 @@ def test_a_model_of_textures_becomes_the_prior(model, discs, tmp_path):
     np.testing.assert_array_equal(controls.prior.value.data, expected)
     assert np.mean(model.labels == expected) > 0.98
 
-    controls.image.value = model.viewer.add_image(np.dstack([image] * 3), rgb=True)
+    controls.image.value = model.viewer.add_image(np.dstack([image, image, image[::-1]]), rgb=True)
     model.wait()
     model.choose_file(controls.apply_model, tmp_path / "discs.model")
     assert "channel" in model.status

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from .._grid.boxes import Box, bounding_box, extent, overlap, padded, whole, widen, within
 from .._grid.checks import checked_labels, numbers, same_shape
 from .._grid.enclosure import Enclosure
-from .._grid.image import TOO_LARGE, CheckedImage
+from .._grid.image import TOO_LARGE, CheckedImage, is_grey
 from .._grid.labels import LabelMap, holding
 from .._grid.volume import VolumeAxes
 from .._paper.affinity import KernelGraph
@@ -41,6 +41,7 @@ class Designer:
         if not isinstance(kernel, Kernel | None):
             raise InputError(f"kernel must be a Kernel, such as Kernel.paper(), or None, not {kernel!r}.")
         self.image = image
+        self._kernel = kernel
         self._squeezed = image.squeezed()
         self._graph = None if kernel is None else KernelGraph(image.values, kernel, image.spacing, image.mask)
         # The latest automatic graph of `box`, and the same on the whole grid.
@@ -59,6 +60,19 @@ class Designer:
         values, spacing, mask, *_ = self._squeezed
         require_memory(_PREPARED_BYTES_PER_PIXEL * values[0][self.box].size, TOO_LARGE)
         return PreparedImage(values[:, *self.box], spacing, None if mask is None else mask[self.box])
+
+    def for_model(self, model: Teaching | None) -> "Designer":
+        """Give the designer of the image as a model takes it: equal channels are one, unless the model has more."""
+        return (self._grey or self) if model is None or model.channels == 1 else self
+
+    @functools.cached_property
+    def _grey(self) -> "Designer | None":
+        values = self.image.values
+        return (
+            Designer(self.image._replace(values=values[:1]), self._kernel)
+            if len(values) > 1 and is_grey(values)
+            else None
+        )
 
     def cropped(self, seeds: Integers) -> Integers:
         """Bring an array of the image's shape to that of `prepared`."""
@@ -88,6 +102,9 @@ class Designer:
 
         Without `find`, the seeds hold a model's objects already.
         """
+        model = options.prior if isinstance(options.prior, Teaching) else None
+        if model is not None and (designer := self.for_model(model)) is not self:
+            return designer.design(seeds, options, boxes, find=find)
         shape = self.image.shape
         mask = self.image.mask
         weight = None if options.prior_weight is None else np.asarray(options.prior_weight)
@@ -95,7 +112,6 @@ class Designer:
             same_shape("prior_weight", weight, shape)
         array = np.zeros(shape, np.uint8) if seeds is None else numbers("seeds", seeds)
         enclosures = checked_enclosures(boxes, shape, options.background)
-        model = options.prior if isinstance(options.prior, Teaching) else None
         if model is not None:
             model.check_suits(len(self.image.values), shape)
             if model.target == "objects" and find:

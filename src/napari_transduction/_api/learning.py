@@ -145,7 +145,7 @@ def find_the_rest(
     -------
     Found
     """
-    designer = Designer(checked_image(image, channel_axis, spacing, mask), None)
+    designer = Designer(checked_image(image, channel_axis, spacing, mask), None).for_model(_model_or_none(model))
     unwanted = designer.to_prepared(_checked_points(rejected, designer.image.shape))
     with cancellable(cancel):
         model = _begun(model, designer, "objects", background)
@@ -172,6 +172,7 @@ def taught(
     finished: bool,
 ) -> Model:
     """Add one image to a model, or begin one with it. It may not yet pass `checked_model`."""
+    designer = designer.for_model(_model_or_none(model))
     model = _begun(model, designer, target, background)
     # Objects' labels are not kept, so any that is free can stand for their background.
     background = model.background or (2**64 - 1 if finished and model.target == "objects" else None)
@@ -191,13 +192,17 @@ def checked_model(model: Model) -> Model:
     return model
 
 
+def _model_or_none(model: object) -> Model | None:
+    if not isinstance(model, Model | None):
+        raise InputError(f"model must be a Model, from learn or Model.load, not {model!r}.")
+    return model
+
+
 def _begun(model: Model | None, designer: Designer, target: str | None, background: int | None) -> Model:
     """Check a model against the image and the options, or make one that has been taught nothing."""
     image = designer.image
     background = None if background is None else checked_label("background", background)
     if model is not None:
-        if not isinstance(model, Model):
-            raise InputError(f"model must be a Model, from learn or Model.load, not {model!r}.")
         model.check_suits(len(image.values), image.shape)
         return replace(model, background=agreed_with(model, target, background))
     checked_choice("target", chosen := target or "classes", TARGETS)

@@ -3,17 +3,19 @@
 import importlib
 import math
 import sys
+import threading
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._grid.boxes import Box
+from .._grid.boxes import Box, split, whole
 from .._grid.coarse import CoarseGrid
-from .._grid.image import valid_pixels
+from .._grid.image import is_grey, valid_pixels
 from .._grid.lazy import LazyArray, Sliceable, level_factors, sliceable
 from .._priors.user import UserPrior
 from .._runtime.arrays import Array, Bools
+from .._runtime.cancel import cancellable, check_cancelled
 from .._runtime.errors import InputError
 
 
@@ -82,6 +84,17 @@ def reading_block(array: LazyArray, ndim: int, pixels: int) -> tuple[int, ...]:
         axis = min(reversed(short), key=block.__getitem__)
         block[axis] = min(2 * block[axis], shape[axis])
     return tuple(block)
+
+
+def has_equal_channels(image: LazyArray, pixels: int, cancel: threading.Event | None = None) -> bool:
+    """Compare the channels of a (channels, *shape) array in boxes of about `pixels`, as far as the first difference."""
+    shape = image.shape[1:]
+    with cancellable(cancel):
+        for box in split(whole(shape), reading_block(image, len(shape), pixels)):
+            check_cancelled()
+            if not is_grey(image.crop(box).read()):
+                return False
+    return True
 
 
 def _load_in_task(part: Any) -> Array:

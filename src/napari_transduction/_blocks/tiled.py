@@ -1,6 +1,7 @@
 """The entry point for images that do not fit in memory."""
 
 import functools
+import math
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import fields, replace
@@ -11,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from .._api.designer import Designer
 from .._api.options import LIMITS, OptionKeywords, Options
-from .._grid.boxes import Box
+from .._grid.boxes import Box, whole
 from .._grid.checks import checked_channel_axis, checked_number, checked_spacing, taking_part
 from .._grid.coarse import CoarseGrid
 from .._grid.image import checked_image, finest_step
@@ -29,7 +30,7 @@ from .._runtime.errors import InputError
 from .downsampler import CoarseLabels, Downsampler
 from .factory import BlockFactory
 from .finds import with_finds
-from .inputs import LazyInputs, channels_first, place, read_inside
+from .inputs import LazyInputs, channels_first, has_equal_channels, place, read_inside
 from .overview import Overview
 from .plan import Plan, bytes_per_pixel, make_plan, parse_memory, scored_labels, taught_labels, view_planes
 from .sampler import Sampler
@@ -85,20 +86,21 @@ class TiledSegmenter:
         block: int | None = None,
         scheduler: Any = None,
     ) -> None:
-        remake = functools.partial(
+        self._remake = functools.partial(
             TiledSegmenter,
-            image,
-            channel_axis=channel_axis,
             spacing=spacing,
             mask=mask,
             kernel=kernel,
             intensities=intensities,
+            memory=memory,
             coarse_pixels=coarse_pixels,
             block=block,
             scheduler=scheduler,
         )
         # Only a default budget gives way to that of an unfinished run.
-        self._with_memory = remake if memory is None else None
+        self._with_memory = (
+            functools.partial(self._remake, image, channel_axis=channel_axis) if memory is None else None
+        )
         self._levels = [replace(level, convert=intensities) for level in _checked_levels(image, channel_axis)]
         for name, value in (("block", block), ("coarse_pixels", coarse_pixels)):
             if value is not None:
@@ -122,6 +124,7 @@ class TiledSegmenter:
         self.plan: Plan = self._planner(self._cost())
         self._mask = None if mask is None else replace(place(self.plan.grid, "mask", mask), convert=taking_part)
         self._coarse: _CoarseImage | None = None
+        self._grey: TiledSegmenter | None = None
 
     def overview(
         self,
@@ -132,6 +135,10 @@ class TiledSegmenter:
         **options: Unpack[OptionKeywords],
     ) -> Overview:
         """Solve the coarse level, with the `options` of `Segmenter.segment`. Later calls reuse the coarse image."""
+        if (grey := self._for_grey_model(options.get("prior"), cancel)) is not None:
+            overview = grey.overview(seeds, progress=progress, cancel=cancel, **options)
+            self.plan = grey.plan
+            return overview
         report = Progress(progress, cancel)
         inputs, checked = self._placed(seeds, options)
         painted = inputs.seeds
@@ -201,6 +208,16 @@ class TiledSegmenter:
     @property
     def _downsampler(self) -> Downsampler:
         return Downsampler(self.plan.grid, self.plan.block, Workers(self.plan.threads, self._scheduler))
+
+    def _for_grey_model(self, prior: object, cancel: threading.Event | None) -> "TiledSegmenter | None":
+        """Give the segmenter of the first channel, if the prior is a model of one channel and the others are equal."""
+        image = self._levels[0]
+        if not isinstance(prior, Teaching) or prior.channels != 1 or image.shape[0] == 1:
+            return None
+        if self._grey is None and has_equal_channels(image, math.prod(self.plan.block), cancel):
+            first = [level.crop((slice(1), *whole(level.shape[1:]))) for level in self._levels]
+            self._grey = self._remake(first, channel_axis=0, intensities=None)
+        return self._grey
 
     def _placed(self, seeds: Any, options: OptionKeywords) -> tuple[LazyInputs, Options]:
         """Lay every array on the image's grid, and check the options."""

@@ -10,6 +10,7 @@ import numpy as np
 from tqdm import tqdm
 
 from .._api.segmenter import Segmenter
+from .._blocks.inputs import has_equal_channels
 from .._blocks.plan import bytes_per_pixel, pixel_budget, scored_labels, taught_labels, view_planes
 from .._files.locks import reserving
 from .._files.messages import naming
@@ -39,7 +40,9 @@ def run_case(command: Command, guard: Guard) -> None:
     check_fits(files)
     if command.model:
         with naming(command.paths.image):
-            command.model.check_suits(files.channels, shape)
+            image = files.on_grid(files.case.image)
+            grey = command.model.channels == 1 < files.channels and has_equal_channels(image, files.reading_pixels)
+            command.model.check_suits(1 if grey else files.channels, shape)
     paths = files.command.paths
     window = command.settings.window
     hidden = command.quiet or None  # None shows the bar on a terminal only

@@ -86,6 +86,11 @@ def checked_image(
     return CheckedImage(values, checked_spacing(spacing, len(shape)), inside, invalid, finest_step(spacing, shape))
 
 
+def is_grey(values: Array) -> bool:
+    """Tell whether all channels of a (channels, *shape) array are equal, as in a grey picture that was saved as RGB."""
+    return all(np.array_equal(values[0], channel, equal_nan=True) for channel in values[1:])
+
+
 def finest_step(spacing: ArrayLike | None, shape: tuple[int, ...]) -> float | None:
     """Give the least of a checked spacing, along the axes that are longer than 1."""
     if spacing is None:
