@@ -59,15 +59,56 @@ def test_nuclei_are_counted_in_a_folder(capsys):
 def test_a_class_is_measured_in_a_folder(tissues, flags):
     assert run(f"segment images --model tissue.model -o out --measurements table.csv {flags}") == 0
     row, _ = rows()
-    assert (row["image"], row["label"], row["unit"]) == ("'=b.tif", "2", "µm")
+    assert (row["image"], row["label"], row["unit"]) == ("'=b.tif", "2", "µm²")
     assert float(row["size"]) == int(row["pixels"]) / 4 == pytest.approx(np.sum(tissues == 2) / 4, rel=0.05)
+
+
+def test_a_scans_volumes_are_in_millilitres_as_in_the_dock(capsys):
+    labels = np.ones((8, 12, 12), np.uint8)
+    labels[:5, :10, :10] = 2
+    calibration = {"axes": "ZYX", "unit": "mm", "spacing": 4}
+    tifffile.imwrite("scan.tif", labels, imagej=True, resolution=(2, 2), metadata=calibration)
+    assert run("segment scan.tif scan.tif -o out.tif --no-prior --background 1 --measurements table.csv") == 0
+    (row,) = rows()
+    assert (float(row["size"]), row["unit"]) == (pytest.approx(0.5), "mL")
+    assert (float(row["centroid_z"]), row["centroid_unit"]) == (8, "mm")
+
+
+@pytest.mark.parametrize(
+    ("labels", "flags", "words"),
+    [
+        ((2,), "", "1 label"),
+        ((2,), "--background 1", "1 label"),
+        ((1, 2), "--background 1", "1 label"),
+        ((1, 2), "", "2 labels"),
+    ],
+)
+def test_the_summary_does_not_count_the_background(capsys, labels, flags, words):
+    image, _, centres = cells(0, count=1)
+    seeds = clicks(image.shape, centres)
+    seeds[0] = 1 in labels
+    tifffile.imwrite("image.tif", image)
+    tifffile.imwrite("painted.tif", seeds)
+    assert run(f"segment image.tif painted.tif -o out.tif {flags}") == 0
+    assert words in capsys.readouterr().err.strip().split(", ")
+
+
+@pytest.mark.parametrize("flags", ["", "--block 64"])
+def test_a_grey_image_that_was_saved_in_colour_is_segmented_like_the_grey_one(tissues, flags):
+    grey = tissue(1)[0].astype(np.uint8)
+    Image.fromarray(grey).save("grey.png")
+    Image.fromarray(grey).convert("RGB").save("rgb.png")
+    Image.fromarray(grey).convert("RGBA").save("rgba.png")
+    for name in ("grey", "rgb", "rgba"):
+        assert run(f"segment {name}.png --model tissue.model -o {name}.tif {flags}") == 0
+        np.testing.assert_array_equal(tifffile.imread(f"{name}.tif"), tifffile.imread("grey.tif"))
 
 
 def test_rows_from_several_boxes_are_those_of_the_whole(tissues, monkeypatch):
     assert run("segment images/a.tif --model tissue.model -o whole.tif --split 2 --measurements whole.csv") == 0
     monkeypatch.setattr("napari_transduction._cli.case_files.CaseFiles.reading_pixels", 4000)
     assert run("segment images/a.tif --model tissue.model -o parts.tif --split 2 --measurements parts.csv") == 0
-    whole, parts = (np.array([[*row.values()][1:-1] for row in rows(f"{n}.csv")], float) for n in ("whole", "parts"))
+    whole, parts = (np.array([[*row.values()][1:-2] for row in rows(f"{n}.csv")], float) for n in ("whole", "parts"))
     np.testing.assert_allclose(parts, whole)
     assert float(rows("whole.csv")[0]["intensity_std"]) == pytest.approx(
         tifffile.imread("images/a.tif")[tifffile.imread("whole.tif") == 1].std()
@@ -158,4 +199,4 @@ def test_the_summary_names_the_meshes_that_were_written(capsys):
     assert run("segment volume.tif painted.tif -o mesh.stl --no-prior") == 0
     named = capsys.readouterr().err.partition(":")[0].split(", ")
     assert sorted(named) == sorted(path.name for path in Path().glob("*.stl"))
-    assert len(named) == 2
+    assert len(named) == 3

@@ -1,6 +1,7 @@
 """The table of `--measurements`: a row for each label of each case."""
 
 import json
+import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -8,9 +9,10 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from .._annotation.measure import measure_labels
+from .._annotation.size_units import counting_unit, size_unit
 from .._blocks.inputs import reading_block
 from .._files.drafts import drafting
-from .._files.geometry import SYMBOLS
+from .._files.geometry import SYMBOLS, millimeters
 from .._files.table_csv import write_csv
 from .._grid.boxes import split, whole
 from .._grid.lazy import Sliceable
@@ -35,13 +37,27 @@ def measured(files: CaseFiles, labels: Sliceable) -> Table:
         parts.append(measure_labels(here, channels, spacing=spacing))
         for letter, part, step in zip(case.axes, box, spacing, strict=True):
             parts[-1][f"centroid_{letter}"] += part.start * step
-    columns = {name: values.tolist() for name, values in _merged(parts).items()}
+    merged = _merged(parts)
+    unit, factor, length_unit = _units(files)
+    merged["size"] = merged["size"] * factor
+    count = len(merged["label"])
+    columns = {name: values.tolist() for name, values in merged.items()}
+    first = {"image": [files.command.paths.image.name] * count}
+    return first | columns | {"unit": [unit] * count, "centroid_unit": [length_unit] * count}
+
+
+def _units(files: CaseFiles) -> tuple[str, float, str]:
+    """Give the unit of sizes, as in the dock, the factor that brings them to it, and the unit of lengths."""
+    ndim = len(files.case.shape)
+    length = files.case.image.geometry.unit
+    if files.spacing is None:
+        return counting_unit(ndim), 1, "pixel"
     # A spacing from the flag is in a unit that only the user knows.
-    unit = (
-        "" if files.command.spacing else SYMBOLS.get(case.image.geometry.unit or "", "") if files.spacing else "pixel"
-    )
-    count = len(columns["label"])
-    return {"image": [files.command.paths.image.name] * count} | columns | {"unit": [unit] * count}
+    if files.command.spacing or length not in SYMBOLS:
+        return "", 1, ""
+    in_micrometers = (1000 * millimeters(length)) ** ndim
+    symbol, size = size_unit(math.prod(files.spacing) * in_micrometers, ndim)
+    return symbol, in_micrometers / size, SYMBOLS[length]
 
 
 def _merged(parts: Sequence[dict[str, Array]]) -> dict[str, Array]:

@@ -28,14 +28,7 @@ def summary(files: CaseFiles, outcome: Outcome) -> str:
     if files.channels > 1:
         facts.append(f"{files.channels} channels")
     steps = " x ".join(f"{step:.4g}" for step in files.spacing or ())
-    objects = outcome.objects
-    if objects is None and files.command.model and files.command.model.target == "objects":
-        objects = len(outcome.label_values) - 1
-    facts += [
-        f"spacing {steps}" if steps else "no spacing given",
-        f"{len(outcome.label_values)} labels" if objects is None else f"{objects} objects",
-        *outcome.remarks,
-    ]
+    facts += [f"spacing {steps}" if steps else "no spacing given", _counted(files, outcome), *outcome.remarks]
     if files.renumbered:
         facts.append("markers of one value numbered one by one")
     if (background := files.command.settings.background) and not files.command.model:
@@ -52,3 +45,13 @@ def summary(files: CaseFiles, outcome: Outcome) -> str:
     written = [path for path in outcome.written if path != paths.probabilities] or [paths.output]
     names = ", ".join(map(str, written)) if len(written) < 4 else f"{written[0]} and {len(written) - 1} more"
     return f"{names}: {', '.join(facts)}"
+
+
+def _counted(files: CaseFiles, outcome: Outcome) -> str:
+    """Count the labels or objects, without the background."""
+    model = files.command.model
+    background = files.command.settings.background or (model and model.background)
+    labels = len(set(outcome.label_values.tolist()) - {0, background})
+    number = labels if outcome.objects is None else outcome.objects
+    noun = "object" if outcome.objects is not None or (model and model.target == "objects") else "label"
+    return f"{number} {noun}{'' if number == 1 else 's'}"
