@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 from napari.layers import Shapes
 
 from napari_transduction import segment, segment_layers
@@ -67,3 +68,35 @@ def test_a_box_on_one_slice_finds_the_whole_object(model, dice):
     assert dice(model.labels == 2, ball) > 0.8
     scripted = segment_layers(image, None, boxes=Shapes([corners]))[0]
     assert dice(scripted.data == 1, ball) > 0.8
+
+
+@pytest.mark.parametrize("target", ["regions", "objects"])
+def test_undo_takes_back_boxes_and_strokes_in_their_order(user, discs, target):
+    user.viewer.add_image(discs[0])
+    controls = user.dock()
+    controls.target.value = target
+    user.press(controls.draw_box)
+    boxes = controls.boxes.value
+    seeds = controls.seeds.value
+
+    def on_show():
+        return boxes.nshapes, bool(seeds.data.any()), [user.labels[30, column] for column in (30, 95)]
+
+    user.drag(boxes, (13, 13), (30, 30), (47, 47), mode="add_rectangle")
+    user.drag(seeds, (90, 10), shift=True)
+    user.drag(boxes, (13, 78), (30, 95), (47, 112), mode="add_rectangle")
+    states = [(0, False, [0, 0]), (1, False, [2, 0]), (1, True, [2, 0]), (2, True, [2, 3])]
+    for state in states[2::-1]:
+        user.undo()
+        assert on_show() == state
+    for state in [*states[1:], states[-1]]:
+        user.redo()
+        assert on_show() == state
+    boxes.remove([0])
+    user.undo()
+    assert on_show() == states[-1]
+    user.undo()
+    user.drag(boxes, (53, 45), (70, 60), (87, 79), mode="add_rectangle")
+    assert user.labels[70, 62] not in (0, 2)
+    user.undock()
+    assert not seeds.keymap

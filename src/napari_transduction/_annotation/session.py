@@ -113,7 +113,10 @@ class Session:
         dtype = seeds.dtype
         boxes = boxes_in(request.loops, frame, region) if source is None else {}
         if boxes and (prior is not None or not _finds_background(request)):
-            raise InputError("Boxes are for regions or cells, with the automatic method and no prior. Paint instead.")
+            raise InputError(
+                "Boxes are for regions or cells, with the automatic method and no prior. "
+                "Take the box back with Ctrl-Z or delete it, and paint instead."
+            )
         if boxes:
             dtype = holding(dtype, max(boxes))
         if prior is None:

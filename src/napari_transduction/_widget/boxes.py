@@ -3,9 +3,10 @@
 from collections.abc import Collection
 from typing import Any
 
-from napari.layers import Shapes
+from napari.layers import Labels, Shapes
 from qtpy.QtCore import QTimer
 
+from .box_history import BoxHistory
 from .brush import Brush
 from .connections import Connections
 from .controller import Controller
@@ -22,6 +23,7 @@ class Boxes:
         self._brush = brush
         self._painting = painting
         self._connections = Connections()
+        self._history = BoxHistory()
         self._layer: Shapes | None = None
         self._numbered = 0
         """How many of the shapes have their label."""
@@ -37,19 +39,23 @@ class Boxes:
         if not controls.boxes.value.mode.startswith("add_"):
             controls.boxes.value.mode = "add_rectangle"
 
-    def follow(self, layer: Shapes | None) -> None:
-        """Look after this layer."""
-        if layer is self._layer:
-            return
-        self._layer = layer
-        self._connections.replace([] if layer is None else [(layer.events.data, self._on_data)])
-        self._numbered = len(labels_of(layer))
-        if layer is not None:
-            self._number(layer)
+    def follow(self, layer: Shapes | None, seeds: Labels | None) -> None:
+        """Look after this layer, whose undo steps mix with those of the seeds."""
+        if layer is not self._layer:
+            self._layer = layer
+            self._connections.replace([] if layer is None else [(layer.events.data, self._on_data)])
+            self._numbered = len(labels_of(layer))
+            if layer is not None:
+                self._number(layer)
+        self._history.follow(layer, seeds)
 
     def _on_data(self, event: Any) -> None:
+        if self._history.restoring:
+            self._numbered = event.source.nshapes
+            return
         if event.action in ("added", "changed", "removed"):
             self._number(event.source)
+            self._history.note_change()
         if event.action == "added" and event.source.mode.startswith("add_") and not self._brush.clicking:
             # For corrections, once napari has finished with the drag. Cells come by the dozen, and keep the tool.
             QTimer.singleShot(0, self._brush.take_up)

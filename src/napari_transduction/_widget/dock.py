@@ -252,7 +252,7 @@ class TransductionWidget(Container[Widget]):
         self._switching.forget()
         self._brush.follow(None, None)
         self._guard.follow(None)
-        self._boxes.follow(None)
+        self._boxes.follow(None, None)
         self._touching_up.detach()
         self._taking_away.hook.follow(None)
         self.label_list.detach()
@@ -319,7 +319,7 @@ class TransductionWidget(Container[Widget]):
         controller.watcher.watch(layers, [seeds], contrast=controls.window.value)
         self._brush.follow(seeds, controls.points.value)
         self._guard.follow(controls.annotation.value)
-        self._boxes.follow(controls.boxes.value)
+        self._boxes.follow(controls.boxes.value, seeds)
         self._taking_away.hook.follow(seeds)
         connections: list[Connection] = (
             [] if seeds is None else [(seeds.events.selected_label, self._display.follow_brush)]
