@@ -208,3 +208,38 @@ def test_full_resolution_first_solves_strokes_that_the_result_has_not_seen(model
     model.export(tmp_path / "out.zarr")
     model.wait()
     assert zarr.open_array(tmp_path / "out.zarr" / "0")[180, 260] == 3
+
+
+def exported(user, path):
+    user.export(path)
+    user.wait()
+    assert "Exported" in user.status
+    return zarr.open_group(path, mode="r")["0"][:]
+
+
+@pytest.mark.parametrize("cutoff", [25, 75])
+@pytest.mark.parametrize("factor", [1, 4])
+def test_the_export_follows_the_threshold(model, dice, tmp_path, cutoff, factor):
+    """On a flat image the probability falls evenly from one side to the other, so the outline moves far."""
+    model.viewer.add_image(da.zeros((96 * factor, 128 * factor)), contrast_limits=(0, 1))
+    controls = model.dock()
+    controls.method.learn_prior.value = False
+    model.press(controls.new_seeds)
+    controls.seeds.value.data[:, :2] = 2
+    controls.seeds.value.data[:, -2:] = 1
+    model.press(controls.segment)
+    assert np.mean(exported(model, tmp_path / "even.ome.zarr") == 2) == pytest.approx(0.5, abs=0.02)
+    controls.cutoff.value = cutoff
+    shown = model.labels.repeat(factor, 0).repeat(factor, 1) == 2
+    assert shown.mean() == pytest.approx(1 - cutoff / 100, abs=0.02)
+    assert dice(exported(model, tmp_path / "moved.ome.zarr") == 2, shown) > 0.98
+
+
+def test_a_box_goes_to_full_resolution(model, dice, tmp_path):
+    model.viewer.add_image(multiscale(), **PLACE)
+    controls = model.dock()
+    model.press(controls.draw_box)
+    controls.boxes.value.add_rectangles(np.array([[19, 39], [71, 91]]))
+    model.wait()
+    coarse = dice(model.labels.repeat(4, 0).repeat(4, 1) == 2, TRUTH)
+    assert dice(exported(model, tmp_path / "out.ome.zarr") == 2, TRUTH) > coarse > 0.9

@@ -72,8 +72,9 @@ def overview_of(
         return kept if taken is None else kept & ~taken[places]
 
     everything = answer.region == whole(shape)
-    if answer.carried_from is not None or request.refine or answer.numbers is not None:
-        # These priors and seeds are made on the way, so the answer that they led to stands in for them.
+    thresholded = answer.labels is not result.labels
+    if answer.carried_from is not None or request.refine or answer.numbers is not None or request.loops or thresholded:
+        # The tiled solver knows of none of these, so the answer that they led to stands in for them.
         options["prior"] = UserPrior(labels=(padded(answer.labels, answer.region, whole(shape)),))
     elif full.prior is not None:
         # The labels of a stack were settled by the seeds in the region, and others may lie outside it.

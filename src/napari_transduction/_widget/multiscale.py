@@ -106,8 +106,6 @@ class MultiscaleActions:
             raise Incomplete("Segment this view first.")
         if outputs.has_edits(outputs.answer.frame):
             raise InputError("Edits of the result cannot be taken to full resolution. Paint them as seeds instead.")
-        if outputs.answer.request.loops:
-            raise InputError("Boxes cannot be taken to full resolution. Delete them, and click the objects instead.")
         return outputs
 
     def _start(
