@@ -22,7 +22,7 @@ contributions:
       title: Open the prediction sample
       python_name: napari_transduction._widget.samples:prediction
     - id: napari-transduction.read
-      title: Open an image or labels with their geometry
+      title: Open an image or labels with their geometry, or a project
       python_name: napari_transduction._widget.reader:get_reader
     - id: napari-transduction.write_nifti
       title: Save labels as NIfTI
@@ -58,7 +58,7 @@ contributions:
       filename_patterns: [
         "*.tif", "*.tiff", "*.btf", "*.svs", "*.zarr", "*.nrrd", "*.nhdr", "*.nii", "*.nii.gz",
         "*.dcm", "*.dicom", "*.ima", "*.mha", "*.mhd", "*.mrc", "*.mrcs", "*.rec", "*.st", "*.map",
-        "*.h5", "*.hdf5", "*.hdf", "*.ilp", "*.czi", "*.nd2", "*.lif", "*.zip", "*.roi",
+        "*.h5", "*.hdf5", "*.hdf", "*.ilp", "*.czi", "*.nd2", "*.lif", "*.zip", "*.roi", "*.transduction",
         "*label*.png", "*mask*.png", "*seg.png", "*segmentation*.png", "*seeds*.png", "*accepted*.png",
       ]
   writers:

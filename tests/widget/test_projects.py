@@ -14,11 +14,14 @@ import zarr
 from napari.components import ViewerModel
 from npe2 import PluginManager
 from project_session import on_show
+from qtpy.QtCore import QMimeData, QPointF, Qt, QUrl
+from qtpy.QtGui import QDropEvent
 
 from napari_transduction._files import project
 from napari_transduction._widget import projects
 from napari_transduction._widget.label_locks import locked_labels
 from napari_transduction._widget.legend import names_in
+from napari_transduction._widget.source_file import file_of
 
 PLUGIN = "napari-transduction"
 HERE = Path(__file__).parent
@@ -223,3 +226,31 @@ def test_of_huge_labels_only_the_painted_chunks_are_stored(model):
     model.choose_file(controls.open_project, "a.transduction")
     assert controls.seeds.value is not seeds
     assert (controls.seeds.value.data[3000, 5, 6], controls.image.value.data.name) == (7, image.name)
+
+
+def drop(user, path):
+    data = QMimeData()
+    data.setUrls([QUrl.fromLocalFile(str(Path(path).absolute()))])
+    event = QDropEvent(
+        QPointF(), Qt.DropAction.CopyAction, data, Qt.MouseButton.NoButton, Qt.KeyboardModifier.NoModifier
+    )
+    user.viewer.window._qt_viewer.dropEvent(event)
+    user.qtbot.wait(1)
+    (user.widget,) = user.viewer.window.dock_widgets.values()
+    user.controls = user.widget.controls
+    user.wait()
+
+
+def test_a_dropped_project_opens_with_the_dock_and_a_damaged_one_costs_nothing(user):
+    shutil.copytree(HERE / "project-version-1", "study")
+    for _ in range(2):
+        drop(user, "study/discs.transduction")
+        assert user.status == "Opened discs.transduction."
+        assert Path(file_of(user.controls.image.value)[0]).name == "discs.tif"
+        assert user.controls.seeds.value.data.any()
+        assert user.controls.seeds.value.source.path is None
+    layers = list(user.viewer.layers)
+    Path("damaged.transduction").write_text("no project")
+    drop(user, "damaged.transduction")
+    assert "damaged.transduction" in user.status
+    assert list(user.viewer.layers) == layers

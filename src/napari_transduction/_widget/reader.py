@@ -14,7 +14,7 @@ import numpy as np
 from napari.layers import Image, Layer
 from napari.utils.notifications import show_info, show_warning
 
-from .._files import formats
+from .._files import formats, project
 from .._files.axis_order import arrange_for_viewing, extended
 from .._files.messages import naming
 from .._files.overlay import overlay
@@ -30,6 +30,7 @@ from .file_geometry import geometry_of, placement_of, spatial_count
 from .legend import name_features, with_colours
 from .levels import INTERACTIVE_PIXELS
 from .notes import noted
+from .project_reader import read_project_file
 from .source_file import SourceFile, open_images, source_of
 from .world_grid import WorldGrid
 
@@ -45,8 +46,10 @@ _RGB = ("red", "green", "blue")
 
 
 def get_reader(path: str | list[str]) -> Callable[[Any], list[LayerData]] | None:
-    """Accept one local path of a known format, or the files of a DICOM series."""
+    """Accept one local path of a known format, a project, or the files of a DICOM series."""
     paths = [Path(each) for each in ([path] if isinstance(path, str | os.PathLike) else path)]
+    if len(paths) == 1 and paths[0].suffix == project.ENDING and paths[0].is_file():
+        return read_project_file
     name = formats.input_format(paths[0]) if paths[0].exists() or paths[0].parent.is_file() else None
     return read_layers if name is not None and (len(paths) == 1 or name == "dicom") else None
 
