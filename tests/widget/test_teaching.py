@@ -3,6 +3,7 @@ import pytest
 import tifffile
 
 from napari_transduction import Model, segment
+from napari_transduction._files.project import read_project
 from napari_transduction._widget import samples
 
 CENTRES = [(row, column) for row in range(25, 170, 45) for column in range(25, 170, 45)]
@@ -139,3 +140,41 @@ def test_a_cancelled_search_changes_nothing(model):
     model.press(controls.cancel)
     assert model.status == "Cancelled."
     np.testing.assert_array_equal(seeds.data, clicks)
+
+
+def test_save_and_next_teaches_corrections_alone_and_the_model_outlasts_napari(model, tmp_path):
+    for number in range(4):
+        tifffile.imwrite(tmp_path / f"{number}.tif", cells(number + 1))
+    model.viewer.add_image(cells(0))
+    controls, _ = click_five(model)
+    model.press(controls.find)
+    controls.images_folder.value = tmp_path
+    controls.from_model.value = True
+    model.press(controls.start)
+    model.press(controls.next)
+    assert "1 image." in controls.found.value
+
+    def correct():
+        seeds = model.controls.seeds.value
+        seeds.data[seeds.data == model.labels[CENTRES[5]]] = 0
+        seeds.paint(CENTRES[5], seeds.selected_label)
+        model.wait()
+
+    correct()
+    controls.next.native.click()
+    model.press(controls.cancel)  # which stops the teaching, and not the saving
+    assert controls.image.value.name == "2"
+    assert "1 image." in controls.found.value
+    correct()
+    model.press(controls.next)
+    assert "2 images" in controls.found.value
+    projects = sorted((tmp_path / "labels" / "projects").iterdir())
+    assert ["model" in read_project(path)["extras"] for path in projects] == [False, False, False, True]
+
+    model.undock()
+    model.viewer = type(model.viewer)()
+    controls = model.dock()
+    controls.images_folder.value = tmp_path
+    model.press(controls.start)
+    model.choose_file(controls.save_model, tmp_path / "cells.model")
+    assert len(Model.load(tmp_path / "cells.model").images) == 2

@@ -31,6 +31,11 @@ class Lesson:
     rejected: Array
     """An (N, ndim) array with a pixel in each false find."""
 
+    @property
+    def is_empty(self) -> bool:
+        """Whether the user has said nothing."""
+        return not (self.seeds.any() or len(self.rejected) or (self.accepted is not None and self.accepted.any()))
+
     def find(self, model: Model | None, progress: Progress, cancel: threading.Event) -> Found:
         """Teach a model of objects this image too, and find the objects that are not labelled yet."""
         background = (model and model.background) or 1

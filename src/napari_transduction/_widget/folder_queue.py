@@ -77,9 +77,16 @@ class FolderQueue:
         controls.open_fold(None)
 
     def save_and_next(self) -> None:
-        """Accept the result, save the labels, and go on."""
+        """Accept the result, save the labels, and go on. A model that starts each image learns the corrections."""
         self._check_image()
-        self._accepting.finish_then(self._save_and_next)
+
+        def finish(remark: str) -> None:
+            self._accepting.finish_then(partial(self._save_and_next, remark))
+
+        if self._controls.from_model.value and not self._entries[self._at].done:
+            self._teaching.learn_then(finish)  # before Accept, which makes the model's own finds pass for the user's
+        else:
+            finish("")
 
     def previous(self) -> None:
         """Go back by one image."""
@@ -131,11 +138,12 @@ class FolderQueue:
 
         controller.start(Job(work, say, controller.status.report, long=True), if_slow="Writing training data…")
 
-    def _save_and_next(self) -> None:
+    def _save_and_next(self, remark: str) -> None:
         entry = self._entries[self._at]
         self._check_image()
         self._file.write(entry.labels)
         text = f"Saved {entry.labels.name}{'' if self._controls.annotation.value is not None else ', with no labels'}."
+        text += remark
         waiting = [at for at, each in enumerate(self._entries) if not each.done]
         if self._at + 1 < len(self._entries) or waiting:
             self._show(self._at + 1 if self._at + 1 < len(self._entries) else waiting[0], text)
@@ -164,16 +172,25 @@ class FolderQueue:
         entry = self._entries[at]
         carried = self._carried()
         model = self._teaching.latest if self._controls.from_model.value else None
+        # The model grows with the folder, so it moves on from the project of an image that is done.
+        if model is not None and self._is_on_show() and self._entries[self._at].done:
+            self._teaching.take_out_of_project()
         self._leave()
         self._at = at
         self._list()
         resumed = False
-        if entry.project.exists():
-            text += self._projects.open(entry.project)
-            changed_elsewhere = entry.done and not self._file.is_as_saved(entry.labels)
-            resumed = self._is_on_show() and not changed_elsewhere
-        if not resumed:
-            text += self._begin(entry, carried)
+        try:
+            if entry.project.exists():
+                text += self._projects.open(entry.project)
+                changed_elsewhere = entry.done and not self._file.is_as_saved(entry.labels)
+                resumed = self._is_on_show() and not changed_elsewhere
+            if not resumed:
+                text += self._begin(entry, carried)
+        finally:
+            if model is not None:
+                self._projects.extras["model"] = model
+        if model is not None:
+            self._projects.save(entry.project)
         hint = "It is done." if entry.done else what_to_paint(self._controls)
         if self._controls.prior.value is not None and not entry.done:
             hint = "Paint over the prediction's mistakes."

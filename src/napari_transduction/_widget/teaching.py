@@ -54,6 +54,11 @@ class Teaching:
         self._projects.extras.pop("model", None)
         self._controller.status.say("The next model will know nothing of other images.")
 
+    def take_out_of_project(self) -> None:
+        """Go on with the model, but leave no copy of it in this project."""
+        self._latest = self.latest
+        self._projects.extras.pop("model", None)
+
     def find_the_rest(self) -> None:
         """Teach the model the cells that are labelled or rejected on the frame in view, and click the others."""
         if self._controls.target.value != "objects":
@@ -73,13 +78,7 @@ class Teaching:
         least_score = self._finding.least_score
 
         def work(job: Job) -> Iterator[KeptModel]:
-            model = model_in(earlier) if earlier else None
-            if target == "objects":
-                model = lesson.find(model, job.progress, job.cancel).model.with_least_score(least_score)
-            else:
-                model = lesson.teach_classes(model, job.progress, job.cancel)
-            if job.cancel.is_set():
-                raise Cancelled
+            model = _taught(earlier, lesson, target, least_score, job)
             model.save(path)
             yield kept(model, earlier)
 
@@ -88,6 +87,39 @@ class Teaching:
             self._controller.status.say(f"Saved {Path(path).name}. It is kept with the project too.")
 
         self._start(work, done, "Teaching the model…")
+
+    def learn_then(self, action: Callable[[str], None]) -> None:
+        """Teach the model what the user has corrected or accepted on this image, if anything, and then do `action`.
+
+        That is given a remark, and is done also if the teaching fails or is cancelled.
+        """
+        if self._controller.postponed(partial(self.learn_then, action)):
+            return
+        latest = self.latest
+        target = self._controls.target.value
+        if latest is None or latest["target"] != target:
+            action("")
+            return
+        earlier = self._without_this_image(latest)
+        try:
+            lesson, _ = self._lesson(latest)
+        except InputError as error:
+            action(_not_taught(error))
+            return
+        if lesson.is_empty:
+            action("")
+            return
+        least_score = self._finding.least_score
+
+        def work(job: Job) -> Iterator[KeptModel]:
+            yield kept(_taught(earlier, lesson, target, least_score, job), earlier)
+
+        def end(error: Exception | None) -> None:
+            self._controller.status.report(error)
+            action(" The model has learnt from it." if error is None else _not_taught(error))
+
+        job = Job(work, partial(self._keep, taught=True), end, long=True)
+        self._controller.start(job, if_slow="Teaching the model…")
 
     def open(self, path: str) -> None:
         """Read a model's file, and apply it."""
@@ -161,6 +193,9 @@ class Teaching:
         record = self._projects.extras.get("model") or self._latest
         if record is None or record["target"] != self._controls.target.value:
             return None
+        return self._without_this_image(record)
+
+    def _without_this_image(self, record: KeptModel) -> KeptModel | None:
         return record["earlier"] if notes_of(self._controls.image.value).get("taught") == record["checksum"] else record
 
     def _lesson(self, earlier: KeptModel | None) -> tuple[Lesson, Finds]:
@@ -191,3 +226,18 @@ class Teaching:
         spacing = request.image.spacing
         calibrated = set(spacing) != {1} or view.grid.units[view.axes.space[-1]].is_compatible_with("m")
         return Lesson(request, spacing if calibrated else None, painted, accepted, rejected), finds
+
+
+def _taught(earlier: KeptModel | None, lesson: Lesson, target: str, least_score: float, job: Job) -> Model:
+    model = model_in(earlier) if earlier else None
+    if target == "objects":
+        model = lesson.find(model, job.progress, job.cancel).model.with_least_score(least_score)
+    else:
+        model = lesson.teach_classes(model, job.progress, job.cancel)
+    if job.cancel.is_set():
+        raise Cancelled
+    return model
+
+
+def _not_taught(error: Exception) -> str:
+    return f" The model has not learnt from it. {'' if isinstance(error, Cancelled) else error}".rstrip()
