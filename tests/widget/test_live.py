@@ -234,12 +234,12 @@ def test_strokes_leak_no_memory(model, discs):
 
     tracemalloc.start()
     try:
-        before = paint(4)
-        grown = paint(40) - before
+        used = [paint(10) for _ in range(6)]
     finally:
         tracemalloc.stop()
     # Keeping as little as one copy of the seeds for each stroke would take four times this.
-    assert grown < 10 * seeds.data.nbytes
+    # A leak shows in every round, while Qt's and Python's tables grow in one leap.
+    assert np.median(np.diff(used)) < 2.5 * seeds.data.nbytes
 
 
 def test_undo_is_followed_after_scrolling_an_axis_that_the_seeds_lack(model, discs):
