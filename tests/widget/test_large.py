@@ -243,3 +243,18 @@ def test_a_box_goes_to_full_resolution(model, dice, tmp_path):
     model.wait()
     coarse = dice(model.labels.repeat(4, 0).repeat(4, 1) == 2, TRUTH)
     assert dice(exported(model, tmp_path / "out.ome.zarr") == 2, TRUTH) > coarse > 0.9
+
+
+def test_touch_up_and_models_say_that_they_need_labels_in_memory(model):
+    model.viewer.add_image(PIXELS[::4, ::4])
+    on_disk = [model.viewer.add_labels(zarr.zeros((96, 128), dtype=np.uint8)) for _ in range(2)]
+    controls = model.dock()
+    controls.annotation.value = on_disk[0]
+    controls.seeds.value = on_disk[1]
+    controls.target.value = "objects"
+    model.wait()
+    model.press(controls.touch_up)
+    assert "labels in memory" in model.status
+    assert not controls.touch_up.value
+    model.press(controls.find)
+    assert "seeds in memory" in model.status

@@ -100,3 +100,18 @@ def test_undo_takes_back_boxes_and_strokes_in_their_order(user, discs, target):
     assert user.labels[70, 62] not in (0, 2)
     user.undock()
     assert not seeds.keymap
+
+
+@pytest.mark.parametrize("obstacle", ["prior", "textures"])
+def test_a_box_that_cannot_be_used_is_refused_and_kept(model, discs, obstacle):
+    model.viewer.add_image(discs[0])
+    controls = model.dock()
+    model.press(controls.draw_box)
+    if obstacle == "prior":
+        controls.prior.value = model.viewer.add_labels(discs[1])
+    else:
+        controls.target.value = "classes"
+    controls.boxes.value.add_rectangles(np.array([[12, 12], [48, 48]]))
+    model.wait()
+    assert model.status.startswith("Boxes are for regions or cells")
+    assert controls.boxes.value.nshapes == 1

@@ -92,7 +92,7 @@ class TouchingUp:
         if layer is None:
             raise Incomplete(NO_RESULT)
         if is_lazy(layer) or not is_writable(layer):
-            raise InputError(f"'{layer.name}' is too large to touch up, or cannot be written to. Paint seeds instead.")
+            raise InputError(f"Touch up needs writable labels in memory, unlike '{layer.name}'. Paint seeds instead.")
         if not WorldGrid.of(layer).same_as(self._controller.builder.view().grid):
             raise InputError(f"'{layer.name}' does not lie on the image. Give both the same shape, scale and position.")
         self._hook.follow(layer)
