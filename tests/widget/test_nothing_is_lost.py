@@ -6,12 +6,15 @@ import weakref
 import napari
 import numpy as np
 import pytest
+import tifffile
 from napari.components import ViewerModel
+from napari.layers import Layer
 from npe2 import PluginManager
 
 from napari_transduction import segment
 from napari_transduction._annotation import frame_solver
 from napari_transduction._widget.dock import TransductionWidget
+from napari_transduction._widget.reader import layers_in
 
 LEFT = np.broadcast_to(np.arange(128) < 64, (96, 128))
 
@@ -357,3 +360,27 @@ def test_an_old_napari_is_told_which_version_is_needed(qtbot, monkeypatch):
     widget.reset_choices()
     (notice,) = widget
     assert "needs napari 0.9 or later, and this is napari 0.8.1" in notice.value
+
+
+@pytest.mark.parametrize("use", ["none", "channel", "mask"])
+def test_new_goes_on_to_an_image_that_was_just_opened_unless_that_has_another_use(model, discs, use):
+    first = model.viewer.add_image(discs[0])
+    controls = model.dock()
+    model.press(controls.new_seeds)
+    second = model.viewer.add_image(discs[0][::-1])
+    if use == "channel":
+        controls.channels.value = [second]
+    elif use == "mask":
+        controls.mask.value = second
+    model.press(controls.new_seeds)
+    assert controls.image.value is (second if use == "none" else first)
+
+
+def test_new_goes_on_to_all_channels_of_a_file(model, discs, tmp_path):
+    tifffile.imwrite(tmp_path / "two.tif", np.stack([discs[0]] * 2), imagej=True, metadata={"axes": "CYX"})
+    model.viewer.add_image(discs[0])
+    controls = model.dock()
+    model.press(controls.new_seeds)
+    channels = [model.viewer.add_layer(Layer.create(*each)) for each in layers_in(tmp_path / "two.tif")]
+    model.press(controls.new_seeds)
+    assert [controls.image.value, *controls.channels.value] == channels

@@ -178,3 +178,46 @@ def test_save_and_next_teaches_corrections_alone_and_the_model_outlasts_napari(m
     model.press(controls.start)
     model.choose_file(controls.save_model, tmp_path / "cells.model")
     assert len(Model.load(tmp_path / "cells.model").images) == 2
+
+
+def test_a_model_goes_to_the_image_that_was_just_opened_and_counts_no_image_twice(model, tmp_path):
+    first = model.viewer.add_image(cells(0))
+    controls, seeds = click_five(model)
+    model.choose_file(controls.save_model, tmp_path / "cells.model")
+    model.choose_file(controls.apply_model, tmp_path / "cells.model")
+    assert controls.image.value is first
+    assert "1 image." in controls.found.value
+
+    before = seeds.data.copy()
+    second = model.viewer.add_image(cells(1))
+    model.choose_file(controls.apply_model, tmp_path / "cells.model")
+    assert controls.image.value is second
+    assert cells_found(model) > 5
+    np.testing.assert_array_equal(seeds.data, before)
+
+
+def test_the_line_under_find_the_rest_follows_the_work(model):
+    model.viewer.add_image(cells(0))
+    controls, seeds = click_five(model)
+    assert controls.found.value == "Click about five cells, then press Find the rest."
+    model.press(controls.find)
+    for place in (controls.more_finds.max, controls.more_finds.min):
+        controls.more_finds.value = place
+        model.wait()
+        assert controls.found.value.startswith(f"Found {len(np.unique(seeds.data[seeds.data > 0])) - 5} cell")
+
+
+def test_another_kind_of_image_is_told_to_take_a_new_model(model):
+    model.viewer.add_image(cells(0))
+    controls, _ = click_five(model)
+    model.press(controls.find)
+    model.viewer.add_image(np.dstack([cells(1), cells(2), cells(3)]), rgb=True)
+    model.press(controls.new_seeds)
+    for centre in CENTRES[:5]:
+        controls.seeds.value.paint(centre, controls.seeds.value.selected_label)
+    model.wait()
+    model.press(controls.find)
+    assert model.status.endswith("press New model.")
+    model.press(controls.forget_model)
+    model.press(controls.find)
+    assert cells_found(model) > 5

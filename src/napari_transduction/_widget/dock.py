@@ -86,7 +86,7 @@ class TransductionWidget(Container[Widget]):
         self._hiding = OnHide(self.native, self._reporting(self.projects.autosave))  # as when napari is closed
         self.extend(self.controls.lay_out())
         self.native.layout().setSpacing(4)
-        self.native.setMinimumWidth(290)
+        self.native.setMinimumWidth(325)  # which leaves the list room for names
 
         for control, action in self._actions():
             control.changed.connect(self._reporting(action))
@@ -123,6 +123,7 @@ class TransductionWidget(Container[Widget]):
         settings = [controls.target, controls.background, controls.grow, controls.trust, *controls.method.widgets]
         return [
             *((each, self._touching_up.stop) for each in solving),
+            (controls.new_seeds, self._switching.choose_new_image),
             (controls.touch_up, self._touching_up.on_switch),
             (controls.cutoff, self._display.follow_cutoff),
             (controls.cutoff, self._switching.remember),
@@ -150,7 +151,7 @@ class TransductionWidget(Container[Widget]):
             (controls.forget_model, self._teaching.forget),
             (controls.more_finds, self._finding.follow_slider),
             (controls.save_model, lambda: files.ask_for_model(self._teaching.save, new=True)),
-            (controls.apply_model, lambda: files.ask_for_model(self._teaching.open, new=False)),
+            (controls.apply_model, lambda: files.ask_for_model(self._apply_model, new=False)),
             (controls.from_model, self._switching.remember),
             (controls.seeds, self._finding.on_seeds),
             (controls.start, self._queue.start),
@@ -183,6 +184,7 @@ class TransductionWidget(Container[Widget]):
             *((each, partial(defaults.not_finished, each)) for each in (controls.prior, controls.mask, controls.seeds)),
             (controls.prior, self._brush.fit_background),
             (controls.target, self._brush.begin_cells),
+            (controls.target, self._finding.describe),
             (controls.target, defaults.note_painting),
             (controls.background, defaults.note_painting),
             *((control, self._on_inputs) for control in inputs),
@@ -194,6 +196,10 @@ class TransductionWidget(Container[Widget]):
         self._touching_up.stop()
         take_up_tool()
         self.controls.live.value = True
+
+    def _apply_model(self, path: str) -> None:
+        self._switching.choose_new_image()
+        self._teaching.open(path)
 
     def _key_actions(self) -> list[tuple[str, Callable[[], None]]]:
         return [

@@ -9,7 +9,7 @@ from .._runtime.arrays import Array
 from .brush import Brush
 from .controller import Controller
 from .finds import Find, Finds
-from .hints import CLICK_FIRST
+from .hints import CLICK_FIRST, count
 from .levels import is_lazy
 from .notes import note, notes_of
 from .world_grid import WorldGrid
@@ -22,6 +22,8 @@ class Finding:
         self._controller = controller
         self._controls = controller.controls
         self._brush = brush
+        self._taught_on: int | None = None
+        """The number of images behind the finds, if they were made since these seeds were chosen."""
 
     @property
     def least_score(self) -> float:
@@ -35,12 +37,25 @@ class Finding:
 
     def on_seeds(self) -> None:
         """Put the slider where it stood for these seeds."""
-        self._controls.found.value = CLICK_FIRST
+        self._taught_on = None
+        self.describe()
         if (score := notes_of(self._controls.seeds.value).get("least_score")) is not None:
             self.show_least_score(score)
 
-    def put(self, finds: Finds, frame: int, found: Found) -> int:
-        """Replace a frame's earlier finds, and return how many are clicked. Rejected ones stay so."""
+    def describe(self) -> None:
+        """Say what to do next."""
+        controls = self._controls
+        if controls.target.value == "classes":
+            controls.found.value = "Paint each texture, then press Save model."
+        elif controls.target.value != "objects":
+            controls.found.value = CLICK_FIRST
+        elif "finds" in notes_of(controls.seeds.value):
+            controls.found.value = "Shift-click removes a false find."
+        else:
+            controls.found.value = "Click about five cells, then press Find the rest."
+
+    def put(self, finds: Finds, frame: int, found: Found) -> None:
+        """Replace a frame's earlier finds. Rejected ones stay so."""
         seeds = self._brush.seeds
         old = finds.clicked()
         pairs = zip(found.points.tolist(), found.scores.tolist(), strict=True)
@@ -49,7 +64,8 @@ class Finding:
             rejected = finds.rejected(self._controls.background.number)
             finds.replace([*rejected, *(Find(frame, tuple(pixel), score, 0) for pixel, score in pairs)])
             self._click(finds, below=np.inf, in_use=[0] * len(finds.all))
-        return len(finds.clicked())
+        self._taught_on = len(found.model.images)
+        self._show_count(finds)
 
     def follow_slider(self) -> None:
         """Click the finds that the slider has let in, and erase those that it has shut out."""
@@ -64,6 +80,7 @@ class Finding:
             found = {each.label for each in finds.all}
             in_use = [0 if label in found else label for label in finds.under(self._result())]
             self._click(finds, below=before, in_use=in_use)
+        self._show_count(finds)
         self._controller.segment(asked=False)
 
     def reject_at(self, position: Array) -> None:
@@ -90,6 +107,12 @@ class Finding:
             index = finds.index([finds.all[at] for at in chosen])
             self._brush.repaint(seeds, index, np.resize(list(labels.values()), len(index[0])))
             self._brush.take_next_label()
+
+    def _show_count(self, finds: Finds) -> None:
+        number = len(finds.clicked())
+        taught = "" if self._taught_on is None else f", as taught on {count(self._taught_on, 'image')}"
+        advice = "Shift-click removes a false one." if number else "Ask for more below, or click more cells."
+        self._controls.found.value = f"Found {count(number, 'cell')}{taught}. {advice}"
 
     def _in_view(self, seeds: Labels) -> Finds:
         view = self._controller.builder.view()

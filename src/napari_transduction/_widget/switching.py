@@ -62,6 +62,22 @@ class Switching:
             self._restoring = False
         self.remember()
 
+    def choose_new_image(self) -> None:
+        """Go on to the selected layer, if it is an image that has been opened over the seeds and has no other use."""
+        controls = self._controls
+        layers = self._controller.viewer.layers
+        seeds = controls.seeds.value
+        layer = layers.selection.active
+        if seeds is None or not isinstance(layer, Image) or layers.index(layer) < layers.index(seeds):
+            return
+        in_use = [*controls.channels.value, controls.mask.value, controls.prior.value]
+        if not layer.visible or layer not in controls.image.choices or layer in in_use or stored_state(layer):
+            return
+        # napari selects a file's last channel, and the dock begins with its first.
+        source = source_of(layer)
+        same_file = (each for each in controls.image.choices if source is not None and source_of(each) is source)
+        controls.image.value = next(same_file, layer)
+
     def _begin(self) -> None:
         """Give an image that is chosen for the first time the other channels of its file, and its segmentation."""
         controls = self._controls

@@ -13,13 +13,14 @@ from .._annotation.request import Incomplete
 from .._api.learning import Found
 from .._api.model import Model
 from .._grid.boxes import whole
+from .._priors.learnt.teaching import UnsuitedImage
 from .._runtime.arrays import Array
 from .._runtime.errors import Cancelled, InputError
 from .brush import Brush
 from .controller import Controller
 from .finding import Finding
 from .finds import Finds
-from .hints import CLICK_FIRST, count
+from .hints import CLICK_FIRST
 from .kept_model import KeptModel, kept, model_in
 from .levels import is_lazy
 from .notes import note, noted_for, notes_of
@@ -64,7 +65,8 @@ class Teaching:
         if self._controls.target.value != "objects":
             raise Incomplete(CLICK_FIRST)
         if not self._controller.postponed(self.find_the_rest):
-            self._find(self._earlier())
+            earlier = self._earlier()
+            self._find(earlier, *self._lesson(earlier))
 
     def save(self, path: str) -> None:
         """Teach the model the frame in view too, and write it to a file."""
@@ -124,17 +126,20 @@ class Teaching:
     def open(self, path: str) -> None:
         """Read a model's file, and apply it."""
         model = Model.load(path)
-        self.apply(kept(model))
+        record = kept(model)
+        latest = self.latest
+        # The file does not say which image was taught last, and the dock's own copy does.
+        self.apply(latest if latest is not None and latest["checksum"] == record["checksum"] else record)
         self._finding.show_least_score(model.least_score)
 
     def apply(self, record: KeptModel) -> None:
         """Click the objects that a model finds, or make its classes the prior."""
         with self._controller.display.own_change():
             self._controls.target.value = record["target"]
+        lesson, finds = self._lesson(record)
         if record["target"] == "objects":
-            self._find(record)
+            self._find(record if lesson.is_empty else self._without_this_image(record), lesson, finds)
             return
-        lesson, _ = self._lesson(record)
 
         def work(job: Job) -> Iterator[tuple[Array, int | None]]:
             model = model_in(record)
@@ -142,9 +147,7 @@ class Teaching:
 
         self._start(work, lambda answer: self._predict(record, lesson, *answer), "Applying the model…", solve=True)
 
-    def _find(self, earlier: KeptModel | None) -> None:
-        lesson, finds = self._lesson(earlier)
-
+    def _find(self, earlier: KeptModel | None, lesson: Lesson, finds: Finds) -> None:
         def work(job: Job) -> Iterator[tuple[Found, KeptModel]]:
             found = lesson.find(model_in(earlier) if earlier else None, job.progress, job.cancel)
             yield found, kept(found.model, earlier)
@@ -152,12 +155,8 @@ class Teaching:
         def done(answer: tuple[Found, KeptModel]) -> None:
             self._keep(answer[1], taught=True)
             self._brush.named_background()
-            number = self._finding.put(finds, lesson.request.frames[0], answer[0])
+            self._finding.put(finds, lesson.request.frames[0], answer[0])
             self._brush.take_up()
-            self._controls.found.value = (
-                f"Found {count(number, 'cell')}, as taught on {count(len(answer[0].model.images), 'image')}. "
-                "Shift-click removes a false one."
-            )
 
         self._start(work, done, "Looking for cells…", solve=True)
 
@@ -178,6 +177,8 @@ class Teaching:
         self._controller.start(Job(work, done, partial(self._on_end, solve), long=True), if_slow=doing)
 
     def _on_end(self, solve: bool, error: Exception | None) -> None:
+        if isinstance(error, UnsuitedImage):
+            error = InputError(f"{error} For that, press New model.")
         self._controller.status.report(error)
         if solve and error is None:
             self._controls.live.value = True

@@ -19,6 +19,10 @@ TARGETS: tuple[str, ...] = get_args(Taught)
 _MOST_ROWS = 5000
 
 
+class UnsuitedImage(InputError):
+    """An image has other channels or dimensions than a model was taught on."""
+
+
 class TaughtImage(NamedTuple):
     """One image's examples, and how it was described."""
 
@@ -83,7 +87,7 @@ class Teaching:
         """Refuse an image with other channels or dimensions."""
         ndim = dimensions(shape)
         if (channels, ndim) != (self.channels, self.ndim):
-            raise InputError(
+            raise UnsuitedImage(
                 f"The model was taught on {self.ndim}D images with {_channels(self.channels)}, but this image is "
                 f"{ndim}D, of shape {shape}, with {_channels(channels)}. Check which axis holds its channels, or learn "
                 "a model on images like it."
