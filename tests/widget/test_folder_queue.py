@@ -231,3 +231,15 @@ def test_removing_the_accepted_layer_does_not_empty_the_label_file(model, discs)
     model.widget.projects.autosave()
     controls.queue.value = 1
     np.testing.assert_array_equal(tifffile.imread("images/labels/a1.tif"), expected)
+
+
+def test_a_new_folder_starts_live_and_keeps_the_users_choice(model):
+    controls = start(model)
+    assert model.status.startswith("Now a1")
+    controls.seeds.value.paint((30, 30), 2)
+    model.wait()
+    assert model.labels[30, 38] == 2
+    controls.live.value = False
+    model.key("N")
+    model.press(controls.start)
+    assert not controls.live.value

@@ -11,7 +11,7 @@ from qtpy.QtWidgets import QColorDialog
 
 from napari_transduction._grid.axes import Axes
 from napari_transduction._widget.label_locks import locked_labels
-from napari_transduction._widget.label_table import NUMBER, SIZE
+from napari_transduction._widget.label_table import NAME, NUMBER, SIZE
 from napari_transduction._widget.legend import colours_in, names_in
 from napari_transduction._widget.sizes import pixel_size_to_show
 from napari_transduction._widget.world_grid import WorldGrid
@@ -248,3 +248,13 @@ def test_save_labels_first_segments_the_strokes_that_wait(user, discs, tmp_path)
     controls.seeds.value.data[discs[2] == 3] = 3
     user.choose_file(controls.save_labels, tmp_path / "labels.tif")
     assert np.unique(tifffile.imread(tmp_path / "labels.tif")).tolist() == [0, 2, 3]
+
+
+def test_naming_the_first_label_is_enough_to_paint_and_watch(user, discs):
+    user.viewer.add_image(discs[0])
+    controls = user.dock()
+    user.name(2, "left")
+    user.drag(controls.seeds.value, (30, 24), (30, 36))
+    assert user.labels[38, 30] == 2
+    view = controls.labels.native
+    assert view.columnWidth(NAME) >= view.sizeHintForColumn(NAME)

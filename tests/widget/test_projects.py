@@ -66,6 +66,7 @@ def test_a_moved_project_opens_in_a_new_process_with_everything_equal(user):
     user.viewer.open("study/a.tif", plugin=PLUGIN)[0].contrast_limits = (10, 220)
     controls = user.dock()
     user.name(2, "Zellkern, größer")
+    controls.live.value = False
     seeds = controls.seeds.value
     seeds.data[4, 14:18, 12:20] = 2
     seeds.data[4, 28:32, 40:48] = 3

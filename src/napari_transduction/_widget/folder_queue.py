@@ -69,7 +69,10 @@ class FolderQueue:
         self._at = first
         earlier = [entry.project for entry in entries if entry.project.exists()]
         text = ""
-        if earlier and not entries[first].project.exists():  # for its names and settings
+        if not earlier:  # later, the projects hold the user's choice
+            with self._controller.display.own_change():
+                controls.live.value = True
+        elif not entries[first].project.exists():  # for its names and settings
             from_model = controls.from_model.value
             text = self._projects.open(max(earlier, key=lambda path: path.stat().st_mtime))
             controls.from_model.value |= from_model

@@ -44,7 +44,7 @@ class LabelActions:
         if row.painted_as is None:
             raise Incomplete(f"These seeds use label {row.number} for something else. Press New to add to that object.")
         if controls.seeds.value is None:
-            self._painting.new_seeds()
+            self._begin_painting()
         if controls.annotation.value is not None and row.accepted:
             note_numbers(self._brush.seeds, controls.annotation.value, {row.painted_as: row.number})
         self._brush.select(row.painted_as)
@@ -64,7 +64,7 @@ class LabelActions:
         controls = self._controls
         outputs = self._controller.display.outputs
         if controls.seeds.value is None and not self._layers_of(row):
-            self._painting.new_seeds()
+            self._begin_painting()
         for layer, label in self._layers_of(row):
             if outputs is not None and layer is outputs.labels:
                 outputs.set_name(label, name)
@@ -80,6 +80,10 @@ class LabelActions:
     def set_lock(self, row: Row, locked: bool) -> None:
         """Lock or unlock a label. A result is accepted first, since solving it again would move the other labels."""
         self._accepting.accept_then(partial(self._set_lock, row.number, locked))
+
+    def _begin_painting(self) -> None:
+        self._painting.new_seeds()
+        self._controls.live.value = True
 
     def _set_lock(self, number: int, locked: bool) -> None:
         controller = self._controller
