@@ -149,7 +149,7 @@ def _folder(viewer):
     dock.controls.images_folder.line_edit.value = "nuclei"
     dock.controls.target.value = "objects"
     _press(dock, dock.controls.start)
-    for each, button in zip(centres, (dock.controls.next, dock.controls.live), strict=False):
+    for each, button in zip(centres, (dock.controls.next, dock.controls.segment), strict=False):
         for label, centre in enumerate(each, 2):
             dock.controls.seeds.value.paint(centre, label)
         _press(dock, button)
