@@ -11,7 +11,7 @@ from qtpy.QtWidgets import QColorDialog
 
 from napari_transduction._grid.axes import Axes
 from napari_transduction._widget.label_locks import locked_labels
-from napari_transduction._widget.label_table import NUMBER, SIZE
+from napari_transduction._widget.label_table import NAME, NUMBER, SIZE
 from napari_transduction._widget.legend import colours_in, names_in
 from napari_transduction._widget.sizes import pixel_size_to_show
 from napari_transduction._widget.world_grid import WorldGrid
@@ -155,6 +155,29 @@ def test_a_locked_label_is_accepted_with_the_others_unchanged_and_holds_against_
     assert not finished.data.any()
 
 
+@pytest.mark.parametrize("touch_up", [False, True])
+@pytest.mark.parametrize("end", [32, 100], ids=["all refused", "half refused"])
+def test_redo_does_not_bring_back_what_a_lock_refused(user, discs, end, touch_up):
+    controls, _ = segmented(user, discs)
+    user.lock(2)
+    finished = controls.annotation.value
+    before = finished.data.copy()
+    controls.touch_up.value = touch_up
+    finished.brush_size = 4
+    user.drag(finished, (30, 28), (30, end), mode="erase")
+    user.qtbot.wait(1)
+    after = finished.data.copy()
+    np.testing.assert_array_equal(after == 2, before == 2)
+    assert (after != before).any() == (end == 100)
+    user.redo()
+    np.testing.assert_array_equal(finished.data, after)
+    user.undo()
+    if end == 100:
+        np.testing.assert_array_equal(finished.data, before)
+    user.redo()
+    np.testing.assert_array_equal(finished.data, after)
+
+
 @pytest.mark.parametrize("step", ["split", "fill_holes", "drop_small", "smooth"])
 def test_each_clean_up_is_one_undo_step_for_all_frames(model, step):
     labels = np.zeros((2, 40, 40), np.uint8)
@@ -225,3 +248,13 @@ def test_save_labels_first_segments_the_strokes_that_wait(user, discs, tmp_path)
     controls.seeds.value.data[discs[2] == 3] = 3
     user.choose_file(controls.save_labels, tmp_path / "labels.tif")
     assert np.unique(tifffile.imread(tmp_path / "labels.tif")).tolist() == [0, 2, 3]
+
+
+def test_naming_the_first_label_is_enough_to_paint_and_watch(user, discs):
+    user.viewer.add_image(discs[0])
+    controls = user.dock()
+    user.name(2, "left")
+    user.drag(controls.seeds.value, (30, 24), (30, 36))
+    assert user.labels[38, 30] == 2
+    view = controls.labels.native
+    assert view.columnWidth(NAME) >= view.sizeHintForColumn(NAME)

@@ -3,6 +3,7 @@ import pytest
 import tifffile
 
 from napari_transduction import Model, segment
+from napari_transduction._files.project import read_project
 from napari_transduction._widget import samples
 
 CENTRES = [(row, column) for row in range(25, 170, 45) for column in range(25, 170, 45)]
@@ -100,7 +101,7 @@ def test_a_model_of_textures_becomes_the_prior(model, discs, tmp_path):
     np.testing.assert_array_equal(controls.prior.value.data, expected)
     assert np.mean(model.labels == expected) > 0.98
 
-    controls.image.value = model.viewer.add_image(np.dstack([image] * 3), rgb=True)
+    controls.image.value = model.viewer.add_image(np.dstack([image, image, image[::-1]]), rgb=True)
     model.wait()
     model.choose_file(controls.apply_model, tmp_path / "discs.model")
     assert "channel" in model.status
@@ -139,3 +140,84 @@ def test_a_cancelled_search_changes_nothing(model):
     model.press(controls.cancel)
     assert model.status == "Cancelled."
     np.testing.assert_array_equal(seeds.data, clicks)
+
+
+def test_save_and_next_teaches_corrections_alone_and_the_model_outlasts_napari(model, tmp_path):
+    for number in range(4):
+        tifffile.imwrite(tmp_path / f"{number}.tif", cells(number + 1))
+    model.viewer.add_image(cells(0))
+    controls, _ = click_five(model)
+    model.press(controls.find)
+    controls.images_folder.value = tmp_path
+    controls.from_model.value = True
+    model.press(controls.start)
+    model.press(controls.next)
+    assert "1 image." in controls.found.value
+
+    def correct():
+        seeds = model.controls.seeds.value
+        seeds.data[seeds.data == model.labels[CENTRES[5]]] = 0
+        seeds.paint(CENTRES[5], seeds.selected_label)
+        model.wait()
+
+    correct()
+    controls.next.native.click()
+    model.press(controls.cancel)  # which stops the teaching, and not the saving
+    assert controls.image.value.name == "2"
+    assert "1 image." in controls.found.value
+    correct()
+    model.press(controls.next)
+    assert "2 images" in controls.found.value
+    projects = sorted((tmp_path / "labels" / "projects").iterdir())
+    assert ["model" in read_project(path)["extras"] for path in projects] == [False, False, False, True]
+
+    model.undock()
+    model.viewer = type(model.viewer)()
+    controls = model.dock()
+    controls.images_folder.value = tmp_path
+    model.press(controls.start)
+    model.choose_file(controls.save_model, tmp_path / "cells.model")
+    assert len(Model.load(tmp_path / "cells.model").images) == 2
+
+
+def test_a_model_goes_to_the_image_that_was_just_opened_and_counts_no_image_twice(model, tmp_path):
+    first = model.viewer.add_image(cells(0))
+    controls, seeds = click_five(model)
+    model.choose_file(controls.save_model, tmp_path / "cells.model")
+    model.choose_file(controls.apply_model, tmp_path / "cells.model")
+    assert controls.image.value is first
+    assert "1 image." in controls.found.value
+
+    before = seeds.data.copy()
+    second = model.viewer.add_image(cells(1))
+    model.choose_file(controls.apply_model, tmp_path / "cells.model")
+    assert controls.image.value is second
+    assert cells_found(model) > 5
+    np.testing.assert_array_equal(seeds.data, before)
+
+
+def test_the_line_under_find_the_rest_follows_the_work(model):
+    model.viewer.add_image(cells(0))
+    controls, seeds = click_five(model)
+    assert controls.found.value == "Click about five cells, then press Find the rest."
+    model.press(controls.find)
+    for place in (controls.more_finds.max, controls.more_finds.min):
+        controls.more_finds.value = place
+        model.wait()
+        assert controls.found.value.startswith(f"Found {len(np.unique(seeds.data[seeds.data > 0])) - 5} cell")
+
+
+def test_another_kind_of_image_is_told_to_take_a_new_model(model):
+    model.viewer.add_image(cells(0))
+    controls, _ = click_five(model)
+    model.press(controls.find)
+    model.viewer.add_image(np.dstack([cells(1), cells(2), cells(3)]), rgb=True)
+    model.press(controls.new_seeds)
+    for centre in CENTRES[:5]:
+        controls.seeds.value.paint(centre, controls.seeds.value.selected_label)
+    model.wait()
+    model.press(controls.find)
+    assert model.status.endswith("press New model.")
+    model.press(controls.forget_model)
+    model.press(controls.find)
+    assert cells_found(model) > 5

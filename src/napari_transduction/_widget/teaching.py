@@ -13,13 +13,14 @@ from .._annotation.request import Incomplete
 from .._api.learning import Found
 from .._api.model import Model
 from .._grid.boxes import whole
+from .._priors.learnt.teaching import UnsuitedImage
 from .._runtime.arrays import Array
 from .._runtime.errors import Cancelled, InputError
 from .brush import Brush
 from .controller import Controller
 from .finding import Finding
 from .finds import Finds
-from .hints import CLICK_FIRST, count
+from .hints import CLICK_FIRST
 from .kept_model import KeptModel, kept, model_in
 from .levels import is_lazy
 from .notes import note, noted_for, notes_of
@@ -54,12 +55,18 @@ class Teaching:
         self._projects.extras.pop("model", None)
         self._controller.status.say("The next model will know nothing of other images.")
 
+    def take_out_of_project(self) -> None:
+        """Go on with the model, but leave no copy of it in this project."""
+        self._latest = self.latest
+        self._projects.extras.pop("model", None)
+
     def find_the_rest(self) -> None:
         """Teach the model the cells that are labelled or rejected on the frame in view, and click the others."""
         if self._controls.target.value != "objects":
             raise Incomplete(CLICK_FIRST)
         if not self._controller.postponed(self.find_the_rest):
-            self._find(self._earlier())
+            earlier = self._earlier()
+            self._find(earlier, *self._lesson(earlier))
 
     def save(self, path: str) -> None:
         """Teach the model the frame in view too, and write it to a file."""
@@ -73,13 +80,7 @@ class Teaching:
         least_score = self._finding.least_score
 
         def work(job: Job) -> Iterator[KeptModel]:
-            model = model_in(earlier) if earlier else None
-            if target == "objects":
-                model = lesson.find(model, job.progress, job.cancel).model.with_least_score(least_score)
-            else:
-                model = lesson.teach_classes(model, job.progress, job.cancel)
-            if job.cancel.is_set():
-                raise Cancelled
+            model = _taught(earlier, lesson, target, least_score, job)
             model.save(path)
             yield kept(model, earlier)
 
@@ -89,20 +90,56 @@ class Teaching:
 
         self._start(work, done, "Teaching the model…")
 
+    def learn_then(self, action: Callable[[str], None]) -> None:
+        """Teach the model what the user has corrected or accepted on this image, if anything, and then do `action`.
+
+        That is given a remark, and is done also if the teaching fails or is cancelled.
+        """
+        if self._controller.postponed(partial(self.learn_then, action)):
+            return
+        latest = self.latest
+        target = self._controls.target.value
+        if latest is None or latest["target"] != target:
+            action("")
+            return
+        earlier = self._without_this_image(latest)
+        try:
+            lesson, _ = self._lesson(latest)
+        except InputError as error:
+            action(_not_taught(error))
+            return
+        if lesson.is_empty:
+            action("")
+            return
+        least_score = self._finding.least_score
+
+        def work(job: Job) -> Iterator[KeptModel]:
+            yield kept(_taught(earlier, lesson, target, least_score, job), earlier)
+
+        def end(error: Exception | None) -> None:
+            self._controller.status.report(error)
+            action(" The model has learnt from it." if error is None else _not_taught(error))
+
+        job = Job(work, partial(self._keep, taught=True), end, long=True)
+        self._controller.start(job, if_slow="Teaching the model…")
+
     def open(self, path: str) -> None:
         """Read a model's file, and apply it."""
         model = Model.load(path)
-        self.apply(kept(model))
+        record = kept(model)
+        latest = self.latest
+        # The file does not say which image was taught last, and the dock's own copy does.
+        self.apply(latest if latest is not None and latest["checksum"] == record["checksum"] else record)
         self._finding.show_least_score(model.least_score)
 
     def apply(self, record: KeptModel) -> None:
         """Click the objects that a model finds, or make its classes the prior."""
         with self._controller.display.own_change():
             self._controls.target.value = record["target"]
+        lesson, finds = self._lesson(record)
         if record["target"] == "objects":
-            self._find(record)
+            self._find(record if lesson.is_empty else self._without_this_image(record), lesson, finds)
             return
-        lesson, _ = self._lesson(record)
 
         def work(job: Job) -> Iterator[tuple[Array, int | None]]:
             model = model_in(record)
@@ -110,9 +147,7 @@ class Teaching:
 
         self._start(work, lambda answer: self._predict(record, lesson, *answer), "Applying the model…", solve=True)
 
-    def _find(self, earlier: KeptModel | None) -> None:
-        lesson, finds = self._lesson(earlier)
-
+    def _find(self, earlier: KeptModel | None, lesson: Lesson, finds: Finds) -> None:
         def work(job: Job) -> Iterator[tuple[Found, KeptModel]]:
             found = lesson.find(model_in(earlier) if earlier else None, job.progress, job.cancel)
             yield found, kept(found.model, earlier)
@@ -120,12 +155,8 @@ class Teaching:
         def done(answer: tuple[Found, KeptModel]) -> None:
             self._keep(answer[1], taught=True)
             self._brush.named_background()
-            number = self._finding.put(finds, lesson.request.frames[0], answer[0])
+            self._finding.put(finds, lesson.request.frames[0], answer[0])
             self._brush.take_up()
-            self._controls.found.value = (
-                f"Found {count(number, 'cell')}, as taught on {count(len(answer[0].model.images), 'image')}. "
-                "Shift-click removes a false one."
-            )
 
         self._start(work, done, "Looking for cells…", solve=True)
 
@@ -146,6 +177,8 @@ class Teaching:
         self._controller.start(Job(work, done, partial(self._on_end, solve), long=True), if_slow=doing)
 
     def _on_end(self, solve: bool, error: Exception | None) -> None:
+        if isinstance(error, UnsuitedImage):
+            error = InputError(f"{error} For that, press New model.")
         self._controller.status.report(error)
         if solve and error is None:
             self._controls.live.value = True
@@ -161,6 +194,9 @@ class Teaching:
         record = self._projects.extras.get("model") or self._latest
         if record is None or record["target"] != self._controls.target.value:
             return None
+        return self._without_this_image(record)
+
+    def _without_this_image(self, record: KeptModel) -> KeptModel | None:
         return record["earlier"] if notes_of(self._controls.image.value).get("taught") == record["checksum"] else record
 
     def _lesson(self, earlier: KeptModel | None) -> tuple[Lesson, Finds]:
@@ -191,3 +227,18 @@ class Teaching:
         spacing = request.image.spacing
         calibrated = set(spacing) != {1} or view.grid.units[view.axes.space[-1]].is_compatible_with("m")
         return Lesson(request, spacing if calibrated else None, painted, accepted, rejected), finds
+
+
+def _taught(earlier: KeptModel | None, lesson: Lesson, target: str, least_score: float, job: Job) -> Model:
+    model = model_in(earlier) if earlier else None
+    if target == "objects":
+        model = lesson.find(model, job.progress, job.cancel).model.with_least_score(least_score)
+    else:
+        model = lesson.teach_classes(model, job.progress, job.cancel)
+    if job.cancel.is_set():
+        raise Cancelled
+    return model
+
+
+def _not_taught(error: Exception) -> str:
+    return f" The model has not learnt from it. {'' if isinstance(error, Cancelled) else error}".rstrip()

@@ -25,7 +25,7 @@ from .provenance import numbers_of
 from .runner import Job
 from .taking_away import holding_label, until_release
 from .world_grid import WorldGrid
-from .writing import is_writable, on_grid, write
+from .writing import is_writable, on_grid, take_back, write
 
 _HOW = "Stroke a mistake to give it the brush's label. Shift takes away, and Ctrl-Z takes a stroke back."
 
@@ -92,7 +92,7 @@ class TouchingUp:
         if layer is None:
             raise Incomplete(NO_RESULT)
         if is_lazy(layer) or not is_writable(layer):
-            raise InputError(f"'{layer.name}' is too large to touch up, or cannot be written to. Paint seeds instead.")
+            raise InputError(f"Touch up needs writable labels in memory, unlike '{layer.name}'. Paint seeds instead.")
         if not WorldGrid.of(layer).same_as(self._controller.builder.view().grid):
             raise InputError(f"'{layer.name}' does not lie on the image. Give both the same shape, scale and position.")
         self._hook.follow(layer)
@@ -131,7 +131,7 @@ class TouchingUp:
             stroke = Stroke.between(before, layer.data[axes.box(frame)], axes, frame)
             if stroke is not None:
                 with self._controller.display.own_change():
-                    layer.undo()
+                    take_back(layer, self._controller.viewer)
                 self._strokes.append(stroke)
             if held is not None:
                 held()
