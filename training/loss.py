@@ -12,8 +12,11 @@ _SMALLEST_ERROR = 0.003
 
 def losses(network: UNet, planes: Tensor, samples: Tensor) -> tuple[Tensor, Tensor]:
     """Give each example's loss, and its error: 1 minus the Dice of the label, or of the rest if smaller."""
-    with torch.autocast(planes.device.type, torch.bfloat16):
-        coefficients = network(planes.to(torch.bfloat16, memory_format=torch.channels_last_3d))
+    # A processor without bfloat16 instructions emulates them many times more slowly.
+    halved = planes.is_cuda or torch.ops.mkldnn._is_mkldnn_bf16_supported()
+    dtype = torch.bfloat16 if halved else torch.float32
+    with torch.autocast(planes.device.type, torch.bfloat16, halved):
+        coefficients = network(planes.to(dtype, memory_format=torch.channels_last_3d))
     coefficients = coefficients.squeeze(2).float()
     prior = _interpolate(coefficients[:, :4], samples[:, examples.PLACE])
     link = _interpolate(coefficients[:, 4:], samples[:, examples.LINK])
