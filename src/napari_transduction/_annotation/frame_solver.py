@@ -15,7 +15,7 @@ from .._runtime.arrays import Array, Bools
 from .._runtime.errors import InputError
 from .checksum import checksum
 from .latest import Latest
-from .motion import Thumbnail, anchored
+from .motion import CentredFrame, anchored
 from .preview import Preview
 
 # A preview pays above this many pixels, or above fewer if the last solve took more than so many seconds.
@@ -52,13 +52,13 @@ class FrameSolver:
         )
 
     @cached_property
-    def thumbnail(self) -> Thumbnail:
+    def centred(self) -> CentredFrame:
         """The frame as optical flow sees it."""
-        return Thumbnail.of(self.image, self._channel_axis, self._spacing)
+        return CentredFrame.of(self.image, self._channel_axis, self._spacing)
 
-    def carry(self, before: Thumbnail, labels: Array, seeds: Array) -> tuple[Array, UserPrior]:
+    def carry(self, before: CentredFrame, labels: Array, seeds: Array) -> tuple[Array, UserPrior]:
         """Give the seeds and the prior with which the `labels` of the frame `before` go on in this one."""
-        warped = self._warped.get((before, checksum(labels)), lambda: self.thumbnail.warp(before, labels))
+        warped = self._warped.get((before, checksum(labels)), lambda: self.centred.warp(before, labels))
         return anchored(seeds, warped), UserPrior(labels=(warped,))
 
     def preview(self, seeds: Array, options: SolveKeywords) -> Array | None:

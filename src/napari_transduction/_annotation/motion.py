@@ -25,7 +25,7 @@ _MOST_GAIN = 1.5
 
 
 @dataclass(frozen=True, eq=False)
-class Thumbnail:
+class CentredFrame:
     """A frame as a volume, for comparing with the next."""
 
     #: Shape (channels, z, y, x), less each channel's median, and the standard deviation of each.

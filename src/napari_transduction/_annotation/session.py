@@ -26,7 +26,7 @@ from .frame_solver import FrameSolver
 from .latest import Latest
 from .loops import boxes_in
 from .measure import measure
-from .motion import Thumbnail
+from .motion import CentredFrame
 from .region import clip_region, fit_region, solve_growing
 from .request import Answer, Incomplete, Request
 from .slices import complete_slices
@@ -44,7 +44,7 @@ class Session:
         self._solver: Latest[FrameSolver] = Latest()
         self._slabs: Latest[list[tuple[Array, int | None]]] = Latest()
         self._pixels: Latest[tuple[Array, int | None]] = Latest()
-        self._thumbnail: Latest[Thumbnail] = Latest()
+        self._centred: Latest[CentredFrame] = Latest()
         self._grown: tuple[object, Box, Box] | None = None
         """The last frame, and its region before and after growing."""
 
@@ -124,12 +124,12 @@ class Session:
 
         solver = self._read(request, frame, region, inputs, progress, cancel)
         if source is not None and prior is not None:
-            before = self._thumbnail.get(
-                (image.key, source, region), lambda: Thumbnail.of(*image.read(source, region), image.spacing)
+            before = self._centred.get(
+                (image.key, source, region), lambda: CentredFrame.of(*image.read(source, region), image.spacing)
             )
             seeds, prior = solver.carry(before, prior.labels[0], seeds)
         if len(request.frames) > 1:  # so that the next frame need not read this one again
-            self._thumbnail.get((image.key, frame, region), lambda: solver.thumbnail)
+            self._centred.get((image.key, frame, region), lambda: solver.centred)
 
         options: SolveKeywords = {
             **settings.options(prior),

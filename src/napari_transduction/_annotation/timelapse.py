@@ -12,7 +12,7 @@ from .._paper.result import Segmentation
 from .._runtime.arrays import Array
 from .._runtime.errors import InputError
 from .frame_solver import FrameSolver
-from .motion import Thumbnail
+from .motion import CentredFrame
 
 
 def propagate(
@@ -48,7 +48,7 @@ def propagate(
     result : Segmentation
         Its result.
     """
-    before: tuple[Thumbnail, Array] | None = None
+    before: tuple[CentredFrame, Array] | None = None
     for frame in _checked_frames(images, seeds, frames):
         image = numbers("images", images[frame], hidden=np.nan)
         solver = FrameSolver(image, channel_axis, spacing, mask, kernel)
@@ -58,7 +58,7 @@ def propagate(
         if before is not None:
             painted, options["prior"] = solver.carry(*before, painted)
         result = solver.segment(painted, options)
-        before = solver.thumbnail, result.labels
+        before = solver.centred, result.labels
         yield frame, result
 
 

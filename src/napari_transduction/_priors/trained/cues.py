@@ -10,7 +10,7 @@ from scipy import ndimage
 from ..._grid.boxes import bounding_box, extent
 from ..._runtime.arrays import Array, Bools, Floats, Single
 from ..._runtime.compile import compiled
-from .geodesic import COSTS, distances, path_costs
+from .geodesic import COSTS, DARK, EDGES, LENGTH, UNLIKE, distances, path_costs
 from .grid import Grid
 from .histograms import bin_numbers, histogram, look_up
 
@@ -176,12 +176,12 @@ def _normalise(averages: Floats, examples: Floats, planes: Floats) -> Floats:
 def _fill_distances(
     planes: Floats, channels: int, examples: Floats, rest: Floats, shape: tuple[int, ...], lengths: Array
 ) -> None:
-    """For each cost, give the label's lead over the rest from -1 to 1, and for the first four its closeness too."""
+    """For each cost, give the label's lead over the rest from -1 to 1, and but for the walls its closeness too."""
     inside = planes[INSIDE]
     cost = path_costs(planes[:channels], planes[RELATIVE], planes[_FIRST_DENSITY:], rest, inside, shape, lengths)
     distance = distances(cost, examples, rest, shape, lengths)
     for cell in range(len(rest)):
-        planes[SLOPE, cell] = cost[cell, 2] - np.float32(1e-3) if inside[cell] > 0 else np.float32(0)
+        planes[SLOPE, cell] = cost[cell, 2 * EDGES] - np.float32(1e-3) if inside[cell] > 0 else np.float32(0)
     planes[SLOPE] = np.sqrt(np.sqrt(planes[SLOPE]))
     # Lanes are copied into planes a cache's worth at a time, since only planes are vectorised.
     lanes = np.empty((2 * COSTS, _CHUNK), np.float32)
@@ -191,13 +191,13 @@ def _fill_distances(
             for lane in range(2 * COSTS):
                 lanes[lane, cell] = distance[start + cell, lane]
         for kind in range(COSTS):
-            unit = np.float32(4 if kind else 1)
+            unit = np.float32(1 if kind == LENGTH else 4)
             own = lanes[2 * kind]
             other = lanes[2 * kind + 1]
-            lead = planes[_FIRST_DISTANCE + 2 * kind + 1 if kind < 4 else _FIRST_WALL + kind - 4, start:]
+            lead = planes[_FIRST_DISTANCE + 2 * kind + 1 if kind < DARK else _FIRST_WALL + kind - DARK, start:]
             for cell in range(count):
                 lead[cell] = (other[cell] - own[cell]) / (other[cell] + own[cell] + np.float32(2) / unit)
-            if kind < 4:
+            if kind < DARK:
                 closeness = planes[_FIRST_DISTANCE + 2 * kind, start:]
                 for cell in range(count):
                     closeness[cell] = np.float32(2) / np.sqrt(np.sqrt(np.float32(1) + unit * own[cell]))
@@ -206,7 +206,7 @@ def _fill_distances(
 @compiled
 def _fill_regional(planes: Floats, index: Array, channels: int) -> None:
     """Compare histograms of the cells that the geodesic distances give to the label and to the rest, from -1 to 1."""
-    lead = planes[_FIRST_DISTANCE + 3] + planes[_FIRST_DISTANCE + 5]
+    lead = planes[_FIRST_DISTANCE + 2 * EDGES + 1] + planes[_FIRST_DISTANCE + 2 * UNLIKE + 1]
     weights = lead * np.abs(lead) * planes[INSIDE]
     own = histogram(index, weights, channels)
     rest = histogram(index, -weights, channels)

@@ -11,6 +11,7 @@ from ..._solver.lanes import LANES, load, minimum, repeat, store
 
 #: A path costs its length; its squared slope; its unlikeness to the seeds by histogram; its deviation from their mean;
 #: its darkness; and its brightness. Each cost has two lanes: from the label's seeds, and from the rest.
+LENGTH, EDGES, UNLIKE, DEVIATION, DARK, BRIGHT = range(6)
 COSTS = 6
 UNREACHED = 1e4
 
@@ -51,12 +52,12 @@ def path_costs(
         bright = max(np.float32(0.6) + np.float32(0.7) * level[cell], np.float32(0)) ** 2
         for side in range(2):
             unlike = (np.float32(1) - densities[side, cell] * inverse_density) ** 2
-            cost[cell, side] = least + np.float32(1)
-            cost[cell, 2 + side] = least + slope[cell] * inverse_slope
-            cost[cell, 4 + side] = least + unlike * unlike
-            cost[cell, 6 + side] = least + deviations[side, cell] * deviations[side, cell]
-            cost[cell, 8 + side] = least + dark * dark * dark
-            cost[cell, 10 + side] = least + bright * bright * bright
+            cost[cell, 2 * LENGTH + side] = least + np.float32(1)
+            cost[cell, 2 * EDGES + side] = least + slope[cell] * inverse_slope
+            cost[cell, 2 * UNLIKE + side] = least + unlike * unlike
+            cost[cell, 2 * DEVIATION + side] = least + deviations[side, cell] * deviations[side, cell]
+            cost[cell, 2 * DARK + side] = least + dark * dark * dark
+            cost[cell, 2 * BRIGHT + side] = least + bright * bright * bright
     return cost
 
 
