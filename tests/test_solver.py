@@ -85,20 +85,84 @@ def cells(across, side=12):
     return 1.0 * ((rows % side > 0) & (columns % side > 0)), labels, (rows % side == 6) & (columns % side == 6)
 
 
-def test_distant_labels_share_solves_and_no_stack_exists(monkeypatch):
+@pytest.fixture
+def solved(monkeypatch):
+    """The number of nodes in each system that is solved."""
+    sizes, solve = [], Solver.solve
+    monkeypatch.setattr(Solver, "solve", lambda self, y, *rest: sizes.append(len(y)) or solve(self, y, *rest))
+    return sizes
+
+
+def test_each_label_is_solved_near_itself_and_no_stack_exists(solved):
     image, labels, _ = cells(30)
-    solves, solve = [], Solver.solve
-    monkeypatch.setattr(Solver, "solve", lambda *arguments: solves.append(1) or solve(*arguments))
     options = {"kernel": Kernel(2, 10, 0.2, 0, 1), "prior": SurePrior(labels), "prior_weight": 0.5}
     segment(image, 0 * labels, **options)
-    solves.clear()
+    solved.clear()
     tracemalloc.start()
     result = segment(image, 0 * labels, **options)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     np.testing.assert_array_equal(result.labels[image > 0], labels[image > 0])
-    assert len(solves) <= 25
+    assert sum(solved) < 10 * image.size
     assert peak < 900 * image.size / 3
+
+
+@pytest.mark.parametrize("seed_weight", [np.inf, 2.0])
+def test_a_click_solves_only_the_labels_near_it_and_changes_no_bit(solved, seed_weight):
+    image, labels, centres = cells(24, side=13)
+    image += np.random.default_rng(0).normal(0, 0.1, image.shape)
+    kernel, seeds = Kernel(2, 10, 0.3, 0, 1), labels * centres
+    options = {"prior": SurePrior(labels), "prior_weight": 0.5, "seed_weight": seed_weight}
+    live = Segmenter(image, kernel=kernel)
+    live.segment(seeds, **options)
+    whole = sum(solved)
+    # A stroke in a neighbour, one far from its label, one that fills whole chunks, and an erasure.
+    for box, label in ((np.s_[30, 40], 51), (np.s_[200, 250], 1), (np.s_[99:104, 60:110], 200), (np.s_[200, 250], 0)):
+        seeds[box] = label
+        solved.clear()
+        result = live.segment(seeds, **options)
+        assert 0 < sum(solved) < whole / 3
+        fresh = segment(image, seeds, kernel=kernel, **options)
+        np.testing.assert_array_equal(result.labels, fresh.labels)
+        np.testing.assert_array_equal(result.confidence, fresh.confidence)
+        np.testing.assert_array_equal(result.probability(1), fresh.probability(1))
+
+
+@pytest.mark.parametrize("change", ["tolerance", "prior_weight", "prior"])
+def test_no_score_is_reused_once_its_equations_change(change):
+    image, labels, centres = cells(12)
+    kernel, seeds = Kernel(2, 10, 0.5, 0, 1), labels * centres
+    options = {"prior": SurePrior(labels), "prior_weight": 0.5}
+    live = Segmenter(image, kernel=kernel)
+    before = live.segment(seeds, **options).confidence
+    options[change] = {"tolerance": 1e-3, "prior_weight": 0.6, "prior": SurePrior(np.roll(labels, 1, 1))}[change]
+    after = live.segment(seeds, **options).confidence
+    assert (after != before).any()
+    np.testing.assert_array_equal(after, segment(image, seeds, kernel=kernel, **options).confidence)
+
+
+def test_a_score_is_followed_down_a_corridor_without_a_prior():
+    image, labels, centres = cells(12)
+    corridor = np.s_[61:72, 1:]
+    image[corridor] = 1
+    seeds, weight = labels * centres, np.full(image.shape, 0.5)
+    seeds[61:72, 12:], weight[corridor] = 0, 0
+    segmenter = Segmenter(image, kernel=Kernel(2, 10, 0.1, 0, 1))
+    options = {"prior": SurePrior(labels), "prior_weight": weight}
+    exact = plain.solve(segmenter.problem(seeds, **options))
+    assert exact[60, 66, -2] > 0.5
+    np.testing.assert_allclose(segmenter.segment(seeds, **options).probabilities, exact, atol=0.01)
+
+
+@pytest.mark.parametrize("weight", [0.005, 0.02, 0.5])
+def test_a_firm_prior_matches_a_direct_solve(weight):
+    """The larger weights leave the solver no coarse level."""
+    rng = np.random.default_rng(0)
+    image, seeds = plain.terrain(rng, (120, 120)), plain.clicks(rng, (120, 120), [1, 2])
+    segmenter = Segmenter(image, channel_axis=-1, kernel=Kernel(2, 10, 0.3, 0, 1))
+    options = {"prior": plain.disc((120, 120), (50, 70), 30) * 1.0, "prior_weight": weight}
+    exact = plain.solve(segmenter.problem(seeds, **options))
+    np.testing.assert_allclose(segmenter.segment(seeds, **options).probabilities, exact, atol=0.01)
 
 
 @pytest.mark.parametrize("weight", [0, 0.003, 0.3])

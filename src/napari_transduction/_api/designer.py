@@ -18,6 +18,7 @@ from .._paper.affinity import KernelGraph
 from .._paper.design import Design
 from .._paper.graph import Graph, NeighbourGraph
 from .._paper.kernel import Kernel
+from .._paper.label_groups import Solved
 from .._priors import Method, PreparedImage, Teaching, Trained, WeightsOnly, WholeImage, method_for
 from .._priors.corrections import corrected
 from .._priors.dense import DensePrior
@@ -45,6 +46,7 @@ class Designer:
         self._graph = None if kernel is None else KernelGraph(image.values, kernel, image.spacing, image.mask)
         # The latest automatic graph of `box`, and the same on the whole grid.
         self._padded: tuple[Graph, Graph] | None = None
+        self._solved: Solved = {}
 
     @functools.cached_property
     def box(self) -> Box:
@@ -130,7 +132,7 @@ class Designer:
         label_values = np.union1d(label_map.values, anywhere)
         dtype = holding(array.dtype, int(label_values[-1]))
         label_map = replace(label_map, values=label_map.values.astype(dtype))
-        return LabelledDesign(self.image, options, design, painted, label_map, label_values.astype(dtype))
+        return LabelledDesign(self.image, options, design, painted, label_map, label_values.astype(dtype), self._solved)
 
     def _with_finds(self, seeds: Array, model: Teaching, background: int | None) -> Array:
         """Add a click with a new label in each object that a model finds and that holds no seed."""

@@ -10,6 +10,7 @@ from .._grid.labels import LabelMap
 from .._grid.runs import Runs
 from .._paper.design import Design
 from .._paper.graph import weight_matrix
+from .._paper.label_groups import Solved
 from .._paper.problem import Problem
 from .._paper.result import Segmentation
 from .._paper.system import System
@@ -29,10 +30,12 @@ class LabelledDesign(NamedTuple):
     label_map: LabelMap
     #: The map's values, and any painted only outside the mask.
     label_values: Array
+    #: Scores from the image's last solve, which this one reuses where it can, and replaces.
+    known: Solved | None = None
 
     def solve(self, progress: Callable[[float], None] | None = None) -> Segmentation:
         """Solve. `progress` starts from the share of the work that the design usually is."""
-        image, options, design, painted, label_map, label_values = self
+        image, options, design, painted, label_map, label_values, known = self
         reached = 0.0
 
         def report(share: float) -> None:
@@ -43,7 +46,7 @@ class LabelledDesign(NamedTuple):
 
         report(0.4)
         system = System(design, image.mask, options.seed_weight)
-        zones = Zones(system, len(label_map), options.tolerance, lambda share: report(0.45 + 0.5 * share))
+        zones = Zones(system, len(label_map), options.tolerance, lambda share: report(0.45 + 0.5 * share), known)
         del system  # the largest thing here, and the zones keep it only if they may need it again
         indices = design.seeds.copy()
         indices[zones.unknown] = zones.labels[0]
@@ -59,7 +62,7 @@ class LabelledDesign(NamedTuple):
 
     def problem(self) -> Problem:
         """Write the design out as whole matrices and planes."""
-        image, options, design, _, label_map, label_values = self
+        image, options, design, _, label_map, label_values, _ = self
         weights = weight_matrix(design.graph, design.seeds.shape)
         seeds = label_map.to_values(design.seeds).reshape(image.shape)
         if design.prior is None:

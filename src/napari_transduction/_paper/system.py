@@ -1,4 +1,4 @@
-"""Equations 7 and 8: the linear system of a design, solved for the scores of any set of labels."""
+"""Equations 7 and 8: the linear system of a design, solved for the scores of any label."""
 
 import math
 from collections.abc import Callable
@@ -9,15 +9,17 @@ from .._grid.image import TOO_LARGE
 from .._runtime.arrays import Bools, Floats, Integers
 from .._runtime.memory import require_memory
 from .._solver import Chunks, Solver, build_hierarchy, find_floating
+from .._solver.hierarchy import Hierarchy
+from .._solver.lanes import LANES
 from .design import HEAVIEST, Design
 from .graph import BYTES_PER_LINK
+from .targets import Targets, read_targets
 
 
 class System:
     """The matrix ``L + C`` on the unknown pixels: the free ones, and the seeds too if they are soft."""
 
     def __init__(self, design: Design, mask: Bools | None, seed_weight: float) -> None:
-        self.prior = design.prior
         soft = math.isfinite(seed_weight)
         free = design.free(mask)
         #: The unknown pixels, on the grid.
@@ -26,38 +28,40 @@ class System:
         require_memory(
             chunks.size * (56 + BYTES_PER_LINK * len(design.graph.offsets)), f"{TOO_LARGE} A smaller radius needs less."
         )
-        #: These three are vectors of stored pixels.
-        self.seeds: Integers = chunks.gather(design.seeds)
-        self.free: Bools = chunks.gather(free)
-        self.moving: Bools = chunks.gather(self.unknown) if soft else self.free
-        ground = np.zeros(chunks.size, np.float32)
-        if self.prior is not None:
-            ground[self.free] = np.minimum(self.prior.weight, HEAVIEST)
+        seeds = chunks.gather(design.seeds)
+        self.targets = Targets.of(seeds, chunks.gather(free), design.prior)
+        #: These two are vectors of stored pixels: the unknown ones, and c.
+        self.moving: Bools = chunks.gather(self.unknown) if soft else self.targets.free
+        self.ground = np.zeros(chunks.size, np.float32)
+        if design.prior is not None:
+            self.ground[self.targets.free] = np.minimum(design.prior.weight, HEAVIEST)
         if soft:
-            ground[self.seeds != 0] = min(seed_weight, HEAVIEST)
+            self.ground[seeds != 0] = min(seed_weight, HEAVIEST)
         self.links = chunks.links(design.graph.weights(chunks))
-        self.hierarchy = build_hierarchy(self.links, ground, self.moving)
-        #: The unknown pixels that no seed or prior reaches, by their place among the unknown ones.
-        self.unreached: Integers = np.flatnonzero(find_floating(self.hierarchy)[self.moving])
+        self._hierarchy: Hierarchy | None = None
+
+    @property
+    def hierarchy(self) -> Hierarchy:
+        """The solver's set-up for the whole system, which is made on first use."""
+        if self._hierarchy is None:
+            self._hierarchy = build_hierarchy(self.links, self.ground, self.moving)
+        return self._hierarchy
+
+    def unreached(self) -> Integers:
+        """List the unknown pixels that no seed or prior reaches, by their place among the unknown ones."""
+        if not (self.moving & (self.ground == 0)).any():
+            return np.empty(0, np.intp)
+        return np.flatnonzero(find_floating(self.hierarchy)[self.moving])
 
     def solve(
-        self,
-        solver: Solver,
-        chosen: Bools,
-        start: Floats | float,
-        tolerance: float,
-        report: Callable[[float], None],
+        self, solver: Solver, label: int, start: float, tolerance: float, report: Callable[[float], None]
     ) -> tuple[Floats, int]:
-        """Solve for the summed scores of the labels at which the table `chosen` is true, on the stored pixels.
+        """Solve for a label's scores on the stored pixels. Also returns the iterations taken.
 
-        `start` is a guess for the unknown pixels; a number gives way to the prior. Also returns the iterations taken.
+        The free pixels start from the prior, or from `start` if there is none.
         """
-        target = chosen.astype(np.float32).take(self.seeds)
-        if self.prior is not None:
-            target[self.free] = self.prior.total(chosen)
+        target = read_targets(self.targets, label, np.arange(self.chunks.size // LANES, dtype=np.int32))
         x = target.copy()
-        if isinstance(start, np.ndarray):
-            x[self.moving] = start
-        elif self.prior is None:
-            x[self.free] = start
+        if not len(self.targets.scores):
+            x[self.targets.free] = start
         return x, solver.solve(target, x, tolerance, report)

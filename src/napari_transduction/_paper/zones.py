@@ -1,6 +1,8 @@
 """Sections 3.1 and 3.2: one score for each zone, and the two best at each pixel."""
 
-from collections.abc import Callable, Iterator
+import functools
+import itertools
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,147 +10,177 @@ import numpy as np
 from .._grid.labels import index_type
 from .._runtime.arrays import Array, Bools, Floats, Integers
 from .._runtime.compile import compiled
-from .._runtime.threads import in_parallel
+from .._runtime.threads import in_parallel, map_in_parallel, thread_limit
 from .._solver import Solver
-from .label_groups import separate, share_solves
+from .._solver.lanes import LANES
+from .label_groups import LabelGroups, Solved, SolvedGroup
+from .local_system import LocalScores
 from .system import System
+from .targets import count_before
 
-# Scores are kept up to this many bytes for each unknown pixel. The rest are solved again when someone asks.
+# Scores are kept up to this many bytes for each stored pixel. The rest are solved again when someone asks.
 _KEPT_BYTES = 36
+# The groups of labels that each thread is given at a time, and about what one costs, in `in_parallel`'s pixels.
+_WAVE = 8
+_WORK = 100_000
 
 
-class _Plane(NamedTuple):
-    """The outcome of one solve, on the unknown pixels."""
+class _Solve(NamedTuple):
+    """Some labels, and their scores or else the way to solve for the same again."""
 
-    #: The pixels that `scores` belong to; empty for all of them.
-    pixels: Integers
-    #: The label of each score, or one for all.
-    labels: Integers
-    scores: Floats
+    labels: Sequence[int]
+    parts: list[LocalScores] | Callable[[], list[LocalScores]]
 
 
 class Zones:
     """The scores of labels 1 to `count` on the unknown pixels of a system."""
 
-    def __init__(self, system: System, count: int, tolerance: float, report: Callable[[float], None]) -> None:
+    def __init__(
+        self, system: System, count: int, tolerance: float, report: Callable[[float], None], known: Solved | None = None
+    ) -> None:
+        """`known` holds groups of labels from an earlier system on the same grid, and is left holding this one's."""
         self.unknown = system.unknown
-        self.unreached = system.unreached
         self.count = count
         self.iterations = 0
-        self._size = size = int(np.count_nonzero(system.moving))
-        self._system: System | None = system
+        self._moving = system.moving
+        self._before = count_before(system.moving)
+        self._numbers = system.chunks.numbers()
+        size = int(self._before[-1])
         # With more than two zones, dividing by the total adds the others' errors to each.
         self._tolerance = tolerance if count <= 2 else tolerance / 2
         #: The best and second-best label of each pixel, and their scores before division by `total`.
         self.labels = np.zeros((2, size), index_type(count))
         self.scores = np.zeros((2, size), np.float32)
         self.total = np.zeros(size, np.float32)
-        # For each solve: the labels in it, those that it settled, the cut-off, and their scores if they were kept.
-        self._solves: list[tuple[Integers, Integers, float, _Plane | None]] = []
-        if size:
-            self._solve_all(system, report)
+        self._solves: list[_Solve] = []
+        self._budget = _KEPT_BYTES * system.chunks.size
+        widespread = list(range(1, count + 1)) if size else []
+        if size and count > 2:  # two zones need one solve in any case
+            widespread = self._solve_in_domains(system, {} if known is None else known, report)
+        #: The unknown pixels that no seed or prior reaches, by their place among the unknown ones.
+        self.unreached = system.unreached() if widespread else np.flatnonzero(self.total == 0)
+        if widespread:
+            self._solve_everywhere(system, widespread, report)
         self.labels[:, self.unreached] = self.scores[:, self.unreached] = 0
         self.total[self.unreached] = np.inf
-        if all(plane for *_, plane in self._solves):
-            self._system = None
 
-    def _solve_all(self, system: System, report: Callable[[float], None]) -> None:
-        solver = Solver(system.hierarchy)
-        budget = _KEPT_BYTES * self._size
+    def _solve_in_domains(self, system: System, known: Solved, report: Callable[[float], None]) -> list[int]:
+        """Solve the labels whose scores stay near their sources. List the others, the largest last."""
+        groups = LabelGroups(system, self.count, self._tolerance)
+        waiting = ((labels, groups.key(labels)) for labels in groups)
+        widespread = list(groups.widespread)
+        kept: Solved = {}
         done = 0
-        waiting = np.ones(self.count + 1, bool)
-        waiting[0] = False
-        # Sharing drops scores too small to trace to a label. The cutoff falls as their sum at any pixel rises.
-        dropped = np.zeros(self._size, np.float32)
-        for group in share_solves(system, waiting):
-            cutoff = max((self._tolerance - float(dropped.max())) / 3, self._tolerance / 30) if len(group) > 1 else 0.0
-            last = len(group) == 1 and done == self.count - 1
-            if last and self.count <= 2:
-                plane = _Plane(_EVERY, group, 1 - self.total)
-                settled = group
-            else:
-                start = 1 - self.total if last else None
-                x = self._solve(solver, group, start, lambda part: report((done + part) / self.count))  # noqa: B023
-                plane, settled = self._split(group, x, cutoff)
-                if len(group) > 1 and len(settled):
-                    small = x[system.moving]
-                    dropped += np.where(small <= cutoff, small, 0)
-            in_parallel(
-                _keep_two_best, len(plane.scores), *plane, self.labels, self.scores, self.total, work=len(plane.scores)
-            )
-            budget -= sum(each.nbytes for each in plane if len(each) > 1)
-            self._solves.append((group, settled, cutoff, plane if budget >= 0 or last else None))
-            waiting[settled] = False
-            done += len(settled)
+
+        def solve(group: tuple[Sequence[int], Hashable]) -> SolvedGroup:
+            labels, key = group
+            return groups.solve(labels, known.get(key))
+
+        # A few groups at a time, since their scores may be too many to keep.
+        while wave := list(itertools.islice(waiting, _WAVE * thread_limit())):
+            for (labels, key), solved in zip(wave, map_in_parallel(solve, wave, work=_WORK * len(wave)), strict=True):
+                if self._enter(labels, solved.parts, functools.partial(_solve_group, groups, labels)):
+                    kept[key] = solved
+                widespread += solved.widespread
+                self.iterations = max(self.iterations, solved.iterations)
+                done += len(labels) - len(solved.widespread)
             report(done / self.count)
+        known.clear()
+        known.update(kept)
+        return sorted(widespread, key=groups.size)
 
-    def _solve(self, solver: Solver, group: Integers, start: Floats | None, report: Callable[[float], None]) -> Floats:
-        """The group's summed score on the stored pixels."""
-        assert self._system is not None
-        guess = (1 / self.count if len(group) == 1 else 0.0) if start is None else start
-        x, iterations = self._system.solve(solver, self._table(group), guess, self._tolerance, report)
-        self.iterations = max(self.iterations, iterations)
-        return x
+    def _solve_everywhere(self, system: System, labels: list[int], report: Callable[[float], None]) -> None:
+        """Solve labels on the whole system. The last has what all the others leave."""
+        *others, last = labels
+        solver = Solver(system.hierarchy) if others else None
+        for done, label in enumerate(others, self.count - len(labels)):
+            assert solver is not None
+            settings = (label, 1 / self.count, self._tolerance)
+            x, steps = system.solve(solver, *settings, lambda part: report((done + part) / self.count))  # noqa: B023
+            self.iterations = max(self.iterations, steps)
+            self._enter([label], _everywhere(system, label, x), functools.partial(_solve_whole, system, *settings))
+        del solver
+        rest = np.zeros(len(self._moving), np.float32)
+        rest[self._moving] = 1 - self.total
+        self._enter([last], _everywhere(system, last, rest), None)
+        report(1)
 
-    def _split(self, group: Integers, x: Floats, cutoff: float) -> tuple[_Plane, Integers]:
-        """Share a group's score out among its labels, and list those for which that could be done."""
-        assert self._system is not None
-        scores = x[self._system.moving]
-        scores.clip(0, 1, out=scores)
-        if len(group) == 1:
-            return _Plane(_EVERY, group, scores), group
-        owners, settled = separate(self._system, self._table(group), x, cutoff)
-        owners = owners[self._system.moving]
-        pixels = np.flatnonzero(owners).astype(np.int32)
-        return _Plane(pixels, owners[pixels], scores[pixels]), settled
-
-    def _table(self, group: Integers) -> Bools:
-        return np.isin(np.arange(self.count + 1), group)
+    def _enter(
+        self, labels: Sequence[int], parts: list[LocalScores], again: Callable[[], list[LocalScores]] | None
+    ) -> bool:
+        """Rank some scores. Keep them if there is room or no way to have them `again`, and say whether it did."""
+        ranks = (self._moving, self._before, self.labels, self.scores, self.total)
+        for positions, owners, scores in parts:
+            chunks = self._numbers.take(positions)
+            in_parallel(_keep_two_best, len(self._before) - 1, chunks, owners, scores, *ranks, work=scores.size // 2)
+            self._budget -= scores.nbytes
+        self._solves.append(_Solve(labels, parts if again is None or self._budget >= 0 else again))
+        return self._budget >= 0
 
     def probabilities(self, wanted: Array) -> Iterator[tuple[int, Floats]]:
-        """Yield each of the `wanted` labels with its probability on the unknown pixels."""
-        solver = None
-        for group, settled, cutoff, kept in self._solves:
-            if not len(labels := np.intersect1d(settled, wanted)):
+        """Yield the `wanted` labels with their probabilities on the unknown pixels, unless those are all 0."""
+        waiting = set(wanted.tolist())
+        # A group lists its widespread labels too, but they come again later.
+        for labels, kept in reversed(self._solves):
+            if not (own := waiting.intersection(labels)):
                 continue
-            if (plane := kept) is None:  # the same solve gives the same scores
-                assert self._system is not None
-                solver = solver or Solver(self._system.hierarchy)
-                plane, _ = self._split(group, self._solve(solver, group, None, lambda _: None), cutoff)
-            for label in labels:
-                scores = plane.scores
-                if len(group) > 1:
-                    scores = np.zeros(self._size, np.float32)
-                    own = plane.labels == label
-                    scores[plane.pixels[own]] = plane.scores[own]
-                yield int(label), scores / self.total
+            waiting -= own
+            parts = kept() if callable(kept) else kept
+            for label in own:
+                stored = np.zeros((len(self._before) - 1, LANES), np.float32)
+                for positions, owners, scores in parts:
+                    rows = owners == label
+                    stored[self._numbers.take(positions[rows])] = scores[rows]
+                probability = stored.reshape(-1)[self._moving]
+                probability.clip(0, 1, out=probability)
+                probability /= self.total
+                yield label, probability
 
 
-_EVERY = np.empty(0, np.int32)
+def _solve_group(groups: LabelGroups, labels: Sequence[int]) -> list[LocalScores]:
+    return groups.solve(labels).parts
+
+
+def _solve_whole(system: System, label: int, start: float, tolerance: float) -> list[LocalScores]:
+    x, _ = system.solve(Solver(system.hierarchy), label, start, tolerance, lambda _: None)
+    return _everywhere(system, label, x)
+
+
+def _everywhere(system: System, label: int, x: Floats) -> list[LocalScores]:
+    positions = system.chunks.positions
+    return [LocalScores(positions, np.full(len(positions), label, system.targets.seeds.dtype), x.reshape(-1, LANES))]
 
 
 @compiled
 def _keep_two_best(
     first: int,
     last: int,
-    pixels: Integers,
+    chunks: Integers,
     labels: Integers,
     scores: Floats,
+    moving: Bools,
+    before: Integers,
     leaders: Integers,
     best: Floats,
     total: Floats,
 ) -> None:
-    """Enter scores in each pixel's best two and its total. Ties go to the higher label."""
-    for entry in range(np.uint32(first), np.uint32(last)):
-        pixel = np.uint32(pixels[entry]) if len(pixels) else entry
-        label = labels[entry] if len(pixels) else labels[0]
-        score = scores[entry]
-        total[pixel] += score
-        if score > best[0, pixel] or (score == best[0, pixel] and label > leaders[0, pixel]):
-            leaders[1, pixel] = leaders[0, pixel]
-            best[1, pixel] = best[0, pixel]
-            leaders[0, pixel] = label
-            best[0, pixel] = score
-        elif score >= best[1, pixel]:
-            leaders[1, pixel] = label
-            best[1, pixel] = score
+    """Enter the scores of chunks `first` to `last` in each pixel's best two and total. Ties go to the higher label."""
+    for index, chunk in enumerate(chunks):
+        if not first <= chunk < last:
+            continue
+        label = labels[index]
+        pixel = np.uint64(before[chunk])
+        for lane in range(LANES):
+            if not moving[np.uint64(chunk * LANES + lane)]:
+                continue
+            score = min(max(scores[index, lane], np.float32(0)), np.float32(1))
+            total[pixel] += score
+            if score > best[0, pixel] or (score == best[0, pixel] and label > leaders[0, pixel]):
+                leaders[1, pixel] = leaders[0, pixel]
+                best[1, pixel] = best[0, pixel]
+                leaders[0, pixel] = label
+                best[0, pixel] = score
+            elif score >= best[1, pixel]:
+                leaders[1, pixel] = label
+                best[1, pixel] = score
+            pixel += np.uint64(1)

@@ -3,7 +3,7 @@
 import contextvars
 import functools
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any, TypeVar
@@ -12,6 +12,7 @@ import numba
 
 from .cancel import check_cancelled
 
+S = TypeVar("S")
 T = TypeVar("T")
 
 # Waking a thread costs about as much as one pass over this many pixels.
@@ -55,6 +56,19 @@ def in_parallel(kernel: Callable[..., T], count: int, *args: Any, work: int) -> 
         own(),
         *(call() if future.cancel() else future.result() for call, future in zip(others, futures, strict=True)),
     ]
+
+
+def map_in_parallel(function: Callable[[S], T], items: Sequence[S], *, work: int) -> list[T]:
+    """Apply a function to items that differ in cost. Each thread takes the next one that is waiting."""
+    results: dict[int, T] = {}
+    waiting = iter(range(len(items)))
+
+    def share(first: int, last: int) -> None:
+        for index in waiting:
+            results[index] = function(items[index])
+
+    in_parallel(share, len(items), work=work)
+    return [results[index] for index in range(len(items))]
 
 
 @functools.cache

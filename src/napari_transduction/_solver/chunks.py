@@ -41,10 +41,13 @@ class Chunks:
         occupied = np.append(packed, np.zeros(len(packed) % 2, np.uint8)).view(np.uint16) != 0
         self._active = np.pad(occupied, self._margin)
         self._stored = self._active.copy()
-        for reach in {*(both // LANES), *(-(-both // LANES))}:
+        self._reaches = np.union1d(both // LANES, -(-both // LANES))
+        for reach in self._reaches:
             self._stored[self._margin + reach :][: len(occupied)] |= occupied
+        #: Each stored chunk's position among all those of the grid, which does not depend on the pixels wanted.
+        self.positions = np.flatnonzero(self._stored).astype(np.int32)
         #: The flat index of each stored chunk's first pixel; it may lie outside the grid.
-        self.starts = (np.flatnonzero(self._stored) - self._margin) * LANES
+        self.starts = (self.positions.astype(np.int64) - self._margin) * LANES
         #: The length of a vector of stored pixels.
         self.size = len(self.starts) * LANES
 
@@ -64,10 +67,29 @@ class Chunks:
         """The stored pixels, as a mask on the grid."""
         return np.repeat(self._stored[self._margin :], LANES)[: math.prod(self.shape)].reshape(self.shape)
 
+    def numbers(self) -> Integers:
+        """Give for each position the number of the chunk there, if it is stored."""
+        numbers: Integers = np.cumsum(self._stored, dtype=np.int32) - 1
+        return numbers
+
+    def neighbours(self) -> Integers:
+        """For each stored chunk, list the chunks with wanted pixels that its links may lead to, filled up with -1."""
+        numbers = np.where(self._active, self.numbers(), -1)
+        return np.stack([numbers.take(self.positions + reach, mode="clip") for reach in self._reaches.tolist()], 1)
+
+    def sum_around(self, values: Array) -> Array:
+        """For each position, sum the `values` of the stored chunks at it and within reach of its links."""
+        spread = np.zeros(len(self._stored) + 2 * self._margin, values.dtype)
+        spread[self._margin :][self.positions] = values
+        total = np.zeros(len(self._stored), values.dtype)
+        for reach in {0, *self._reaches.tolist()}:
+            total += spread[self._margin + reach :][: len(total)]
+        return total
+
     def links(self, weights: Floats) -> Links:
         """Link the chunks with wanted pixels to their neighbours, given `weights` of shape (offsets, size)."""
         chunks = np.flatnonzero(self._active)
-        place = (np.cumsum(self._stored) - 1) * LANES
+        place = self.numbers().astype(np.int64) * LANES
         half = len(self.steps)
         columns = np.empty((len(chunks), 2 * half), np.uint32)
         places = np.empty(columns.shape, np.int64)

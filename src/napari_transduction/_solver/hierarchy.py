@@ -5,13 +5,17 @@ from typing import NamedTuple
 import numpy as np
 
 from .._runtime.arrays import Array, Bools, Floats, Integers
+from .._runtime.compile import compiled
 from .._runtime.threads import in_parallel
 from .aggregation import aggregate, contract, place_rows, renumber, sort_rows, weigh
 from .chunks import Links
 from .elimination import eliminate, substitute
+from .lanes import LANES, any_above, load, repeat, store
 
 #: A level with at most this many nodes is solved exactly.
 _COARSEST = 320
+# If ground is at least this share of every diagonal, the condition number is at most 2 over it.
+_DOMINANCE = 1 / 400
 _BLOCK = 30_000
 _MOST_BLOCKS = 16
 
@@ -43,12 +47,17 @@ class Hierarchy(NamedTuple):
 
 
 def build_hierarchy(links: Links, ground: Floats, free: Bools) -> Hierarchy:
-    """Coarsen a graph whose nodes are fixed unless `free`."""
+    """Coarsen a graph whose nodes are fixed unless `free`. One that is well conditioned needs no coarser level."""
+    inverse = free.astype(np.float32)
+    if _invert_if_dominant(links, ground, np.float32(_DOMINANCE), inverse):
+        bounds = _bounds(links, _block_count(len(ground), _MOST_BLOCKS))
+        level = Level(links, ground, inverse, np.empty(0, np.int32), bounds, np.zeros_like(bounds))
+        return Hierarchy([level], np.empty((0, 0)), np.empty(0, np.float32))
+    del inverse
     levels: list[Level] = []
     blocks = _MOST_BLOCKS
     while not levels or len(ground) > _COARSEST:
-        while blocks > 1 and len(ground) < blocks * _BLOCK:
-            blocks //= 2
+        blocks = _block_count(len(ground), blocks)
         level = _aggregate(links, ground, free, blocks)
         levels.append(level)
         links, ground = _contract(level)
@@ -72,8 +81,33 @@ def find_floating(hierarchy: Hierarchy) -> Bools:
     return floating
 
 
+@compiled
+def _invert_if_dominant(links: Links, ground: Floats, least: float, inverse: Floats) -> bool:
+    """Divide `inverse`, 1 at free nodes and 0 at fixed ones, by the diagonal, unless ground is under `least` of it."""
+    indptr, _, places, weights, _ = links
+    for chunk in range(len(indptr) - 1):
+        at = chunk * LANES
+        diagonal = load(ground, at) + repeat(1e-37)
+        for entry in range(indptr[chunk], indptr[chunk + 1]):
+            diagonal = diagonal + load(weights, places[entry])
+        if any_above(load(inverse, at) * diagonal * repeat(least), load(ground, at)):
+            return False
+        store(inverse, at, load(inverse, at) / diagonal)
+    return True
+
+
+def _block_count(size: int, most: int) -> int:
+    while most > 1 and size < most * _BLOCK:
+        most //= 2
+    return most
+
+
+def _bounds(links: Links, blocks: int) -> Integers:
+    return (np.arange(blocks + 1) * (len(links.indptr) - 1) // blocks) << links.shift
+
+
 def _aggregate(links: Links, ground: Floats, free: Bools, blocks: int) -> Level:
-    bounds = (np.arange(blocks + 1) * (len(ground) >> links.shift) // blocks) << links.shift
+    bounds = _bounds(links, blocks)
     inverse = np.empty_like(ground)
     threshold = np.empty_like(ground)
     aggregates = np.empty(len(ground), np.int32)

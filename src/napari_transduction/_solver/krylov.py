@@ -122,8 +122,9 @@ class _Stage:
 
     def _precondition(self) -> None:
         self._smooth(from_zero=True)
-        self.run(cycle.restrict, self.r, self.z, self._spare, self._coarser.r)
-        self.run(cycle.prolong, self._coarser.correction(self._steps), self.z)
+        if len(self._coarser.r):
+            self.run(cycle.restrict, self.r, self.z, self._spare, self._coarser.r)
+            self.run(cycle.prolong, self._coarser.correction(self._steps), self.z)
         self._smooth(from_zero=False)
 
     def _smooth(self, *, from_zero: bool) -> None:

@@ -9,6 +9,7 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
 LANE_BITS = 4
@@ -69,6 +70,35 @@ def _minimum(_: Any, left: Any, right: Any) -> Any:
     return _lanes(_lanes, _lanes), generate
 
 
+def _maximum(_: Any, left: Any, right: Any) -> Any:
+    """The larger value in each lane, or the right one if either is NaN."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.select(builder.fcmp_ordered(">", *arguments), *arguments)
+
+    return _lanes(_lanes, _lanes), generate
+
+
+def _any_above(_: Any, left: Any, right: Any) -> Any:
+    """Whether the left value is the larger in some lane."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        bits = builder.bitcast(builder.fcmp_ordered(">", *arguments), ir.IntType(LANES))
+        return builder.icmp_unsigned("!=", bits, bits.type(0))
+
+    return types.boolean(_lanes, _lanes), generate
+
+
+def _root(_: Any, value: Any) -> Any:
+    """The square root of each lane."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        kind = ir.FunctionType(_VECTOR, [_VECTOR])
+        return builder.call(cgutils.get_or_insert_function(builder.module, kind, f"llvm.sqrt.v{LANES}f32"), arguments)
+
+    return _lanes(_lanes), generate
+
+
 def _define(operation: Any, instruction: str) -> None:
     def typed(_: Any, left: Any, right: Any) -> Any:
         def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -84,6 +114,10 @@ load = intrinsic(_load)
 store = intrinsic(_store)
 repeat = intrinsic(_repeat)
 minimum = intrinsic(_minimum)
+maximum = intrinsic(_maximum)
+any_above = intrinsic(_any_above)
+root = intrinsic(_root)
 _define(operator.add, "fadd")
 _define(operator.sub, "fsub")
 _define(operator.mul, "fmul")
+_define(operator.truediv, "fdiv")
