@@ -6,7 +6,7 @@ import numpy as np
 
 from ..._grid.boxes import Box
 from ..._paper.graph import NeighbourGraph
-from ..._runtime.arrays import Array, Bools, Floats
+from ..._runtime.arrays import Array, Bools, Floats, Single
 from ..._runtime.compile import compiled
 from ..._runtime.threads import in_parallel
 from .cues import CHANNELS, guide
@@ -48,10 +48,21 @@ def _conduct(first: int, last: int, links: Floats, resistance: float, conductanc
     """Turn log-odds of a cut into weights, in place."""
     own = links[first:last]
     for i in range(len(own)):
-        if own[i] > _UNCUT:
-            own[i] = conductance / (np.float32(1) + resistance / (np.float32(1) + np.exp(-own[i])))
-        else:
-            own[i] = conductance
+        odds = _exp(min(own[i], np.float32(-_UNCUT)))
+        weight = conductance / (np.float32(1) + resistance * odds / (np.float32(1) + odds))
+        own[i] = weight if own[i] > np.float32(_UNCUT) else conductance
+
+
+@compiled
+def _exp(x: Single) -> Single:
+    """The exponential by scaling and squaring, which vectorises as the library's does not. Good to 0.1% up to ±12."""
+    y = x * np.float32(1 / 64)
+    power = np.float32(1) + y * (
+        np.float32(1) + y * (np.float32(1 / 2) + y * (np.float32(1 / 6) + y * np.float32(1 / 24)))
+    )
+    for _ in range(6):
+        power *= power
+    return power  # type: ignore[no-any-return]
 
 
 @compiled

@@ -16,7 +16,7 @@ from ..prepared import PreparedImage
 from .cues import Task
 from .fusion import fuse
 from .interpolation import interpolated
-from .prediction import Prediction
+from .prediction import Prediction, place
 from .prompts import Prompts
 
 
@@ -66,7 +66,8 @@ class FittedNetwork(NamedTuple):
 
     def within(self, region: Box) -> "FittedNetwork":
         """Keep the predictions that reach into a box."""
-        return self._replace(predictions=[each for each in self.predictions if each.placed(region)])
+        inside, *_ = place(self.predictions, region)
+        return self._replace(predictions=[self.predictions[index] for index in inside])
 
     def design(self, prepared: PreparedImage, region: Box, seeds: Integers, anchors: Integers) -> Design:
         """Apply the predictions to the box's own pixels."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..._grid.boxes import Box, extent
 from ..._grid.parts import Reach
-from ..._runtime.arrays import Array, Floats, Single
+from ..._runtime.arrays import Array, Floats, Integers, Single
 from ..._runtime.compile import compiled
 from ..._runtime.threads import in_parallel
 from .grid import Grid
@@ -60,34 +60,36 @@ class Prediction(NamedTuple):
         grid = Grid(first, step, coefficients.shape[1:])
         return Prediction(self.label, grid, coefficients, self.normalisation, self.cell_size * stretch, size)
 
-    def placed(self, region: Box) -> tuple[Array, Array, Array] | None:
-        """Give the pixels covered in a box of the image, and the map from their indices there to cells, as arrays."""
-        covered = self.grid.pixels([part.stop for part in region])
-        box = [
-            (max(own.start - part.start, 0), own.stop - part.start) for own, part in zip(covered, region, strict=True)
-        ]
-        if any(start >= stop for start, stop in box):
-            return None
-        sides = zip(region, self.grid.step, self.grid.first, strict=True)
-        offsets = [(part.start + 0.5) / step - first - 0.5 for part, step, first in sides]
-        return np.array(box), np.array(offsets), np.array(self.grid.step)
+
+def place(predictions: Sequence[Prediction], region: Box) -> tuple[Integers, Integers, Array, Array]:
+    """List the predictions that reach into a box of the image, and give three arrays with a row for each of those.
+
+    These are the starts and stops of the pixels covered in the box, and the offsets and steps that map them to cells.
+    """
+    grids = np.array([each.grid for each in predictions], np.float64).reshape(-1, 3, 3)
+    firsts, steps, shapes = grids.swapaxes(0, 1)
+    starts = np.array([part.start for part in region])
+    # As in `Grid.pixels`, but for all labels at once.
+    sides = np.ceil(np.stack([firsts, firsts + shapes], -1) * steps[..., None] - 0.5).astype(np.int64)
+    boxes = (sides - starts[:, None]).clip(0, np.array(extent(region))[:, None])
+    inside = np.flatnonzero((boxes[..., 0] < boxes[..., 1]).all(1))
+    offsets = (starts + 0.5) / steps - firsts - 0.5
+    return inside, boxes[inside], offsets[inside], steps[inside]
 
 
 def over_rows(
     predictions: Sequence[Prediction], region: Box, apply: Callable[[Prediction, Array, Array, Array], None]
 ) -> None:
-    """Call `apply` with each prediction and the arrays of its `placed`, in slabs of `region` that threads share."""
-    placed = [(each, where) for each in predictions if (where := each.placed(region))]
+    """Call `apply` with each prediction and its arrays from `place`, in slabs of `region` that threads share."""
+    inside, boxes, offsets, steps = place(predictions, region)
     shape = extent(region)
     axis = int(shape[0] == 1)
 
     def slab(first: int, last: int) -> None:
-        for each, (box, offsets, steps) in placed:
-            start, stop = box[axis].tolist()
-            if start < last and first < stop:
-                rows = box.copy()
-                rows[axis] = max(start, first), min(stop, last)
-                apply(each, rows, offsets, steps)
+        rows = boxes.copy()
+        rows[:, axis] = rows[:, axis].clip(first, last)
+        for row in np.flatnonzero(rows[:, axis, 0] < rows[:, axis, 1]).tolist():
+            apply(predictions[inside[row]], rows[row], offsets[row], steps[row])
 
     in_parallel(slab, shape[axis], work=2 * math.prod(shape))
 
@@ -95,9 +97,9 @@ def over_rows(
 @compiled
 def _corner(pixel: float, offset: float, step: float, count: int) -> tuple[int, int, float]:
     """The two cells between which a pixel lies along an axis, and the second's share."""
-    place = min(max(pixel / step + offset, 0.0), count - 1.0)
-    low = int(place)
-    return low, min(low + 1, count - 1), np.float32(place - low)  # type: ignore[return-value]
+    at = min(max(pixel / step + offset, 0.0), count - 1.0)
+    low = int(at)
+    return low, min(low + 1, count - 1), np.float32(at - low)  # type: ignore[return-value]
 
 
 @compiled

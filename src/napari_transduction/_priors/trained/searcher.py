@@ -99,11 +99,16 @@ def _hash_seeds(seeds: Integers, label: int, background: int, box: Array) -> int
         for y in range(box[1, 0], box[1, 1]):
             row = seeds[z, y, box[2, 0] : box[2, 1]]
             start = (z * seeds.shape[1] + y) * seeds.shape[2] + box[2, 0]
+            painted = False
             for x in range(len(row)):
+                painted |= row[x] != 0
+            for x in range(len(row) if painted else 0):
+                if not row[x]:
+                    continue
                 role = 1 if row[x] == label else 2 if row[x] == background else 3
                 # SplitMix64's finaliser.
                 mixed = np.uint64(4 * (start + x) + role) * np.uint64(0x9E3779B97F4A7C15)
                 mixed = (mixed ^ (mixed >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
                 mixed = (mixed ^ (mixed >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-                total += mixed ^ (mixed >> np.uint64(31)) if row[x] else np.uint64(0)
+                total += mixed ^ (mixed >> np.uint64(31))
     return total  # type: ignore[return-value]
