@@ -141,6 +141,17 @@ def test_no_score_is_reused_once_its_equations_change(change):
     np.testing.assert_array_equal(after, segment(image, seeds, kernel=kernel, **options).confidence)
 
 
+def test_walled_labels_without_a_prior_share_solves_of_the_whole_image(solved):
+    image, labels, centres = cells(8, side=20)
+    image = 1.0 * np.maximum.reduce([plain.disc(image.shape, centre, 4) for centre in np.argwhere(centres)])
+    seeds = np.where(centres, labels + 1, 0)
+    seeds[-1] = 1
+    segmenter = Segmenter(image, kernel=Kernel(2, 10, 0.1, 0, 1))
+    result = segmenter.segment(seeds, prior=None)
+    assert 0 < sum(size > image.size for size in solved) < 48
+    np.testing.assert_allclose(result.probabilities, plain.solve(segmenter.problem(seeds, prior=None)), atol=0.01)
+
+
 def test_a_score_is_followed_down_a_corridor_without_a_prior():
     image, labels, centres = cells(12)
     corridor = np.s_[61:72, 1:]

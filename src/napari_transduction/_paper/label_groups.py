@@ -56,9 +56,9 @@ class LabelGroups:
         order = np.argsort(middles, kind="stable")
         return _bisect(np.array(self._local, int)[order], places[:, order], np.array(chunks.shape))
 
-    def size(self, label: int) -> int:
-        """Count the chunks with a label's seeds or prior."""
-        return len(self._domains.sources[label])
+    def sources(self, label: int) -> Integers:
+        """List the chunks with a label's seeds or prior."""
+        return self._domains.sources[label]
 
     def key(self, labels: Sequence[int]) -> Hashable:
         """Name all that a group's scores depend on, but for the chunks that were read."""

@@ -1,7 +1,8 @@
-"""Equations 7 and 8: the linear system of a design, solved for the scores of any label."""
+"""Equations 7 and 8: the linear system of a design, solved for the scores of any set of labels."""
 
+import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
@@ -54,13 +55,14 @@ class System:
         return np.flatnonzero(find_floating(self.hierarchy)[self.moving])
 
     def solve(
-        self, solver: Solver, label: int, start: float, tolerance: float, report: Callable[[float], None]
+        self, solver: Solver, labels: Iterable[int], start: float, tolerance: float, report: Callable[[float], None]
     ) -> tuple[Floats, int]:
-        """Solve for a label's scores on the stored pixels. Also returns the iterations taken.
+        """Solve for the summed scores of some labels on the stored pixels. Also returns the iterations taken.
 
         The free pixels start from the prior, or from `start` if there is none.
         """
-        target = read_targets(self.targets, label, np.arange(self.chunks.size // LANES, dtype=np.int32))
+        every = np.arange(self.chunks.size // LANES, dtype=np.int32)
+        target = functools.reduce(np.add, (read_targets(self.targets, label, every) for label in labels))
         x = target.copy()
         if not len(self.targets.scores):
             x[self.targets.free] = start

@@ -11,12 +11,12 @@ from .._grid.labels import index_type
 from .._runtime.arrays import Array, Bools, Floats, Integers
 from .._runtime.compile import compiled
 from .._runtime.threads import in_parallel, map_in_parallel, thread_limit
-from .._solver import Solver
 from .._solver.lanes import LANES
 from .label_groups import LabelGroups, Solved, SolvedGroup
 from .local_system import LocalScores
 from .system import System
 from .targets import count_before
+from .widespread import everywhere, solve_widespread
 
 # Scores are kept up to this many bytes for each stored pixel. The rest are solved again when someone asks.
 _KEPT_BYTES = 36
@@ -54,7 +54,7 @@ class Zones:
         self.total = np.zeros(size, np.float32)
         self._solves: list[_Solve] = []
         self._budget = _KEPT_BYTES * system.chunks.size
-        widespread = list(range(1, count + 1)) if size else []
+        widespread = dict.fromkeys(range(1, count + 1) if size else (), np.empty(0, np.int32))
         if size and count > 2:  # two zones need one solve in any case
             widespread = self._solve_in_domains(system, {} if known is None else known, report)
         #: The unknown pixels that no seed or prior reaches, by their place among the unknown ones.
@@ -64,8 +64,8 @@ class Zones:
         self.labels[:, self.unreached] = self.scores[:, self.unreached] = 0
         self.total[self.unreached] = np.inf
 
-    def _solve_in_domains(self, system: System, known: Solved, report: Callable[[float], None]) -> list[int]:
-        """Solve the labels whose scores stay near their sources. List the others, the largest last."""
+    def _solve_in_domains(self, system: System, known: Solved, report: Callable[[float], None]) -> dict[int, Integers]:
+        """Solve the labels whose scores stay near their sources. Give the others' sources, the largest last."""
         groups = LabelGroups(system, self.count, self._tolerance)
         waiting = ((labels, groups.key(labels)) for labels in groups)
         widespread = list(groups.widespread)
@@ -87,22 +87,20 @@ class Zones:
             report(done / self.count)
         known.clear()
         known.update(kept)
-        return sorted(widespread, key=groups.size)
+        widespread.sort(key=lambda label: len(groups.sources(label)))
+        return {label: groups.sources(label) for label in widespread}
 
-    def _solve_everywhere(self, system: System, labels: list[int], report: Callable[[float], None]) -> None:
+    def _solve_everywhere(self, system: System, sources: dict[int, Integers], report: Callable[[float], None]) -> None:
         """Solve labels on the whole system. The last has what all the others leave."""
-        *others, last = labels
-        solver = Solver(system.hierarchy) if others else None
-        for done, label in enumerate(others, self.count - len(labels)):
-            assert solver is not None
-            settings = (label, 1 / self.count, self._tolerance)
-            x, steps = system.solve(solver, *settings, lambda part: report((done + part) / self.count))  # noqa: B023
-            self.iterations = max(self.iterations, steps)
-            self._enter([label], _everywhere(system, label, x), functools.partial(_solve_whole, system, *settings))
-        del solver
+        before = self.count - len(sources)
+        last, _ = sources.popitem()
+        settings = (1 / self.count, self._tolerance)
+        for settled in solve_widespread(system, sources, *settings, lambda done: report((before + done) / self.count)):
+            self.iterations = max(self.iterations, settled.iterations)
+            self._enter(settled.labels, settled.parts, settled.again)
         rest = np.zeros(len(self._moving), np.float32)
         rest[self._moving] = 1 - self.total
-        self._enter([last], _everywhere(system, last, rest), None)
+        self._enter([last], [everywhere(system, last, rest)], None)
         report(1)
 
     def _enter(
@@ -139,16 +137,6 @@ class Zones:
 
 def _solve_group(groups: LabelGroups, labels: Sequence[int]) -> list[LocalScores]:
     return groups.solve(labels).parts
-
-
-def _solve_whole(system: System, label: int, start: float, tolerance: float) -> list[LocalScores]:
-    x, _ = system.solve(Solver(system.hierarchy), label, start, tolerance, lambda _: None)
-    return _everywhere(system, label, x)
-
-
-def _everywhere(system: System, label: int, x: Floats) -> list[LocalScores]:
-    positions = system.chunks.positions
-    return [LocalScores(positions, np.full(len(positions), label, system.targets.seeds.dtype), x.reshape(-1, LANES))]
 
 
 @compiled
