@@ -141,15 +141,28 @@ def test_no_score_is_reused_once_its_equations_change(change):
     np.testing.assert_array_equal(after, segment(image, seeds, kernel=kernel, **options).confidence)
 
 
-def test_walled_labels_without_a_prior_share_solves_of_the_whole_image(solved):
-    image, labels, centres = cells(8, side=20)
-    image = 1.0 * np.maximum.reduce([plain.disc(image.shape, centre, 4) for centre in np.argwhere(centres)])
+def walled_discs(across, side):
+    """Numbered discs with a click each, on a background that is painted along one side."""
+    _, labels, centres = cells(across, side)
+    inside = np.any([plain.disc(labels.shape, centre, 4) for centre in np.argwhere(centres)], 0)
     seeds = np.where(centres, labels + 1, 0)
     seeds[-1] = 1
-    segmenter = Segmenter(image, kernel=Kernel(2, 10, 0.1, 0, 1))
-    result = segmenter.segment(seeds, prior=None)
+    return 1.0 * inside, np.where(inside, labels + 1, 1), seeds
+
+
+def test_walled_labels_without_a_prior_share_solves_of_the_whole_image(solved):
+    image, _, seeds = walled_discs(8, 20)
+    segment(image, seeds, kernel=Kernel(2, 10, 0.1, 0, 1), prior=None)
     assert 0 < sum(size > image.size for size in solved) < 48
-    np.testing.assert_allclose(result.probabilities, plain.solve(segmenter.problem(seeds, prior=None)), atol=0.01)
+
+
+@pytest.mark.parametrize(("sigma_c", "weight"), [(0.1, 0), (0.22, 0), (0.4, 0.01), (0.4, 0.1)])
+def test_the_errors_of_many_labels_do_not_add_up_in_the_background(sigma_c, weight):
+    image, labels, seeds = walled_discs(12, 14)
+    segmenter = Segmenter(image, kernel=Kernel(2, 10, sigma_c, 0, 1))
+    options = {"prior": SurePrior(labels), "prior_weight": weight} if weight else {"prior": None}
+    exact = plain.solve(segmenter.problem(seeds, **options))
+    np.testing.assert_allclose(segmenter.segment(seeds, **options).probabilities, exact, atol=0.01)
 
 
 def test_a_score_is_followed_down_a_corridor_without_a_prior():

@@ -52,7 +52,7 @@ class Domains:
     def is_widespread(self, label: int) -> bool:
         """Whether a label's sources alone are too many for a domain."""
         sources = self.sources[label]
-        return len(sources) > self._most and np.count_nonzero(self._active[sources]) > self._most
+        return len(sources) > self._most and int(np.count_nonzero(self._active[sources])) > self._most
 
     def find(self, labels: Sequence[int], stretch: float, read: Bools) -> dict[int, Integers]:
         """Give the chunks, ascending, of each label that does not need the whole system.
@@ -63,7 +63,7 @@ class Domains:
         graph = (system.links, self._neighbours, system.ground, self.moving)
         # A domain that has had to grow may well fail again, so it is given up sooner.
         most = int(self._most / stretch**2)
-        limits = (np.float32(self._screening), np.float32(stretch**-2), np.float32(self._least / stretch), most)
+        limits = (self._screening, stretch**-2, self._least / stretch, most)
         lists = (np.zeros((3, len(read)), bool), np.empty((2, len(read)), np.int32))
         domains = {}
         with self.zeros() as estimate:

@@ -15,7 +15,7 @@ from .._solver import Solver, build_hierarchy
 from .._solver.chunks import Links
 from .._solver.lanes import LANE_BITS, LANES, any_above, load, maximum, repeat, store
 from .domains import Domains
-from .system import System
+from .system import System, tightened
 from .targets import Targets, read_targets
 
 
@@ -42,20 +42,21 @@ def solve_locally(
     sources = [domains.sources[label] for label in batch]
     ranges = np.cumsum([(0, 0), *zip(sizes, map(len, sources), strict=True)], 0)
     # A chunk without links at each end keeps every load within the vectors.
-    ground, target, moving, cut = np.zeros((4, (len(chunks) + 2) * LANES), np.float32)
+    ground, target, moving, cut = (np.zeros((len(chunks) + 2) * LANES, np.float32) for _ in range(4))
     most = int(np.diff(system.links.indptr[chunks[0] :][:2])[0]) * len(chunks)
     rows = (np.zeros(len(chunks) + 3, np.uint32), np.empty(most, np.uint32), np.arange(0, most * LANES, LANES))
     links = Links(*rows, np.empty(most * LANES, np.float32), LANE_BITS)
     whole = (system.targets, system.links, system.ground, domains.moving)
+    joined = np.concatenate(sources)
     numbers = np.zeros(system.chunks.size // LANES, np.int32)
     with domains.zeros() as roles:
-        parts = (links, ground, target, moving, cut)
-        _assemble(labels, ranges, chunks, np.concatenate(sources), *whole, roles, numbers, *parts)
+        _assemble(labels, ranges, chunks, joined, *whole, roles, numbers, links, ground, target, moving, cut)
     x = target.copy()
-    iterations = Solver(build_hierarchy(links, ground, moving > 0)).solve(target, x, tolerance, lambda _: None)
-    # What overlapping domains leave out adds up. Scores sum to 1, so their mean is one over the number that overlap.
-    cutoff = max(tolerance * float(x.sum() / moving.sum()), domains.negligible)
-    rim = (x > cutoff) & (cut > 0)
+    solver = Solver(build_hierarchy(links, ground, moving > 0))
+    # The errors of overlapping domains add up. Scores sum to 1, so their mean is one over the number that overlap.
+    iterations = solver.solve(target, x, tightened(tolerance, float(x.sum() / moving.sum())), lambda _: None)
+    cutoff = tolerance * float(x.sum() / moving.sum())
+    rim = (x - np.minimum(target, domains.negligible) > cutoff) & (cut > 0)
     failed: Bools = np.logical_or.reduceat(rim[LANES:], ranges[:-1, 0] * LANES)
     kept = np.repeat(~failed, sizes)
     positions = system.chunks.positions[chunks[kept]]

@@ -16,6 +16,14 @@ from .design import HEAVIEST, Design
 from .graph import BYTES_PER_LINK
 from .targets import Targets, read_targets
 
+# float32 reaches this tolerance even among weak links.
+_ATTAINABLE = 1e-4
+
+
+def tightened(tolerance: float, factor: float) -> float:
+    """Scale a tolerance down for solves whose errors add up, but not out of reach."""
+    return max(tolerance * factor, min(tolerance, _ATTAINABLE))
+
 
 class System:
     """The matrix ``L + C`` on the unknown pixels: the free ones, and the seeds too if they are soft."""

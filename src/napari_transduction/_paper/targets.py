@@ -26,7 +26,7 @@ class Targets(NamedTuple):
     def of(cls, seeds: Integers, free: Bools, prior: Prior | None) -> "Targets":
         """Join the stored pixels' seeds to a prior."""
         scores, labels = prior[:2] if prior else (np.empty((0, 1)), np.empty((0, 1)))
-        rows = (np.require(scores, np.float32, "CW"), np.require(labels, seeds.dtype, "CW"))
+        rows = (np.require(scores, np.float32, ["C", "W"]), np.require(labels, seeds.dtype, ["C", "W"]))
         return cls(seeds, free, count_before(free), *rows)
 
 
@@ -68,7 +68,7 @@ def read_targets(targets: Targets, label: int, chunks: Integers) -> Floats:
 
 def chunks_by_label(targets: Targets, count: int, least: float) -> list[Integers]:
     """For each label index up to `count`, list the chunks in which its Y exceeds `least`, ascending."""
-    labels, chunks = _list_labels(targets, count, np.float32(least))
+    labels, chunks = _list_labels(targets, count, least)
     ends = np.cumsum(np.bincount(labels, minlength=count + 1)).tolist()
     chunks = chunks[np.argsort(labels, kind="stable")]
     return [chunks[start:stop] for start, stop in zip([0, *ends], ends, strict=False)]

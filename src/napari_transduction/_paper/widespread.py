@@ -14,7 +14,7 @@ from .._runtime.arrays import Floats, Integers
 from .._solver import Solver
 from .._solver.lanes import LANES
 from .local_system import LocalScores
-from .system import System
+from .system import System, tightened
 
 # At most one label in this many joins a solve.
 _SPARSENESS = 4
@@ -40,6 +40,8 @@ def solve_widespread(
     if not waiting:
         return
     solver = Solver(system.hierarchy)
+    # The solves' errors add up in the total, as independent ones would.
+    each = tightened(tolerance, len(sources) ** -0.5)
     # What the cut-offs leave out adds up, so they fall as its sum in any chunk rises.
     dropped = np.zeros(system.chunks.size // LANES, np.float32)
     size = max(1, len(waiting) // _SPARSENESS)
@@ -47,11 +49,11 @@ def solve_widespread(
         group = {label: sources[label] for label in waiting[:: -(-len(waiting) // size)]}
         cutoff = max((tolerance - float(dropped.max())) / 3, tolerance / 30)
         done = len(sources) - len(waiting)
-        x, iterations = system.solve(solver, group, start, tolerance, lambda part: report(done + part))  # noqa: B023
+        x, iterations = system.solve(solver, group, start, each, lambda part: report(done + part))  # noqa: B023
         labels, scores, left_out = _separate(system, group, x, cutoff)
         if labels:
             dropped += left_out
-            again = functools.partial(_solve_again, system, group, start, tolerance, cutoff)
+            again = functools.partial(_solve_again, system, group, start, each, cutoff)
             yield Settled(labels, [scores], again, iterations)
         if 2 * len(labels) < len(group):
             size = len(group) // 2
@@ -76,7 +78,7 @@ def _separate(
 ) -> tuple[list[int], LocalScores, Floats | float]:
     """List the labels that have their patches to themselves, their scores, and the most left out of each chunk."""
     if len(group) == 1:
-        return list(group), everywhere(system, *group, x), 0.0
+        return list(group), everywhere(system, next(iter(group)), x), 0.0
     from scipy.sparse import coo_array, csgraph  # slow to import
 
     scores = x.reshape(-1, LANES)

@@ -54,7 +54,8 @@ class Zones:
         self.total = np.zeros(size, np.float32)
         self._solves: list[_Solve] = []
         self._budget = _KEPT_BYTES * system.chunks.size
-        widespread = dict.fromkeys(range(1, count + 1) if size else (), np.empty(0, np.int32))
+        # Sources only tell apart labels that share a solve, which two never do.
+        widespread: dict[int, Integers] = dict.fromkeys(range(1, count + 1) if size else (), np.empty(0, np.int32))
         if size and count > 2:  # two zones need one solve in any case
             widespread = self._solve_in_domains(system, {} if known is None else known, report)
         #: The unknown pixels that no seed or prior reaches, by their place among the unknown ones.
@@ -94,7 +95,8 @@ class Zones:
         """Solve labels on the whole system. The last has what all the others leave."""
         before = self.count - len(sources)
         last, _ = sources.popitem()
-        settings = (1 / self.count, self._tolerance)
+        # What is left of a start above 0 would add up over many labels.
+        settings = (0.5 if self.count <= 2 else 0.0, self._tolerance)
         for settled in solve_widespread(system, sources, *settings, lambda done: report((before + done) / self.count)):
             self.iterations = max(self.iterations, settled.iterations)
             self._enter(settled.labels, settled.parts, settled.again)

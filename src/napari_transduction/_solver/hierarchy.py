@@ -49,7 +49,7 @@ class Hierarchy(NamedTuple):
 def build_hierarchy(links: Links, ground: Floats, free: Bools) -> Hierarchy:
     """Coarsen a graph whose nodes are fixed unless `free`. One that is well conditioned needs no coarser level."""
     inverse = free.astype(np.float32)
-    if _invert_if_dominant(links, ground, np.float32(_DOMINANCE), inverse):
+    if _invert_if_dominant(links, ground, _DOMINANCE, inverse):
         bounds = _bounds(links, _block_count(len(ground), _MOST_BLOCKS))
         level = Level(links, ground, inverse, np.empty(0, np.int32), bounds, np.zeros_like(bounds))
         return Hierarchy([level], np.empty((0, 0)), np.empty(0, np.float32))

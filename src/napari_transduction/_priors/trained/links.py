@@ -62,7 +62,7 @@ def _exp(x: Single) -> Single:
     )
     for _ in range(6):
         power *= power
-    return power  # type: ignore[no-any-return]
+    return power
 
 
 @compiled
