@@ -21,8 +21,9 @@ from .targets import Targets, chunks_by_label, read_targets
 
 # The share of the tolerance that a pixel's priors may sum to, and be left out.
 _NEGLIGIBLE = 1 / 8
-# A domain reaches to where the estimate is this share of the tolerance. With more, a fifth of them had to grow.
-_LEAST = 1 / 32
+# A domain reaches to where the estimate is this share of the tolerance. Halving it adds a few percent to a
+# domain, and with twice as much some have to grow and be solved again.
+_LEAST = 1 / 128
 # An estimate that rises by less than this factor is not passed on.
 _SLACK = 1.5
 

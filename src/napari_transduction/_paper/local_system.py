@@ -55,8 +55,9 @@ def solve_locally(
     solver = Solver(build_hierarchy(links, ground, moving > 0))
     # The errors of overlapping domains add up. Scores sum to 1, so their mean is one over the number that overlap.
     iterations = solver.solve(target, x, tightened(tolerance, float(x.sum() / moving.sum())), lambda _: None)
-    cutoff = tolerance * float(x.sum() / moving.sum())
-    rim = (x - np.minimum(target, domains.negligible) > cutoff) & (cut > 0)
+    # The priors that are no source leave a little score everywhere.
+    cutoff = max(tolerance * float(x.sum() / moving.sum()), domains.negligible if len(system.targets.scores) else 0)
+    rim = (x > cutoff) & (cut > 0)
     failed: Bools = np.logical_or.reduceat(rim[LANES:], ranges[:-1, 0] * LANES)
     kept = np.repeat(~failed, sizes)
     positions = system.chunks.positions[chunks[kept]]
