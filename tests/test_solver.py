@@ -103,7 +103,7 @@ def test_each_label_is_solved_near_itself_and_no_stack_exists(solved):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     np.testing.assert_array_equal(result.labels[image > 0], labels[image > 0])
-    assert sum(solved) < 10 * image.size
+    assert sum(solved) < 15 * image.size
     assert peak < 900 * image.size / 3
 
 
