@@ -93,9 +93,12 @@ def test_the_simulated_user_paints_what_is_meant(folder, ndim):
 
 def test_an_example_scores_the_pixels_that_its_seeds_lie_on(folder):
     made = examples.examples(np.random.default_rng(0), sources.Sources(sources.load(folder), 2))
-    targets = []
+    shares = []
     for planes, samples in itertools.islice(made, 60):
         cells = ((samples[examples.PLACE][::-1].T + 1) / 2 * planes.shape[1:]).astype(int)
         on_seeds = planes[cues.OWN][*np.minimum(cells, np.subtract(planes.shape[1:], 1)).T] > 0
-        targets += list(samples[examples.TARGET, on_seeds])
-    assert np.mean(targets) > 0.9
+        if on_seeds.any():
+            shares.append(samples[examples.TARGET, on_seeds].mean())
+    # A cell that holds a seed of a thin line is mostly not the line.
+    assert np.median(shares) == 1
+    assert np.mean(shares) > 0.85
