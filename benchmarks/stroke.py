@@ -160,10 +160,10 @@ def time_touch_up(viewer, widget, case, strokes):
         written.clear(), drawn.clear()
         released = time.perf_counter()
         QTest.mouseRelease(canvas, Qt.MouseButton.LeftButton, pos=canvas.rect().center())
-        # The dab itself is announced first, and then the correction that replaces it.
+        # napari announces the dab, the step that takes it back, and then the correction.
         run_until(lambda: True)
-        stall = run_until(lambda: widget.idle and (len(written) < 2 or (drawn and drawn[-1] > written[-1])))
-        if len(written) == 2:
+        stall = run_until(lambda: widget.idle and (len(written) < 3 or (drawn and drawn[-1] > written[-1])))
+        if len(written) == 3:
             shown = min(at for at in drawn if at > written[-1]) - released
             rows.append((1000 * shown, 1000 * stall, np.count_nonzero(layer.data != before)))
     canvas.frameSwapped.disconnect(swapped)
