@@ -1,9 +1,13 @@
+import threading
+
 import dask.array
 import numpy as np
 import pytest
+from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QApplication
 
 from napari_transduction import touch_up
+from napari_transduction._widget import touching_up
 
 
 @pytest.fixture
@@ -54,6 +58,59 @@ def test_quick_strokes_all_count_and_locked_labels_stay(user, halves):
     for _ in range(3):
         user.undo()
     np.testing.assert_array_equal(finished.data, labels)
+
+
+def test_undo_takes_back_a_stroke_that_is_not_written_yet(user, halves, monkeypatch):
+    finished, labels = halves
+    user.drag(finished, (30, 38), label=2)
+    first = finished.data.copy()
+    assert (first != labels).any()
+    released = threading.Event()
+    find = touching_up.mistake_under
+    monkeypatch.setattr(touching_up, "mistake_under", lambda *arguments: released.wait() and find(*arguments))
+    for pixel in (30, 103), (70, 70):
+        user.drag(finished, pixel, label=3, wait=False)
+        user.qtbot.wait(1)
+    for _ in range(2):
+        user.qtbot.keyClick(user.canvas, Qt.Key.Key_Z, Qt.KeyboardModifier.ControlModifier)
+    released.set()
+    user.wait()
+    np.testing.assert_array_equal(finished.data, first)
+    user.undo()
+    np.testing.assert_array_equal(finished.data, labels)
+
+
+@pytest.mark.parametrize("background", [None, 1])
+def test_label_1_from_elsewhere_is_picked_and_added_to_without_seeds(user, discs, background):
+    image, truth, _ = discs
+    labels = truth - 1
+    labels[:48, 30:50] = 0
+    user.viewer.add_image(image)
+    finished = user.viewer.add_labels(labels.copy())
+    controls = user.dock()
+    controls.background.number = background
+    controls.annotation.value = finished
+    user.press(controls.touch_up)
+    user.click(1, 1)
+    assert controls.seeds.value is None
+    user.drag(finished, (30, 38))
+    assert finished.data[25, 38] == 1
+    user.viewer.cursor.position = (30, 95)
+    user.key("L")
+    assert finished.selected_label == 2
+    (selected,) = controls.labels.native.selectionModel().selectedRows()
+    assert controls.labels.model.rows[selected.row()].number == 2
+    for number in 0, 2:
+        user.key("B")
+        assert finished.selected_label == number
+    user.press(controls.touch_up)
+    assert finished.mode == "pan_zoom"
+
+
+def test_segment_takes_the_brush_off_the_finished_labels(user, halves):
+    user.press(user.controls.segment)
+    assert not user.controls.touch_up.value
+    assert user.viewer.layers.selection.active is user.controls.seeds.value
 
 
 def test_the_switch_accepts_the_result_and_off_goes_back_to_the_seeds(user, discs):

@@ -69,7 +69,7 @@ def touch_up(
     image, channel_axis, spacing, mask, cancel
         As for `segment`. Pixels outside the mask stay as they are.
     labels : array_like
-        Any label image, with 0 for nothing.
+        Any label image, with 0 for nothing and no negative value.
     strokes : array_like
         A label value where painted, and 0 elsewhere. A new value adds an object. A stroke that agrees with `labels`
         changes nothing, and its pixels are kept from other strokes.

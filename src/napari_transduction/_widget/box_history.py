@@ -1,17 +1,13 @@
 """Undo and redo for boxes, in one order with the strokes. napari's Shapes layers have no history."""
 
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 from napari.layers import Labels, Shapes
-from napari.utils.key_bindings import KeyCode, KeyMod, coerce_keybinding
 
 from .connections import Connections
 from .layer_request import POINT_LABELS, labels_of
-
-_UNDO = KeyMod.CtrlCmd | KeyCode.KeyZ
-_REDO = KeyMod.CtrlCmd | KeyMod.Shift | KeyCode.KeyZ
+from .undo_keys import REDO, UNDO, UndoKeys
 
 
 class _Drawn(NamedTuple):
@@ -38,24 +34,14 @@ class BoxHistory:
         self._done: list[_Drawn | None] = []
         self._undone: list[_Drawn | None] = []
         self._connections = Connections()
-        self._keys: dict[Any, Callable[[Any], None]] = {
-            coerce_keybinding(_UNDO): self._undo,
-            coerce_keybinding(_REDO): self._redo,
-        }
+        self._keys = UndoKeys({UNDO: self._undo, REDO: self._redo})
 
     def follow(self, boxes: Shapes | None, seeds: Labels | None) -> None:
         """Begin a history for these layers, unless they have this one."""
         seeds = None if boxes is None else seeds
         if boxes is self._boxes and seeds is self._seeds:
             return
-        for layer in filter(None, (self._boxes, self._seeds)):
-            for key, action in self._keys.items():
-                if layer.keymap.get(key) == action:
-                    layer.bind_key(key, None)
-        for layer in filter(None, (boxes, seeds)):
-            for key, action in self._keys.items():
-                if key not in layer.keymap:  # the user's own bindings stay
-                    layer.bind_key(key, action)
+        self._keys.follow([boxes, seeds])
         self._boxes = boxes
         self._seeds = seeds
         self._done = []

@@ -18,7 +18,7 @@ from .layer_request import POINT_LABELS, labels_of
 from .legend import names_in
 from .levels import is_lazy
 from .notes import notes_of
-from .provenance import note_splitting, numbers_of, splitting_labels
+from .provenance import note_splitting, splitting_labels
 from .world_grid import WorldGrid
 from .writing import widen, write
 
@@ -87,13 +87,19 @@ class Brush:
         """Put a label on the brush."""
         widen(self.seeds, label)
         self.seeds.selected_label = label
-        if self.finished is not None:
-            number = numbers_of(self.seeds, self.finished).get(label, label)
-            widen(self.finished, number)
-            self.finished.selected_label = 0 if label == self._controls.background.number else number
+
+    def select_finished(self, number: int) -> None:
+        """Put one of the finished labels on the brush that touches them up, or 0 to take away."""
+        assert self.finished is not None
+        widen(self.finished, number)
+        self.finished.selected_label = number
+        self.take_up()
 
     def swap(self) -> None:
         """Swap the brush between the background and the object."""
+        if self.finished is not None:
+            self.finished.swap_selected_and_background_labels()
+            return
         seeds = self.seeds
         background = self._controls.background.number
         if background is None:

@@ -122,7 +122,7 @@ class TransductionWidget(Container[Widget]):
         inputs = [*controls.layer_choices, controls.window, controls.axes]
         settings = [controls.target, controls.background, controls.grow, controls.trust, *controls.method.widgets]
         return [
-            *((each, self._touching_up.stop) for each in solving),
+            *((each, self._touching_up.return_to_seeds) for each in solving),
             (controls.new_seeds, self._switching.choose_new_image),
             (controls.touch_up, self._touching_up.on_switch),
             (controls.cutoff, self._display.follow_cutoff),

@@ -41,6 +41,9 @@ class LabelActions:
         controls = self._controls
         if row.locked:
             raise Incomplete(f"Label {row.number} is locked. Unlock it to add to it.")
+        if self._brush.finished is not None:
+            self._brush.select_finished(0 if row.remark == "background" else row.number)
+            return
         if row.painted_as is None:
             raise Incomplete(f"These seeds use label {row.number} for something else. Press New to add to that object.")
         if controls.seeds.value is None:

@@ -77,7 +77,7 @@ class LabelList:
         result = None if outputs is None else (outputs.serial, outputs.provisional, len(outputs.frames))
         layers = [layer.unique_id for layer in (controls.image.value, *self._layers()) if layer is not None]
         locked = locked_labels(controls.annotation.value)
-        return frame, result, layers, controls.axes.value, controls.background.number, locked
+        return frame, result, layers, controls.axes.value, controls.background.number, locked, controls.touch_up.value
 
     def _layers(self) -> list[Labels]:
         outputs = self._controller.display.outputs
@@ -103,8 +103,9 @@ class LabelList:
         self._seen = self._choices()
         self._watcher.watch([layer for layer in (controls.image.value, *layers) if layer is not None], layers)
         connections = [(layer.events[name], self.changed) for layer in layers for name in ("features", "colormap")]
-        if seeds is not None:
-            connections.append((seeds.events.selected_label, self._follow_brush))
+        connections += [
+            (layer.events.selected_label, self._follow_brush) for layer in filter(None, (seeds, annotation))
+        ]
         self._connections.replace(connections)
         try:
             current = CurrentLabels.of(controller)
@@ -134,7 +135,9 @@ class LabelList:
             self._stale = True
             return
         seeds = self._controls.seeds.value
-        on_brush = None if seeds is None else seeds.selected_label
+        finished = self._controls.touch_up.value
+        painted = self._controls.annotation.value if finished else seeds
+        on_brush = None if painted is None else painted.selected_label
         rows = self._rows
         if self._controls.image.value is not None:
             used = {label for row in rows for label in (row.number, row.painted_as or 0)}
@@ -143,4 +146,5 @@ class LabelList:
             extra = sorted({on_brush or unused, unused} - used)
             rows = rows + [Row(label, label, "", "new label", None, None, None, False) for label in extra]
         self._table.model.show(rows, self._unit)
-        self._table.highlight(on_brush)
+        numbers = (row.number for row in rows if on_brush and (row.number if finished else row.painted_as) == on_brush)
+        self._table.highlight(next(numbers, None))

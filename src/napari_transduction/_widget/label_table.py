@@ -176,10 +176,10 @@ class LabelTable(Widget):
         """Whether a name is being typed."""
         return bool(self.native.state() == QAbstractItemView.State.EditingState)
 
-    def highlight(self, painted_as: int | None) -> None:
+    def highlight(self, number: int | None) -> None:
         """Select the row of the label that is on the brush, and bring it into view if it was not selected."""
-        at = next((at for at, row in enumerate(self.model.rows) if row.painted_as == painted_as), None)
-        if at is None or painted_as is None:
+        at = next((at for at, row in enumerate(self.model.rows) if row.number == number), None)
+        if at is None:
             self.native.clearSelection()
         elif not self.native.selectionModel().isRowSelected(at):
             self.native.selectRow(at)

@@ -97,6 +97,9 @@ class Painting:
 
     def pick(self) -> None:
         """Put the label under the cursor on the brush: the result's, or else an accepted object's."""
+        if (finished := self._brush.finished) is not None:
+            self._brush.select_finished(_label_at(finished, self._cursor_on(WorldGrid.of(finished))))
+            return
         label = self._under_cursor()
         annotation = self._controls.annotation.value
         if not label and annotation is not None and not annotation.multiscale:

@@ -18,12 +18,13 @@ from .accepting import Accepting
 from .brush import Brush
 from .connections import Connections, DragHook
 from .controller import Controller
-from .hints import NO_RESULT, count
+from .hints import NO_RESULT, NO_SEEDS, count
 from .label_locks import locked_labels
 from .levels import is_lazy
 from .provenance import numbers_of
 from .runner import Job
 from .taking_away import holding_label, until_release
+from .undo_keys import UNDO, UndoKeys
 from .world_grid import WorldGrid
 from .writing import is_writable, on_grid, take_back, write
 
@@ -42,6 +43,9 @@ class TouchingUp:
         self._connections = Connections()
         self._strokes: deque[Stroke] = deque()
         """Those that wait for their turn."""
+        self._unwritten: Stroke | None = None
+        """The one whose mistake is being found."""
+        self._keys = UndoKeys({UNDO: self._undo})
         self._job: Job | None = None
         self._painting = False
         """Whether the layer holds a stroke that has not been taken off it yet."""
@@ -55,10 +59,15 @@ class TouchingUp:
             self._show_switch(False)  # until it has worked
             self._accepting.accept_then(partial(self._begin, 0 if seeds is None else seeds.selected_label))
         elif self._hook.layer is not None:
-            self.stop()
+            self.return_to_seeds()
             self._brush.take_next_label()
+            self._controller.status.say(NO_SEEDS if seeds is None else "Click the next object.")
+
+    def return_to_seeds(self) -> None:
+        """Turn the switch off, if it is on, and make the seeds the active layer."""
+        if self._hook.layer is not None:
+            self.stop()
             self._brush.take_up()
-            self._controller.status.say("Click the next object.")
 
     def follow_choices(self) -> None:
         """Offer the switch if there is anything to touch up, and turn it off if another layer is chosen."""
@@ -73,12 +82,15 @@ class TouchingUp:
 
     def stop(self) -> None:
         """Turn the switch off."""
+        if self._hook.layer is not None:
+            self._hook.layer.mode = "pan_zoom"  # or the next click would paint over finished labels
         self.detach()
         self._show_switch(False)
 
     def detach(self) -> None:
         """Let go of the layer. This touches nothing of Qt."""
         self._hook.follow(None)
+        self._keys.follow([])
         self._connections.replace([])
         self._brush.finished = None
 
@@ -96,6 +108,7 @@ class TouchingUp:
         if not WorldGrid.of(layer).same_as(self._controller.builder.view().grid):
             raise InputError(f"'{layer.name}' does not lie on the image. Give both the same shape, scale and position.")
         self._hook.follow(layer)
+        self._keys.follow([layer])
         self._show_switch(True)
         self._brush.finished = layer
         layer.selected_label = numbers_of(seeds, layer).get(painted) or int(layer.data.max()) or 1
@@ -105,6 +118,16 @@ class TouchingUp:
         layer.visible = True
         self._brush.take_up()
         self._controller.settle()
+        self._controller.status.say(_HOW)
+
+    def _undo(self, layer: Labels) -> None:
+        """Take back the last stroke. One that is not written yet is in no history, and is only forgotten."""
+        if self._strokes:
+            self._strokes.pop()
+        elif self._unwritten is not None and self._job is not None and self._controller.is_running(self._job):
+            self._unwritten = None
+        else:
+            layer.undo()
         self._controller.status.say(_HOW)
 
     def _on_seeds_paint(self) -> None:
@@ -155,13 +178,18 @@ class TouchingUp:
             partial(self._on_end, layer),
             long=True,
         )
+        self._unwritten = stroke
         controller.start(self._job, if_slow="Touching up…")
 
     def _write(self, layer: Labels, axes: Axes, stroke: Stroke, pixels: tuple[Integers, ...]) -> None:
         controller = self._controller
         if self._painting:
             self._held = partial(self._write, layer, axes, stroke, pixels)
-        elif not np.size(pixels):
+            return
+        if stroke is not self._unwritten:
+            return
+        self._unwritten = None
+        if not np.size(pixels):
             controller.status.say("Nothing changed: the stroke lies outside the mask, or its labels are locked.")
         else:
             with controller.display.own_change():
