@@ -202,7 +202,7 @@ class Controls:
 
         self.split = _button("Split into objects", "Give each connected part a label of its own.")
         self.fill_holes = _button("Fill holes", "Give each label the empty pixels that it encloses.")
-        self.drop_small = _button("Drop parts under", "Remove each connected part that is smaller than this.")
+        self.drop_small = _button("Drop under", "Remove each connected part that is smaller than this.")
         self.fewest_pixels = FloatSpinBox(
             name="fewest_pixels", value=20, min=2, max=10**9, step=1, tooltip="The smallest part kept."
         )

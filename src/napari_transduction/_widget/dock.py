@@ -86,7 +86,7 @@ class TransductionWidget(Container[Widget]):
         self._hiding = OnHide(self.native, self._reporting(self.projects.autosave))  # as when napari is closed
         self.extend(self.controls.lay_out())
         self.native.layout().setSpacing(4)
-        self.native.setMinimumWidth(325)  # which leaves the list room for names
+        self.native.setMinimumWidth(345)  # which leaves the list room for names
 
         for control, action in self._actions():
             control.changed.connect(self._reporting(action))

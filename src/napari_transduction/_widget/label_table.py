@@ -21,7 +21,7 @@ _TIPS = (
     "Its mean intensity. Click to go to it.",
     "A locked label keeps exactly its pixels. Locking accepts it.",
 )
-_WIDTHS = {NUMBER: 64, SIZE: 62, MEAN: 56, LOCK: 42}
+_WIDTHS = {NUMBER: 64, SIZE: 76, MEAN: 52, LOCK: 42}
 _ROWS_IN_VIEW = 5
 _ROW_HEIGHT = 22
 _ROLE = Qt.ItemDataRole
