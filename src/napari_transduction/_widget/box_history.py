@@ -6,8 +6,8 @@ import numpy as np
 from napari.layers import Labels, Shapes
 
 from .connections import Connections
+from .key_bindings import REDO, UNDO, KeyBindings
 from .layer_request import POINT_LABELS, labels_of
-from .undo_keys import REDO, UNDO, UndoKeys
 
 
 class _Drawn(NamedTuple):
@@ -34,7 +34,7 @@ class BoxHistory:
         self._done: list[_Drawn | None] = []
         self._undone: list[_Drawn | None] = []
         self._connections = Connections()
-        self._keys = UndoKeys({UNDO: self._undo, REDO: self._redo})
+        self._keys = KeyBindings({UNDO: self._undo, REDO: self._redo})
 
     def follow(self, boxes: Shapes | None, seeds: Labels | None) -> None:
         """Begin a history for these layers, unless they have this one."""

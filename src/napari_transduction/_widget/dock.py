@@ -6,7 +6,6 @@ from functools import partial
 from typing import Any
 
 from magicgui.widgets import Container, Label, Widget
-from napari.utils.key_bindings import coerce_keybinding
 from qtpy.QtOpenGLWidgets import QOpenGLWidget
 
 from .._runtime.errors import InputError
@@ -25,6 +24,7 @@ from .exporting import Exporting
 from .file_dialogs import FileDialogs
 from .finding import Finding
 from .folder_queue import FolderQueue
+from .key_bindings import KeyBindings
 from .label_actions import LabelActions
 from .label_list import LabelList
 from .label_locks import BrushGuard
@@ -90,7 +90,7 @@ class TransductionWidget(Container[Widget]):
 
         for control, action in self._actions():
             control.changed.connect(self._reporting(action))
-        self._keys = {coerce_keybinding(KEYS[name]): self._reporting(action) for name, action in self._key_actions()}
+        self._keys = KeyBindings({KEYS[name]: self._reporting(action) for name, action in self._key_actions()})
         self.native_parent_changed.connect(self._on_parent)
         # Qt holds a bound method weakly. It would call a closure even after Python has collected it, and crash.
         self.native.destroyed.connect(self._detach)
@@ -236,11 +236,9 @@ class TransductionWidget(Container[Widget]):
             **dict.fromkeys((dims.point, dims.order, dims.ndisplay), self._on_view),
         }
         self._viewer_connections.replace([*callbacks.items(), (dims.point, self.controller.follow_view)])
-        # The user's own bindings stay. Those from napari's preferences are in the keymaps of the viewer's classes.
-        taken = [self._viewer.keymap, *(getattr(kind, "class_keymap", ()) for kind in type(self._viewer).__mro__)]
-        for key, action in self._keys.items():
-            if not any(key in keymap for keymap in taken):
-                self._viewer.bind_key(key, action)
+        # Bindings from napari's preferences are in the keymaps of the viewer's classes.
+        preferred = [key for kind in type(self._viewer).__mro__ for key in getattr(kind, "class_keymap", ())]
+        self._keys.follow([self._viewer], taken=preferred)
         self.label_list.attach()
         self.projects.attach()
         self.reset_choices()
@@ -265,9 +263,7 @@ class TransductionWidget(Container[Widget]):
         self.projects.detach()
         self._viewer_connections.replace([])
         self._layer_connections.replace([])
-        for key, action in self._keys.items():
-            if self._viewer.keymap.get(key) is action:
-                self._viewer.bind_key(key, None)
+        self._keys.follow([])
 
     def _on_parent(self) -> None:
         docked = self.native.parent() is not None

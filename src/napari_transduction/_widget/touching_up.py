@@ -19,12 +19,12 @@ from .brush import Brush
 from .connections import Connections, DragHook
 from .controller import Controller
 from .hints import NO_RESULT, NO_SEEDS, count
+from .key_bindings import UNDO, KeyBindings
 from .label_locks import locked_labels
 from .levels import is_lazy
 from .provenance import numbers_of
 from .runner import Job
 from .taking_away import holding_label, until_release
-from .undo_keys import UNDO, UndoKeys
 from .world_grid import WorldGrid
 from .writing import is_writable, on_grid, take_back, write
 
@@ -45,7 +45,7 @@ class TouchingUp:
         """Those that wait for their turn."""
         self._unwritten: Stroke | None = None
         """The one whose mistake is being found."""
-        self._keys = UndoKeys({UNDO: self._undo})
+        self._keys = KeyBindings({UNDO: self._undo})
         self._job: Job | None = None
         self._painting = False
         """Whether the layer holds a stroke that has not been taken off it yet."""
@@ -120,11 +120,14 @@ class TouchingUp:
         self._controller.settle()
         self._controller.status.say(_HOW)
 
+    def _is_working(self) -> bool:
+        return self._job is not None and self._controller.is_running(self._job)
+
     def _undo(self, layer: Labels) -> None:
         """Take back the last stroke. One that is not written yet is in no history, and is only forgotten."""
         if self._strokes:
             self._strokes.pop()
-        elif self._unwritten is not None and self._job is not None and self._controller.is_running(self._job):
+        elif self._unwritten is not None and self._is_working():
             self._unwritten = None
         else:
             layer.undo()
@@ -158,7 +161,7 @@ class TouchingUp:
                 self._strokes.append(stroke)
             if held is not None:
                 held()
-            if self._job is None or not self._controller.is_running(self._job):
+            if not self._is_working():
                 self._start_next(layer)
 
     def _start_next(self, layer: Labels) -> None:
