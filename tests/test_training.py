@@ -101,4 +101,4 @@ def test_an_example_scores_the_pixels_that_its_seeds_lie_on(folder):
             shares.append(samples[examples.TARGET, on_seeds].mean())
     # A cell that holds a seed of a thin line is mostly not the line.
     assert np.median(shares) == 1
-    assert np.mean(shares) > 0.85
+    assert np.mean(shares) > 0.9
