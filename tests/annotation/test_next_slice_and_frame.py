@@ -97,3 +97,11 @@ def test_frames_may_be_a_list_and_seeds_must_match_them():
     ]:
         with pytest.raises(InputError, match=message):
             next(propagate(frames, wrong))
+
+
+@pytest.mark.parametrize(("value", "axis", "named"), [(np.nan, 0, "seeds"), (2, 5, "axis")])
+def test_filling_names_the_argument_that_is_wrong(value, axis, named):
+    seeds = np.zeros((4, 8, 8))
+    seeds[0, 4, 4] = value
+    with pytest.raises(InputError, match=named):
+        fill_between_slices(np.ones(seeds.shape), seeds, [0], axis=axis)

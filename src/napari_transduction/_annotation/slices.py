@@ -4,12 +4,11 @@ from collections.abc import Iterable, Sequence
 from typing import Unpack
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_index
 from numpy.typing import ArrayLike
 
 from .._api.options import SegmentKeywords
 from .._api.segmenter import segment
-from .._grid.checks import checked_indices, numbers
+from .._grid.checks import checked_indices, checked_labels, numbers
 from .._paper.result import Segmentation
 from .._runtime.arrays import Array
 from .._runtime.errors import InputError
@@ -44,7 +43,8 @@ def fill_between_slices(
         The whole volume, with the background as 0.
     """
     painted = numbers("seeds", seeds)
-    axis = normalize_axis_index(axis, painted.ndim)
+    checked_labels("seeds", painted, painted.shape)
+    (axis,) = checked_indices("axis", [axis], painted.ndim)
     complete = [(axis, index) for index in checked_indices("slices", slices, painted.shape[axis])]
     completed, options["background"] = complete_slices(painted, complete, options.get("background"))
     return segment(image, completed, **options)
